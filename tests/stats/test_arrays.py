@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 from scipy.stats import median_abs_deviation, wilcoxon
 
 from exprlake.errors import InputError
-from exprlake.formats.array_files import ArrayFile, inflated, read_layout
+from exprlake.formats.array_files import inflated, read_layout
 from exprlake.formats.cel import parse_cel
 from exprlake.stats import arrays
 from exprlake.stats.arrays import frozen, stacks
@@ -113,13 +113,35 @@ def test_detection_holds_its_level_where_nothing_is_present():
     assert 0.02 < np.mean(arrays.detection_p_values(pm_p, mm_p, np.full(10_000, 11)) < 0.04) < 0.04
 
 
-def test_detection_calls_of_real_arrays_match_affy():
-    layout = read_layout(str(shared("cel/hgu95av2/HG_U95Av2_ENTREZG.CDF.gz")))
-    calls = pd.read_csv(shared("cel/hgu95av2/reference/mas5_calls.tsv.gz"), sep="\t", index_col=0).loc[layout.names_g]
-    for name in calls.columns[:3]:
-        cells = parse_cel(inflated(ArrayFile(str(shared(f"cel/hgu95av2/{name}.CEL.gz"))).read())).cells_yx
-        p_values = arrays.detection_p_values(*pairs(cells, layout), layout.sizes_g)
-        assert (np.select([p_values < 0.04, p_values < 0.06], ["P", "M"], "A") == calls[name]).all()
+@pytest.mark.parametrize(
+    ("folder", "layout", "file"),
+    [
+        ("hgu95av2", "HG_U95Av2_ENTREZG.CDF.gz", "GSM317649.CEL.gz"),
+        ("hu6800", "Hu6800.CDF.gz", "T1_r1.CEL.gz"),
+        ("test3", "Test3.text.CDF.gz", "Test3-1.v3.CEL"),  # whose side does not divide into four zones
+    ],
+)
+def test_mas5_of_real_arrays_matches_affy(folder, layout, file):
+    folder, sample = shared(f"cel/{folder}"), file.partition(".")[0]
+    layout, cells = read_layout(str(folder / layout)), parse_cel(inflated((folder / file).read_bytes())).cells_yx
+    signal, p_values, calls = (
+        pd.read_csv(folder / f"reference/mas5_{name}.tsv.gz", sep="\t", index_col=0).loc[layout.names_g, sample]
+        for name in ("signal", "pvalues", "calls")
+    )
+    is_probe = np.zeros(cells.shape, bool)
+    is_probe[*layout.pm_yx] = is_probe[*layout.mm_yx] = True
+    corrected = arrays.zone_background(cells, is_probe).correct(cells)
+    ours = arrays.mas5_signal(*pairs(corrected, layout), layout.sizes_g)
+    assert_allclose(ours * arrays.scale_factor(ours, 500), signal, rtol=1e-4)
+
+    pm_p, mm_p = pairs(cells, layout)
+    ours = arrays.detection_p_values(pm_p, mm_p, layout.sizes_g)
+    assert (np.select([ours < 0.04, ours < 0.06], ["P", "M"], "A") == calls).all()
+    # affy counts most runs of tied scores one short, so sets with ties are checked against SciPy, above.
+    scores = np.split(np.abs((pm_p - mm_p) / (pm_p + mm_p) - 0.015), np.cumsum(layout.sizes_g)[:-1])
+    untied = np.array([np.diff(np.sort(own)).min(initial=1) > 1e-6 for own in scores])
+    assert untied.mean() > 0.95
+    assert_allclose(ours[untied], p_values[untied], atol=6e-6)  # R's are stored to five digits
 
 
 def test_gcrma_removes_the_binding_that_follows_the_sequence():

@@ -23,19 +23,22 @@ class ZoneBackground(NamedTuple):
     """Both are NaN for a zone with too few probes."""
 
     def correct(self, cells_yx: np.ndarray) -> np.ndarray:
-        """Intensities less a background that is smoothed between the zones' centres."""
+        """Intensities less a background that is smoothed between the zones' centres.
+
+        In doubles: a signal jumps where a mismatch passes its perfect match, and dim pairs are often that close.
+        """
         known = np.argwhere(~np.isnan(self.level_yx))
         centres = (known + 0.5) * cells_yx.shape / ZONES - 0.5
-        zones = np.column_stack([centres, self.level_yx[*known.T], self.noise_yx[*known.T]]).astype(np.float32)
-        corrected_yx = np.array(cells_yx, np.float32)
-        _subtract(corrected_yx, zones, np.empty((3, cells_yx.shape[1]), np.float32))
+        zones = np.column_stack([centres, self.level_yx[*known.T], self.noise_yx[*known.T]])
+        corrected_yx = np.array(cells_yx, np.float64)
+        _subtract(corrected_yx, zones, np.empty((3, cells_yx.shape[1])))
         return corrected_yx
 
 
 def zone_background(cells_yx: np.ndarray, is_probe_yx: np.ndarray) -> ZoneBackground:
     """The mean and deviation of the dimmest probes in each zone of the chip."""
     level_yx, noise_yx = np.full((2, ZONES, ZONES), np.nan)
-    rows, columns = (-(-np.arange(ZONES + 1) * side // ZONES) for side in cells_yx.shape)
+    rows, columns = (np.arange(ZONES + 1) * side // ZONES for side in cells_yx.shape)
     for y, x in np.ndindex(ZONES, ZONES):
         zone = slice(*rows[y : y + 2]), slice(*columns[x : x + 2])
         if (count := int(LOWEST * np.count_nonzero(is_probe_yx[zone]))) > 1:
@@ -86,21 +89,20 @@ def _biweights(values_p: np.ndarray, sizes_g: np.ndarray) -> np.ndarray:
 @leaf
 def _subtract(cells_yx: np.ndarray, zones: np.ndarray, sums: np.ndarray) -> None:
     """A row of ``zones`` is a centre's y and x, its level and its noise."""
-    total, level, noise, half = sums[0], sums[1], sums[2], np.float32(0.5)
+    total, level, noise = sums[0], sums[1], sums[2]
     for y in range(len(cells_yx)):
         for x in range(len(total)):
             total[x] = level[x] = noise[x] = 0
         for k in range(len(zones)):
-            vertical = np.float32((y - zones[k, 0]) ** 2 + SMOOTHING)
+            vertical = (y - zones[k, 0]) ** 2 + SMOOTHING
             centre, zone_level, zone_noise = zones[k, 1], zones[k, 2], zones[k, 3]
             for x in range(len(total)):
-                across = np.float32(x) - centre
-                weight = np.float32(1) / (across * across + vertical)
+                weight = 1 / ((x - centre) ** 2 + vertical)
                 total[x] += weight
                 level[x] += weight * zone_level
                 noise[x] += weight * zone_noise
         for x in range(len(total)):
-            cells_yx[y, x] = max(max(cells_yx[y, x], half) - level[x] / total[x], half * noise[x] / total[x])
+            cells_yx[y, x] = max(max(cells_yx[y, x], 0.5) - level[x] / total[x], 0.5 * noise[x] / total[x])
 
 
 @leaf
