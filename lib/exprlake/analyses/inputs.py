@@ -54,7 +54,7 @@ def why_stale(job: Job, snapshot: Snapshot, settings: AnalysisSettings) -> list[
             now |= {key: value for key, value in last.inputs.items() if key.partition(":")[0] in _OF_STUDIES}
     except InputError as error:
         return [str(error).rstrip(".")]
-    return _differences(last.inputs, now)
+    return _differences(dict(last.inputs), now)
 
 
 def _differences(then: dict[str, str], now: dict[str, str]) -> list[str]:

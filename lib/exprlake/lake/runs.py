@@ -1,14 +1,16 @@
 """The ``runs`` table: one row for each change to the lake, listing the files that it brought."""
 
 import json
-from dataclasses import asdict, dataclass, field
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from typing import Any, Self
+from functools import cached_property, lru_cache
+from typing import Any
 
 import pyarrow as pa
 
 from exprlake.lake.schema import Column, Table
-from exprlake.lake.storage import DataFile
+from exprlake.lake.storage import DataFile, Storage
 from exprlake.version import __version__
 
 Changes = dict[str, dict[str, list[DataFile]]]
@@ -33,7 +35,8 @@ RUNS = Table(
         Column("finished", "timestamp", "When it was published."),
     ),
 )
-_JSON = ("settings", "inputs", "files", "summary", "notes", "facts")
+_AT_ONCE = [column.name for column in RUNS.columns if column.name != "inputs"]
+_JSON = ("settings", "files", "summary", "notes", "facts")
 _TIMES = ("started", "finished")
 
 
@@ -46,7 +49,7 @@ class Run:
     job: str
     analysis: str = ""
     settings: dict[str, Any] = field(default_factory=dict)
-    inputs: dict[str, str] = field(default_factory=dict)
+    inputs: Mapping[str, str] = field(default_factory=dict)
     summary: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     facts: dict[str, Any] = field(default_factory=dict)
@@ -61,18 +64,43 @@ class Run:
         return [file for slots in self.files.values() for files in slots.values() for file in files]
 
     def to_arrow(self) -> pa.Table:
-        row = asdict(self)
-        row |= {name: json.dumps(row[name], default=lambda number: number.tolist()) for name in _JSON}
+        files = {
+            table: {slot: [vars(file) for file in files] for slot, files in slots.items()}
+            for table, slots in self.files.items()
+        }
+        row = vars(self) | {"inputs": dict(self.inputs), "files": files}
+        row |= {name: json.dumps(row[name], default=lambda number: number.tolist()) for name in ("inputs", *_JSON)}
         return pa.Table.from_pylist([row], RUNS.schema)
 
-    @classmethod
-    def from_arrow(cls, table: pa.Table) -> list[Self]:
-        # As integers, because Arrow imports pandas to convert a timestamp, and `status` cannot wait for that.
-        plain = pa.schema([f.with_type(pa.int64()) if f.name in _TIMES else f for f in table.schema])
-        rows = table.cast(plain).to_pylist()
-        for row in rows:
-            row |= {name: json.loads(row[name]) for name in _JSON}
-            row |= {name: datetime.fromtimestamp(row[name] / 1e6, UTC) for name in _TIMES}
-            for slots in row["files"].values():
-                slots |= {slot: [DataFile(**file) for file in files] for slot, files in slots.items()}
-        return sorted((cls(**row) for row in rows), key=lambda run: run.run)
+
+@lru_cache(maxsize=2**13)
+def read_run(storage: Storage, path: str) -> Run:
+    """Files never change, so a process reads each run once."""
+    columns = storage.open(path).read(_AT_ONCE, use_threads=False)
+    row = {name: columns[name][0].as_py() for name in _AT_ONCE if name not in _TIMES}
+    row |= {name: json.loads(row[name]) for name in _JSON}
+    # As integers, because Arrow imports pandas to convert a timestamp, and `status` cannot wait for that.
+    row |= {name: datetime.fromtimestamp(columns[name][0].value / 1e6, UTC) for name in _TIMES}
+    for slots in row["files"].values():
+        slots |= {slot: [DataFile(**file) for file in files] for slot, files in slots.items()}
+    return Run(**row, inputs=_StoredInputs(storage, path))
+
+
+class _StoredInputs(Mapping[str, str]):
+    """Read when first used. With three for every study they are most of a row, and only the latest runs' matter."""
+
+    def __init__(self, storage: Storage, path: str) -> None:
+        self._storage, self._path = storage, path
+
+    @cached_property
+    def _fingerprints(self) -> dict[str, str]:
+        return dict(json.loads(self._storage.open(self._path).read(["inputs"], use_threads=False)[0][0].as_py()))
+
+    def __getitem__(self, key: str) -> str:
+        return self._fingerprints[key]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._fingerprints)
+
+    def __len__(self) -> int:
+        return len(self._fingerprints)

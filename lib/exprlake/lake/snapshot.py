@@ -1,8 +1,9 @@
 """The lake as of one run."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Self
 
 import pyarrow as pa
@@ -10,12 +11,15 @@ from deltalake import DeltaTable
 
 from exprlake.errors import InputError, did_you_mean
 from exprlake.lake import delta
-from exprlake.lake.runs import RUNS, Changes, Run
+from exprlake.lake.runs import RUNS, Changes, Run, read_run
 from exprlake.lake.schema import Table
 from exprlake.lake.storage import DataFile, Storage
 
 if TYPE_CHECKING:
     import pandas as pd
+
+_READS_AT_ONCE = 16
+"""Each run is a small file, and object storage is slow to answer."""
 
 
 @dataclass(frozen=True)
@@ -30,14 +34,16 @@ class Snapshot:
 
     @classmethod
     def from_log(cls, storage: Storage, log: DeltaTable | None) -> Self:
-        files = [DataFile(RUNS.name, name, 0, 1) for name in delta.listed_files(log)] if log else []
-        return cls(storage, tuple(Run.from_arrow(storage.read(files))) if files else ())
+        paths = [f"{RUNS.name}/{name}" for name in delta.listed_files(log)] if log else []
+        with ThreadPoolExecutor(_READS_AT_ONCE) as pool:
+            runs = (map if storage.is_local else pool.map)(partial(read_run, storage), paths)
+            return cls(storage, tuple(sorted(runs, key=lambda run: run.run)))
 
     @property
     def number(self) -> int:
         return self.runs[-1].run if self.runs else 0
 
-    @property
+    @cached_property
     def oldest_readable(self) -> int:
         """``vacuum`` has removed files of the runs before this one."""
         return max((run.facts["oldest_run"] for run in self.runs if run.job == "vacuum"), default=1)
