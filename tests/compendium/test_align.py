@@ -73,6 +73,8 @@ def test_conditions_are_spark_sql(ragged, where, count):
         ("aeg > 3", "Did you mean 'age'"),
         ("age >", "Cannot read"),
         ("age > 99", "empty"),
+        ("max(age) > 3", "must test each row"),
+        ("sample", "Could not convert"),
         ("true; drop table x", "Cannot read"),
     ],
 )

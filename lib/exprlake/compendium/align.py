@@ -1,8 +1,10 @@
 """Putting studies with different features on one common index."""
 
+import itertools
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Literal
 
 import numpy as np
@@ -11,11 +13,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from exprlake.compendium.blocks import samples_in
-from exprlake.compendium.reader import Reader
+from exprlake.compendium.reader import Reader, files_and_rows
 from exprlake.compendium.studies import Study, studies_of
 from exprlake.compendium.tables import EXPRESSION, FEATURES, GENE_EXPRESSION, GENE_MAPS, INGESTED
 from exprlake.errors import InputError, counted, few
 from exprlake.lake.snapshot import Snapshot
+from exprlake.lake.storage import DataFile, Storage
 
 Level = Literal["auto", "probe", "gene"]
 
@@ -53,8 +56,7 @@ def align(
     union. A method that cannot cope with gaps sets ``shared``: the features are those that this share
     of studies have, and a study stays if it has ``covered`` of those. With ``covered`` under 1, gaps remain.
     """
-    everything = studies_of(snapshot, matrix)
-    studies = {name: everything[name] for name in samples["study"].unique()}
+    studies = selected = _studies_in(snapshot, samples, matrix)
     notes: list[str] = []
 
     def keep_only(kept: Iterable[str], reason: str) -> dict[str, Study]:
@@ -63,11 +65,11 @@ def align(
             notes.append(f"Left out {counted(len(left_out), 'study', 'studies')} {reason}: {few(left_out, 30)}.")
         return remaining
 
-    if level != "gene":
-        family = _probe_family(snapshot, studies)
-        level = "probe" if level == "probe" or len(family) == len(studies) else "gene"
-        if level == "probe" and family:
-            studies = keep_only(family, "with other probes than the rest")
+    if level == "auto":
+        all_probes = all(study.has_probes for study in studies.values())
+        level = "probe" if all_probes and len(_probe_family(snapshot, studies)) == len(studies) else "gene"
+    elif level == "probe" and (family := _probe_family(snapshot, studies)):
+        studies = keep_only(family, "with other probes than the rest")
     list_of = {name: s.gene_list if level == "gene" else s.feature_list for name, s in studies.items()}
     features, positions = _union(snapshot, list_of.values())
 
@@ -78,32 +80,44 @@ def align(
         enough = {name for name, at in positions.items() if (at[keep] >= 0).sum() >= covered * keep.sum()}
         studies = keep_only((s for s in studies if list_of[s] in enough), "with too few of the shared features")
         keep &= np.any([positions[name] >= 0 for name in enough], axis=0)
-        features, positions = features.filter(keep), {name: at[keep] for name, at in positions.items()}
-    studies = keep_only((s for s in studies if (positions[list_of[s]] >= 0).any()), f"with no {level} in common")
+        features, positions = features[keep], {name: at[keep] for name, at in positions.items()}
+    in_use = {name for name, at in positions.items() if (at >= 0).any()}
+    studies = keep_only((s for s in studies if list_of[s] in in_use), f"with no {level} in common")
     if not studies:
         raise InputError(f"The selected studies ({few(list_of)}) have no shared features at {level} level.")
 
-    samples = samples[samples["study"].isin(studies)].reset_index(drop=True)
-    names = features.to_numpy(zero_copy_only=False)
-    genes = names if level == "gene" else _genes_of(snapshot, studies.values(), positions)
+    if len(studies) < len(selected):
+        samples = samples[samples["study"].isin(studies)]
+    samples = samples.reset_index(drop=True)
+    genes = features if level == "gene" else _genes_of(snapshot, studies.values(), positions)
     reader = _reader(snapshot, samples, studies, level, list_of, positions)
-    return Aligned(samples, names, genes, level, studies, reader, notes)
+    return Aligned(samples, features, genes, level, studies, reader, notes)
 
 
-def stored_union(snapshot: Snapshot, samples: pd.DataFrame, matrix: str = INGESTED) -> tuple[pa.Array, Reader]:
+def stored_union(snapshot: Snapshot, samples: pd.DataFrame, matrix: str = INGESTED) -> Aligned:
     """Every stored feature of the samples' studies, whether or not the studies share any."""
-    everything = studies_of(snapshot, matrix)
-    studies = {name: everything[name] for name in samples["study"].unique()}
+    studies = _studies_in(snapshot, samples, matrix)
     list_of = {name: study.feature_list for name, study in studies.items()}
     features, positions = _union(snapshot, list_of.values())
-    return features, _reader(snapshot, samples, studies, "probe", list_of, positions)
+    genes = _genes_of(snapshot, studies.values(), positions)
+    reader = _reader(snapshot, samples, studies, "probe", list_of, positions)
+    return Aligned(samples, features, genes, "probe", studies, reader, [])
 
 
-def _union(snapshot: Snapshot, list_names: Iterable[str]) -> tuple[pa.Array, dict[str, np.ndarray]]:
-    """The sorted features of all these lists, and where each list stores them."""
-    lists = {name: _feature_list(snapshot, name) for name in dict.fromkeys(list_names)}
-    features = pc.unique(pa.concat_arrays(list(lists.values()))).sort()
-    return features, {name: _positions(features, stored) for name, stored in lists.items()}
+def _studies_in(snapshot: Snapshot, samples: pd.DataFrame, matrix: str) -> dict[str, Study]:
+    everything = studies_of(snapshot, matrix)
+    return {name: everything[name] for name in samples["study"].unique().tolist()}
+
+
+def _union(snapshot: Snapshot, list_names: Iterable[str]) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+    """The sorted features of all these lists, and where each list stores them, or -1."""
+    names = list(dict.fromkeys(list_names))
+    if len(names) == 1:
+        features = _strings(snapshot.storage, *snapshot.files(FEATURES.name, names[0]), "feature").copy()
+        return features, {names[0]: np.arange(len(features), dtype=np.int32)}
+    lists = {name: _feature_list(snapshot, name) for name in names}
+    union = pc.unique(pa.concat_arrays(list(lists.values()))).sort()
+    return np.asarray(union), {name: _positions(union, stored) for name, stored in lists.items()}
 
 
 def _feature_list(snapshot: Snapshot, name: str) -> pa.Array:
@@ -111,7 +125,13 @@ def _feature_list(snapshot: Snapshot, name: str) -> pa.Array:
 
 
 def _gene_map(snapshot: Snapshot, name: str) -> np.ndarray:
-    return np.asarray(snapshot.read(GENE_MAPS, name, ["gene"]).column(0).fill_null(""))
+    return _strings(snapshot.storage, *snapshot.files(GENE_MAPS.name, name), "gene")
+
+
+@lru_cache(maxsize=32)
+def _strings(storage: Storage, file: DataFile, column: str) -> np.ndarray:
+    """Thousands of studies may share a list. Aligned one by one, they then share its strings too."""
+    return np.asarray(storage.read([file], [column]).column(0).fill_null(""))
 
 
 def _positions(features: pa.Array, stored: pa.Array) -> np.ndarray:
@@ -161,15 +181,18 @@ def _reader(
 ) -> Reader:
     kinds = {name: i for i, name in enumerate(dict.fromkeys(list_of[study] for study in studies))}
     paths: list[str] = []
-    list_of_file, place = [], {}
+    list_of_file, sizes, place_of = [], [], {}
+    stored_before = 0
     for name, study in studies.items():
         collapsed = snapshot.files(GENE_EXPRESSION.name, study.slot) if level == "gene" else []
-        stored = iter(study.samples)
         for file in collapsed or snapshot.files(EXPRESSION.name, study.slot):
-            for row in range(samples_in(file, study.genes if collapsed else study.features)):
-                place[name, next(stored)] = len(paths), row
             paths.append(file.path)
+            sizes.append(samples_in(file, study.genes if collapsed else study.features))
             list_of_file.append(kinds[list_of[name]])
-    file_s, row_s = np.array([place[key] for key in zip(samples["study"], samples["sample"], strict=True)], np.int32).T
+        place_of[name] = dict(zip(study.samples, itertools.count(stored_before), strict=False))
+        stored_before += len(study.samples)
+    keys = zip(samples["study"].tolist(), samples["sample"].tolist(), strict=True)
+    places = np.array([place_of[study][sample] for study, sample in keys])
+    file_s, row_s = files_and_rows(sizes)
     stacked = np.stack([positions[name] for name in kinds])
-    return Reader(snapshot.storage, paths, np.array(list_of_file), stacked, file_s, row_s)
+    return Reader(snapshot.storage, paths, np.array(list_of_file), stacked, file_s[places], row_s[places])

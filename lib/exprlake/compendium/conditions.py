@@ -1,8 +1,14 @@
 """Users' SQL conditions, in Spark's dialect, evaluated with no JVM and with no reach beyond one table."""
 
+from functools import cache
+from typing import TYPE_CHECKING
+
 import pyarrow as pa
 
 from exprlake.errors import InputError, did_you_mean
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
 
 
 def filter_rows(table: pa.Table, where: str | None) -> pa.Table:
@@ -19,9 +25,18 @@ def filter_rows(table: pa.Table, where: str | None) -> pa.Table:
         if column.name.lower() not in table.column_names:
             hint = did_you_mean(column.name, table.column_names)
             raise InputError(f"In the condition {where}: there is no column '{column.name}'.{hint}")
-    with duckdb.connect(config={"enable_external_access": False, "threads": 1}) as database:
+    with _database().cursor() as cursor:
         try:
-            keep = database.from_arrow(table).project(f"coalesce(({condition.sql('duckdb')}), false) AS keep")
-            return table.filter(keep.fetchnumpy()["keep"].astype(bool))
+            keep = cursor.from_arrow(table).project(f"({condition.sql('duckdb')})::BOOLEAN").to_arrow_table()[0]
         except duckdb.Error as error:
             raise InputError(f"In the condition {where}: {str(error).splitlines()[0]}") from error
+    if len(keep) != len(table):
+        raise InputError(f"In the condition {where}: it must test each row, not sum up all of them.")
+    return table.filter(keep)
+
+
+@cache
+def _database() -> "DuckDBPyConnection":
+    import duckdb
+
+    return duckdb.connect(config={"enable_external_access": False, "threads": 1})

@@ -29,9 +29,7 @@ class Reader:
     @classmethod
     def of_files(cls, storage: Storage, files: Sequence[DataFile], features: int) -> Self:
         """All of some files from ``write_blocks`` that have the same features, such as a run's scratch files."""
-        sizes = [samples_in(file, features) for file in files]
-        file_s = np.repeat(np.arange(len(files), dtype=np.int32), sizes)
-        row_s = np.concatenate([np.arange(size, dtype=np.int32) for size in sizes])
+        file_s, row_s = files_and_rows([samples_in(file, features) for file in files])
         paths = [file.path for file in files]
         return cls(storage, paths, np.zeros(len(files), int), np.arange(features)[None], file_s, row_s)
 
@@ -48,11 +46,10 @@ class Reader:
         """Float32, samples by features, NaN where not measured. Only the blocks needed are read."""
         file_s, row_s, positions = self.file_s[samples], self.row_s[samples], self.positions[:, features]
         values_sg = np.empty((len(file_s), positions.shape[1]), dtype=np.float32)
-        kinds = self.list_of_file.tolist()
         plans = {kind: _plan(positions[kind]) for kind in np.unique(self.list_of_file[file_s]).tolist()}
         buffer = np.empty(SAMPLES_PER_FILE * BLOCK, dtype=np.float32)
         for number, span, rows, target in _visits(file_s, row_s):
-            complete, copies = plans[kinds[number]]
+            complete, copies = plans[self.list_of_file.item(number)]
             out = values_sg[target]
             if not complete:
                 out[:] = np.nan
@@ -79,6 +76,12 @@ class Reader:
             fitting = ends[(ends > first) & (ends <= first + height)]
             tiles.append(slice(first, first := int(fitting[-1]) if len(fitting) else first + height))
         return tiles
+
+
+def files_and_rows(sizes: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
+    """Each sample's file and its row there, where files of these sizes follow one another."""
+    file_s = np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)
+    return file_s, (np.arange(len(file_s)) - np.searchsorted(file_s, file_s)).astype(np.int32)
 
 
 class _Copy(NamedTuple):

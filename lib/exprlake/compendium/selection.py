@@ -19,9 +19,8 @@ def select_samples(snapshot: Snapshot, where: str | None = None, matrix: str = I
     samples = filter_rows(snapshot.read(SAMPLES), where).to_pandas()
     if matrix != INGESTED:
         held = {(name, sample) for name, study in studies.items() for sample in study.samples}
-        samples = samples[
-            np.array([key in held for key in zip(samples["study"], samples["sample"], strict=True)], bool)
-        ]
+        keys = zip(samples["study"].tolist(), samples["sample"].tolist(), strict=True)
+        samples = samples[np.array([key in held for key in keys], bool)]
     if samples.empty:
         raise InputError(f"The selection is empty: no sample of matrix '{matrix}' meets: {where}")
     return samples.reset_index(drop=True)

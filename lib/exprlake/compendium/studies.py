@@ -3,11 +3,13 @@
 import hashlib
 import json
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 
 from exprlake.compendium.tables import INGESTED, STUDIES
 from exprlake.errors import InputError, did_you_mean
 from exprlake.lake.snapshot import Snapshot
+from exprlake.lake.storage import DataFile, Storage
 
 RATIO_SCALES = ("ratio", "log-ratio", "log10-ratio")
 
@@ -47,16 +49,29 @@ class Study:
 
 
 def all_studies(snapshot: Snapshot) -> list[Study]:
-    return [Study(**row) for row in snapshot.read(STUDIES).to_pylist()]
+    return [study for studies in _by_matrix(snapshot).values() for study in studies.values()]
 
 
 def studies_of(snapshot: Snapshot, matrix: str = INGESTED) -> dict[str, Study]:
     """One matrix's studies, in order of name."""
-    studies = all_studies(snapshot)
-    found = {study.study: study for study in studies if study.matrix == matrix}
-    if not found and matrix != INGESTED:
-        raise InputError(f"The lake has no matrix '{matrix}'.{did_you_mean(matrix, {s.matrix for s in studies})}")
-    return found
+    matrices = _by_matrix(snapshot)
+    if matrix not in matrices and matrix != INGESTED:
+        raise InputError(f"The lake has no matrix '{matrix}'.{did_you_mean(matrix, matrices)}")
+    return dict(matrices.get(matrix, {}))
+
+
+def _by_matrix(snapshot: Snapshot) -> dict[str, dict[str, Study]]:
+    files = snapshot.files(STUDIES.name)
+    return _read_studies(snapshot.storage, tuple(files)) if files else {}
+
+
+@lru_cache(maxsize=4)
+def _read_studies(storage: Storage, files: tuple[DataFile, ...]) -> dict[str, dict[str, Study]]:
+    """Once per process, as a job may align each of thousands of studies by itself."""
+    matrices: dict[str, dict[str, Study]] = {}
+    for row in storage.read(files).to_pylist():
+        matrices.setdefault(row["matrix"], {})[row["study"]] = Study(**row)
+    return matrices
 
 
 def fingerprint(*parts: Any) -> str:

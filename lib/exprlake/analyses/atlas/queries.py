@@ -106,8 +106,8 @@ def _on_features(
 ) -> tuple[pd.DataFrame, Reader]:
     """The samples that can be read, and a reader of the atlas's features for them."""
     if atlas.facts["level"] == "probe":
-        stored, reader = stored_union(snapshot, samples, atlas.settings.matrix)
-        return samples, reader.reindexed(pd.Index(stored.to_pylist()).get_indexer(pd.Index(features)))
+        stored = stored_union(snapshot, samples, atlas.settings.matrix)
+        return samples, stored.reader.reindexed(pd.Index(stored.features).get_indexer(pd.Index(features)))
     aligned = align(snapshot, samples, atlas.settings.matrix, "gene")
     for note in aligned.notes:
         log.warning("%s", note)

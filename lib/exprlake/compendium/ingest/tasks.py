@@ -133,7 +133,7 @@ class Ingester:
 
         def load() -> np.ndarray:
             samples = pd.DataFrame({"study": study.study, "sample": study.samples})
-            return stored_union(self.snapshot, samples, study.matrix)[1].read()
+            return stored_union(self.snapshot, samples, study.matrix).reader.read()
 
         self.writer.map_genes(stored, features, stated, self.names, load, typical_sg)
         return attempt
