@@ -15,8 +15,8 @@ from isal import igzip
 
 import exprlake as xl
 from benchmarks.harness import CORES, Row, command, one_core, r_peer
-from exprlake.formats.array_files import find_arrays, inflated, read_layout
-from exprlake.formats.cel import parse_cel
+from exprlake.formats.affymetrix.cel import parse_cel
+from exprlake.formats.affymetrix.files import find_arrays, inflated, read_layout
 from exprlake.stats.arrays import rma
 from tests.shared_data import DATA
 

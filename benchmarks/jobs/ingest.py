@@ -14,7 +14,7 @@ from xopen import xopen
 
 from benchmarks.harness import CORES, Row, command, one_core, r_peer
 from exprlake.formats.detect import read_matrices
-from exprlake.formats.tables import delimited_text
+from exprlake.formats.table_writer import delimited_text
 
 PROBES, SAMPLES, FAMILY_SAMPLES = 54_675, 400, 40
 STUDIES, STUDY_PROBES, STUDY_SAMPLES = (200, 2000), 2000, 20

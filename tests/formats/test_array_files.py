@@ -8,9 +8,9 @@ import pandas as pd
 import pytest
 
 from exprlake.errors import InputError
-from exprlake.formats import array_files
-from exprlake.formats.array_files import ArrayFile, find_arrays, inflated, read_layout
-from exprlake.formats.cel import parse_cel
+from exprlake.formats.affymetrix import files as array_files
+from exprlake.formats.affymetrix.cel import parse_cel
+from exprlake.formats.affymetrix.files import ArrayFile, find_arrays, inflated, read_layout
 from tests import chips
 from tests.shared_data import shared
 

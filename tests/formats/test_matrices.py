@@ -11,7 +11,7 @@ import pytest
 import xlsxwriter
 
 from exprlake import InputError
-from exprlake.formats import grid, text
+from exprlake.formats import matrix_body, text
 from exprlake.formats.detect import read_matrices
 from tests.builders import matrix, stored
 from tests.formats.files import as_frame, read, save, series_matrix, soft_record
@@ -53,7 +53,7 @@ def test_layouts(tmp_path, layout):
 def test_any_dialect_in_any_blocks_gives_the_same_values(tmp_path, monkeypatch, seed):
     random = np.random.default_rng(seed)
     monkeypatch.setattr(text, "_CHUNK_BYTES", int(random.integers(7, 400)))
-    monkeypatch.setattr(grid, "_WIDE", 0 if seed % 3 else 10)
+    monkeypatch.setattr(matrix_body, "_WIDE", 0 if seed % 3 else 10)
     values = matrix(["NA", "007", "a, b", "é;", *(f"G{i}" for i in range(70))], int(random.integers(1, 5)), seed).round(
         2
     )

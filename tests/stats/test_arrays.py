@@ -8,8 +8,8 @@ from numpy.testing import assert_allclose
 from scipy.stats import median_abs_deviation, wilcoxon
 
 from exprlake.errors import InputError
-from exprlake.formats.array_files import inflated, read_layout
-from exprlake.formats.cel import parse_cel
+from exprlake.formats.affymetrix.cel import parse_cel
+from exprlake.formats.affymetrix.files import inflated, read_layout
 from exprlake.stats import arrays
 from exprlake.stats.arrays import frozen, stacks
 from exprlake.stats.quantile import normalize_quantiles, quantile_target

@@ -74,7 +74,7 @@ def _of_query(query: Query) -> Command:
     def run(settings: Any, lake: Lake, output: str | None) -> None:
         import pyarrow as pa
 
-        from exprlake.formats.tables import write_table
+        from exprlake.formats.table_writer import write_table
 
         answer = query.answer(lake, settings)
         if output:

@@ -13,7 +13,7 @@ from exprlake.compendium.studies import RATIO_SCALES
 from exprlake.compendium.tables import EXPRESSION, GENE_EXPRESSION, INGESTED
 from exprlake.errors import InputError
 from exprlake.formats.gct import write_gct
-from exprlake.formats.tables import ending_of, write_table
+from exprlake.formats.table_writer import ending_of, write_table
 from exprlake.lake.snapshot import Snapshot
 
 _TILE_BYTES = 2**24

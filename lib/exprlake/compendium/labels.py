@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from exprlake.compendium.studies import Study
-from exprlake.formats.sheets import column_name
+from exprlake.formats.headings import column_name
 from exprlake.formats.text import MISSING
 
 QUALITY_ORIGIN = "quality"

@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from exprlake.demo.truth import PROGRAMME_SIZE, SUBTYPES, Truth, pathways, plant, targets
 from exprlake.formats.gene_sets import write_gmt
-from exprlake.formats.tables import write_table
+from exprlake.formats.table_writer import write_table
 from exprlake.stats.streams import stream
 
 TISSUES = ("breast", "lung", "colon", "kidney", "prostate", "liver", "stomach", "ovary")

@@ -5,11 +5,11 @@ import re
 from exprlake.errors import InputError, did_you_mean, few
 from exprlake.formats import cbioportal, gct, magetab
 from exprlake.formats.archives import is_archive, unpacked_folder
-from exprlake.formats.delimited import peek_rows, read_delimited
 from exprlake.formats.excel import is_workbook, worksheets
 from exprlake.formats.geo import is_series_matrix, read_series_matrix
 from exprlake.formats.matrix import Hints, Matrix
 from exprlake.formats.parquet import read_parquet
+from exprlake.formats.plain_matrix import peek_rows, read_delimited
 from exprlake.formats.soft import read_soft
 from exprlake.formats.text import Lines
 from exprlake.paths import base_name, files_in

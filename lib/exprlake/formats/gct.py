@@ -5,12 +5,12 @@ from collections.abc import Iterable
 import pyarrow as pa
 
 from exprlake.errors import InputError
-from exprlake.formats.grid import Grid
 from exprlake.formats.headings import folded, not_samples
 from exprlake.formats.matrix import Hints, Matrix, check_size
+from exprlake.formats.matrix_body import Body
 from exprlake.formats.numerals import NO_NUMBER, Numbers, is_numeral
 from exprlake.formats.rows import Row, split_rows
-from exprlake.formats.tables import delimited_text
+from exprlake.formats.table_writer import delimited_text
 from exprlake.formats.text import MISSING, Lines, require_legible
 from exprlake.paths import replacing
 
@@ -42,7 +42,7 @@ def read_gct(lines: Lines, rows: list[Row], separator: str, hints: Hints) -> Mat
     lines.skip_to(rows[2].line + 1)
     label_rows = [_label_row(lines, separator) for _ in range(labels)]
     texts = range(min(1 + annotations, len(header)))
-    matrix = Grid(header, texts, values, Numbers.given(separator, hints.decimal)).read(lines)
+    matrix = Body(header, texts, values, Numbers.given(separator, hints.decimal)).read(lines)
     for row in label_rows:
         for column in values:
             if row.cell(column) not in _NO_ANNOTATION:
@@ -58,7 +58,7 @@ def read_res(lines: Lines, rows: list[Row], separator: str, hints: Hints) -> Mat
         raise InputError(f"{lines.path}: a RES file's third line gives its number of rows.")
     header = [*rows[0].trimmed, ""]
     lines.skip_to(count.line + 1)
-    matrix = Grid(header, [1, 0], range(2, len(header), 2), Numbers.given(separator, hints.decimal)).read(lines)
+    matrix = Body(header, [1, 0], range(2, len(header), 2), Numbers.given(separator, hints.decimal)).read(lines)
     _compare_size(matrix, int(count.cells[0]), len(matrix.samples), len(matrix.samples))
     return matrix
 

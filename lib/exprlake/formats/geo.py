@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable
 
 from exprlake.errors import InputError, counted, few
-from exprlake.formats.grid import Grid
 from exprlake.formats.matrix import Hints, Matrix
+from exprlake.formats.matrix_body import Body
 from exprlake.formats.numerals import Numbers
 from exprlake.formats.rows import tab_cells
 from exprlake.formats.text import Lines
@@ -73,7 +73,7 @@ def read_series_matrix(lines: Lines, hints: Hints) -> Matrix:
         raise no_values(path, len(stated(fields, "sample_geo_accession")), stated(fields, "series_supplementary_file"))
     if len(header) < 2:
         raise InputError(f"{path}: line {lines.number - 1} should name the samples, with tabs between them.")
-    matrix = Grid(header, [0], range(1, len(header)), Numbers.given("\t", hints.decimal)).read(lines, until=b"!")
+    matrix = Body(header, [0], range(1, len(header)), Numbers.given("\t", hints.decimal)).read(lines, until=b"!")
     if "series_matrix_table_end" not in lines.read().lower():
         raise InputError(f"{path}: is cut off; it has no !series_matrix_table_end line.")
     if not any(matrix.features):

@@ -11,7 +11,7 @@ import pandas as pd
 import scipy.sparse
 
 from exprlake.errors import InputError
-from exprlake.formats.frames import as_text, of_annotated
+from exprlake.formats.frame_matrix import as_text, of_annotated
 from exprlake.formats.matrix import Matrix, check_size
 from exprlake.paths import open_input, replacing
 

@@ -3,8 +3,6 @@
 import re
 from collections.abc import Sequence
 
-from exprlake.formats.rows import column_name
-
 SYMBOL_HEADINGS = (
     *("symbol", "genesymbol", "genesymbols", "hugosymbol", "hgncsymbol", "officialsymbol", "prgenesymbol"),
     *("externalgenename", "featurename", "ilmngene", "geneassignment", "gene", "genename", "identifier"),
@@ -37,6 +35,12 @@ _STATISTIC = re.compile(
     r"|logcpm|detection|abs_call|std_?err(or)?|stdev|n_?beads|narrays)(_\d+)?($|_)"
 )
 _BESIDE_STATISTICS = ("t", "b", "f", "stat", "lr")
+
+
+def column_name(heading: str) -> str:
+    """``Time (months)`` becomes ``time_months``: a name that SQL, formulas and Delta all accept."""
+    name = re.sub(r"\W+", "_", heading.lower()).strip("_")
+    return f"_{name}" if name[:1].isdigit() else name
 
 
 def folded(heading: str) -> str:

@@ -11,12 +11,11 @@ from exprlake.errors import InputError, few
 from exprlake.formats import cbioportal, magetab
 from exprlake.formats.cls import is_cls, parse_cls
 from exprlake.formats.excel import is_workbook
-from exprlake.formats.frames import as_text
+from exprlake.formats.frame_matrix import as_text
 from exprlake.formats.geo import describe_samples, is_series_matrix, labels_in, series_fields, stated
-from exprlake.formats.headings import PATIENT_HEADINGS, SAMPLE_HEADINGS, find_heading, folded
+from exprlake.formats.headings import PATIENT_HEADINGS, SAMPLE_HEADINGS, column_name, find_heading, folded
 from exprlake.formats.matrix import Matrix
 from exprlake.formats.numerals import NO_NUMBER, Numbers, is_numeral, reads_two_ways
-from exprlake.formats.rows import column_name
 from exprlake.formats.sheets import find_sheet, sheet_texts
 from exprlake.formats.text import Lines
 

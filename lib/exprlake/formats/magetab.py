@@ -5,9 +5,9 @@ import re
 import pandas as pd
 
 from exprlake.errors import InputError, few
-from exprlake.formats.grid import Grid
 from exprlake.formats.headings import folded, is_statistic
 from exprlake.formats.matrix import Hints, Matrix
+from exprlake.formats.matrix_body import Body
 from exprlake.formats.numerals import Numbers, is_numeral
 from exprlake.formats.rows import Row, split_rows
 from exprlake.formats.text import Lines
@@ -46,7 +46,7 @@ def read_data_matrix(lines: Lines, rows: list[Row], separator: str, hints: Hints
             "Name the others with --ignore-columns."
         )
     lines.skip_to(rows[1].line + 1)
-    matrix = Grid(header, [0], columns[measures[0]], Numbers.given(separator, hints.decimal)).read(lines)
+    matrix = Body(header, [0], columns[measures[0]], Numbers.given(separator, hints.decimal)).read(lines)
     # A full reference, such as Affymetrix:CompositeSequence:HG-U133A:1007_s_at, ends in the probe's own name.
     matrix.features = [re.sub(r"^.*:(CompositeSequence|Reporter):.*:", "", name) for name in matrix.features]
     matrix.samples_in, matrix.two_colour = None, "ratio" in measures[0].lower()

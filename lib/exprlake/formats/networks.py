@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 
 from exprlake.errors import InputError, few
-from exprlake.formats.sheets import column_name, read_sheet
+from exprlake.formats.headings import column_name
+from exprlake.formats.sheets import read_sheet
 
 _SOURCES = ("source_genesymbol", "source", "tf", "regulator", "factor", "from")
 _TARGETS = ("target_genesymbol", "target", "to")

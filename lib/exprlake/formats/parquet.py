@@ -4,7 +4,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from exprlake.errors import InputError
-from exprlake.formats.frames import of_frame
+from exprlake.formats.frame_matrix import of_frame
 from exprlake.formats.matrix import Hints, Matrix, check_size
 from exprlake.paths import open_input
 

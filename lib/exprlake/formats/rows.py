@@ -33,12 +33,6 @@ class Row(NamedTuple):
         return self.cells[column] if column < len(self.cells) else ""
 
 
-def column_name(heading: str) -> str:
-    """``Time (months)`` becomes ``time_months``: a name that SQL, formulas and Delta all accept."""
-    name = re.sub(r"\W+", "_", heading.lower()).strip("_")
-    return f"_{name}" if name[:1].isdigit() else name
-
-
 def separator_of(text: str) -> str:
     """The separator that splits most of the first lines alike. A title or a comma within a cell does not sway it."""
     lines = [re.sub(r'"[^"]*"', "_", line) for line in text[: 2**22].splitlines()[:60] if line.strip()]

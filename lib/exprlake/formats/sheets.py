@@ -7,11 +7,10 @@ import pandas as pd
 
 from exprlake.errors import InputError, few
 from exprlake.formats.excel import is_workbook, worksheets
-from exprlake.formats.headings import folded
-from exprlake.formats.rows import Row, column_name, separator_of, split_rows
+from exprlake.formats.headings import column_name, folded
+from exprlake.formats.rows import Row, separator_of, split_rows
 from exprlake.formats.text import decode, read_bytes, require_legible
 
-__all__ = ["column_name", "find_sheet", "read_sheet", "sheet_texts"]
 _TITLE_ROWS = 200
 
 

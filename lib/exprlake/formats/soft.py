@@ -10,9 +10,9 @@ import numpy as np
 
 from exprlake.errors import InputError, counted, few
 from exprlake.formats.geo import describe_sample, no_values
-from exprlake.formats.grid import Grid
 from exprlake.formats.headings import GENE_HEADINGS, find_heading, folded
 from exprlake.formats.matrix import Matrix, check_size
+from exprlake.formats.matrix_body import Body
 from exprlake.formats.numerals import Numbers
 from exprlake.formats.rows import tab_cells
 from exprlake.formats.symbols import genes_in
@@ -50,22 +50,22 @@ def records(lines: Lines) -> Iterator[Record]:
             record.fields.append((tag, value))
             in_table = tag.endswith("_table_begin") or (in_table and not tag.endswith("_table_end"))
         elif "\t" in line and (in_table or line.upper().startswith("ID")):
-            record.table = _grid(lines, record, tab_cells(line.rstrip())).read(lines, until=b"!^")
+            record.table = _body(lines, record, tab_cells(line.rstrip())).read(lines, until=b"!^")
     if in_table:
         raise InputError(f"{lines.path}: is cut off; the table of {record.name or record.kind} has no end line.")
     yield record
 
 
-def _grid(lines: Lines, record: Record, header: list[str]) -> Grid:
-    grid = partial(Grid, header, numbers=Numbers("\t", "."), short_rows=True, quotes=False)
+def _body(lines: Lines, record: Record, header: list[str]) -> Body:
+    body = partial(Body, header, numbers=Numbers("\t", "."), short_rows=True, quotes=False)
     if record.kind == "dataset":  # the full form has annotation after the samples
         samples = [i for i, name in enumerate(header) if re.fullmatch(r"GSM\d+", name)] or range(2, len(header))
-        return grid([0, 1], samples, short_rows=len(samples) + 2 < len(header))
+        return body([0, 1], samples, short_rows=len(samples) + 2 < len(header))
     if record.kind == "sample":
         if (value := find_heading(header, ["value"])) is None:
             raise InputError(f"{lines.path}: sample {record.name} has no VALUE column; it has {few(header)}.")
-        return grid([find_heading(header, ["idref"]) or 0], [value])
-    return grid([0, *(i for i, name in enumerate(header) if i and folded(name) in GENE_HEADINGS)], [])
+        return body([find_heading(header, ["idref"]) or 0], [value])
+    return body([0, *(i for i, name in enumerate(header) if i and folded(name) in GENE_HEADINGS)], [])
 
 
 def platform_genes(record: Record) -> dict[str, str]:

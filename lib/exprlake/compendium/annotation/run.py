@@ -17,10 +17,10 @@ from exprlake.compendium.studies import Study, fingerprint, studies_of
 from exprlake.compendium.tables import ANNOTATIONS
 from exprlake.errors import InputError, counted
 from exprlake.formats.detect import name_of
+from exprlake.formats.headings import column_name
 from exprlake.formats.labels import read_labels
 from exprlake.formats.obo import read_obo
-from exprlake.formats.sheets import column_name
-from exprlake.formats.tables import write_table
+from exprlake.formats.table_writer import write_table
 from exprlake.lake.runs import Changes, Run
 from exprlake.lake.snapshot import Snapshot
 from exprlake.lake.transaction import transaction

@@ -10,9 +10,9 @@ from exprlake.compendium.arrays.settings import FreezeSettings
 from exprlake.compendium.ingest.sample_sheet import SampleSheet
 from exprlake.compendium.labels import is_excluding, with_columns
 from exprlake.errors import InputError, counted, did_you_mean, few
-from exprlake.formats.array_files import ArrayFile
+from exprlake.formats.affymetrix.files import ArrayFile
+from exprlake.formats.headings import column_name
 from exprlake.formats.labels import Labels
-from exprlake.formats.rows import column_name
 from exprlake.stats.streams import stream
 
 BATCH_COLUMNS = ("study", "tissue", "batch")

@@ -8,7 +8,7 @@ from dataclasses import replace
 from exprlake.compendium.arrays.records import Array
 from exprlake.compendium.arrays.scan import describe_chip
 from exprlake.errors import few
-from exprlake.formats.layout import Layout
+from exprlake.formats.affymetrix.layout import Layout
 from exprlake.paths import base_name
 
 _NAMES_A_CHIP = re.compile(r"hgu\d|hgfocus|hu\d{2}|hugene|mgu\d|moe\d|mogene|mouse\d|rgu\d|rae\d|rat\d{3}")

@@ -9,8 +9,8 @@ from exprlake.cluster.executors import Executors
 from exprlake.compendium.arrays.records import Array
 from exprlake.compendium.arrays.scan import digest
 from exprlake.errors import InputError
-from exprlake.formats.array_files import inflated
-from exprlake.formats.cel import parse_cel
+from exprlake.formats.affymetrix.cel import parse_cel
+from exprlake.formats.affymetrix.files import inflated
 
 ROUNDING = 0.06
 """The most that writing an intensity with one decimal changes it."""

@@ -9,7 +9,7 @@ from exprlake.compendium.arrays.records import Array, accession_order, arrays_of
 from exprlake.compendium.arrays.scan import Scan
 from exprlake.compendium.arrays.scratch import Scratch
 from exprlake.errors import InputError, counted, few
-from exprlake.formats.array_files import ArrayFile
+from exprlake.formats.affymetrix.files import ArrayFile
 
 
 @dataclass

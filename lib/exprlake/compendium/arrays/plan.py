@@ -11,7 +11,7 @@ from exprlake.compendium.arrays.source import Source
 from exprlake.compendium.arrays.vectors import StoredVectors, stored_vectors
 from exprlake.compendium.arrays.verdicts import judged
 from exprlake.errors import InputError, few
-from exprlake.formats.array_files import ArrayFile, naming
+from exprlake.formats.affymetrix.files import ArrayFile, naming
 from exprlake.lake.snapshot import Snapshot
 from exprlake.stats.arrays import affinity_basis
 

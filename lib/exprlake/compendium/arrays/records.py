@@ -10,7 +10,7 @@ import pyarrow as pa
 from exprlake.compendium.arrays.tables import ARRAY_FILES, QUALITY
 from exprlake.compendium.labels import QUALITY_ORIGIN
 from exprlake.compendium.studies import Study
-from exprlake.formats.array_files import ArrayFile
+from exprlake.formats.affymetrix.files import ArrayFile
 from exprlake.lake.runs import Changes
 from exprlake.lake.snapshot import Snapshot
 from exprlake.lake.storage import Writer

@@ -11,9 +11,9 @@ from exprlake.compendium.arrays.records import Array, Recipe
 from exprlake.compendium.arrays.scratch import Scratch
 from exprlake.compendium.arrays.vectors import StoredVectors
 from exprlake.errors import InputError
-from exprlake.formats.array_files import ArrayFile, inflated
-from exprlake.formats.cel import parse_cel
-from exprlake.formats.layout import Layout
+from exprlake.formats.affymetrix.cel import parse_cel
+from exprlake.formats.affymetrix.files import ArrayFile, inflated
+from exprlake.formats.affymetrix.layout import Layout
 from exprlake.stats import arrays as stats
 from exprlake.stats.arrays.mas5 import PRESENT
 

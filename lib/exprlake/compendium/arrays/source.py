@@ -12,8 +12,8 @@ from exprlake.compendium.arrays.scratch import Scratch
 from exprlake.compendium.arrays.settings import ArraySettings
 from exprlake.compendium.arrays.vectors import StoredVectors
 from exprlake.errors import counted
-from exprlake.formats.array_files import ArrayFile, find_arrays, read_layout
-from exprlake.formats.layout import Layout
+from exprlake.formats.affymetrix.files import ArrayFile, find_arrays, read_layout
+from exprlake.formats.affymetrix.layout import Layout
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,8 @@ import pandas as pd
 import pyarrow as pa
 
 from exprlake.compendium.store import Stored
-from exprlake.formats.sheets import column_name
-from exprlake.formats.tables import write_table
+from exprlake.formats.headings import column_name
+from exprlake.formats.table_writer import write_table
 from exprlake.paths import absolute
 
 

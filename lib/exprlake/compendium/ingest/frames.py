@@ -13,7 +13,7 @@ from exprlake.compendium.ingest.settings import IngestSettings
 from exprlake.compendium.ingest.tasks import Task
 from exprlake.compendium.studies import fingerprint
 from exprlake.errors import InputError
-from exprlake.formats.frames import LONG_COLUMNS, of_annotated, of_frame
+from exprlake.formats.frame_matrix import LONG_COLUMNS, of_annotated, of_frame
 from exprlake.formats.labels import Labels, frame_labels
 from exprlake.formats.matrix import Matrix
 

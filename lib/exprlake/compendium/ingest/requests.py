@@ -9,8 +9,9 @@ from exprlake.errors import InputError, did_you_mean
 from exprlake.formats.cbioportal import companions
 from exprlake.formats.detect import matrix_files
 from exprlake.formats.excel import is_workbook
+from exprlake.formats.headings import column_name
 from exprlake.formats.matrix import Hints
-from exprlake.formats.sheets import column_name, read_sheet
+from exprlake.formats.sheets import read_sheet
 from exprlake.formats.text import MISSING, check_length
 from exprlake.paths import absolute, file_fingerprint, folder_of
 

@@ -8,8 +8,8 @@ import pandas as pd
 
 from exprlake.compendium.ingest.sample_names import Pairing, loosest, pair_names, pair_patients
 from exprlake.errors import InputError, counted, few
+from exprlake.formats.headings import column_name
 from exprlake.formats.labels import Labels
-from exprlake.formats.rows import column_name
 
 Pair = tuple[str, str, int]
 """A study, its sample, and a row of the sheet that labels it."""

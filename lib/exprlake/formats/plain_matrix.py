@@ -5,9 +5,9 @@ from collections import Counter
 import numpy as np
 
 from exprlake.errors import InputError, counted, few
-from exprlake.formats.grid import Grid
 from exprlake.formats.headings import alike, folded, names_rows, not_samples
 from exprlake.formats.matrix import Hints, Matrix
+from exprlake.formats.matrix_body import Body
 from exprlake.formats.numerals import NO_NUMBER, Numbers, is_numeral
 from exprlake.formats.rows import Row, separator_of, split_rows
 from exprlake.formats.text import Lines, require_legible
@@ -41,7 +41,7 @@ def read_delimited(lines: Lines, rows: list[Row], separator: str, hints: Hints) 
         )
 
     lines.skip_to(above[-1].line + 1)
-    matrix = Grid(header, texts, values, Numbers.given(separator, hints.decimal)).read(lines)
+    matrix = Body(header, texts, values, Numbers.given(separator, hints.decimal)).read(lines)
     for number, row in enumerate((r for r in above if r is not chosen and folded(r.cells[0]) not in _CLUSTER_ROWS), 1):
         key = row.cells[0] or f"heading {number}"
         matrix.notes.append(f"Line {row.line} is read as the label '{key}'.")

@@ -8,8 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from exprlake.errors import InputError
-from exprlake.formats.binary import Cursor
-from exprlake.formats.layout import NO_CELL, Layout
+from exprlake.formats.affymetrix.binary import Cursor
+from exprlake.formats.affymetrix.layout import NO_CELL, Layout
 
 TEXT_START, BINARY_START = b"[CDF]", b"\x43\0\0\0"
 _CELL = np.dtype([("atom", "<i4"), ("x", "<u2"), ("y", "<u2"), ("position", "<i4"), ("pbase", "u1"), ("tbase", "u1")])

@@ -21,7 +21,7 @@ _WIDE = 1500
 
 
 @dataclass
-class Grid:
+class Body:
     header: list[str]
     texts: Sequence[int]
     """Columns read as text; the first names the features."""

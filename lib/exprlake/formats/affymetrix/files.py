@@ -11,10 +11,10 @@ import pandas as pd
 from isal import igzip, isal_zlib
 
 from exprlake.errors import InputError, few
+from exprlake.formats.affymetrix.cdf import BINARY_START, TEXT_START, parse_binary_cdf, parse_text_cdf
+from exprlake.formats.affymetrix.layout import Layout
+from exprlake.formats.affymetrix.layout_table import parse_layout_table
 from exprlake.formats.archives import MAX_MEMBERS, escapes, is_archive
-from exprlake.formats.cdf import BINARY_START, TEXT_START, parse_binary_cdf, parse_text_cdf
-from exprlake.formats.layout import Layout
-from exprlake.formats.probe_table import parse_probe_table
 from exprlake.paths import base_name, files_in, open_input
 
 MAX_CEL_BYTES, MAX_LAYOUT_BYTES = 256 * 2**20, 512 * 2**20
@@ -129,12 +129,12 @@ def read_layout(path: str, min_probes: int | None = None, sequences: str | None 
                 min_probes or 1
             )
         else:
-            probes = parse_probe_table(data, ("name", "pm_x", "pm_y")).drop_duplicates(["name", "pm_x", "pm_y"])
+            probes = parse_layout_table(data, ("name", "pm_x", "pm_y")).drop_duplicates(["name", "pm_x", "pm_y"])
             layout = Layout.of(probes[probes["name"] != ""]).at_least(min_probes or MIN_TABLE_PROBES)
     if not sequences:
         return layout
     with naming(sequences):
-        known = parse_probe_table(_layout_bytes(sequences), ("pm_x", "pm_y", "sequence"))
+        known = parse_layout_table(_layout_bytes(sequences), ("pm_x", "pm_y", "sequence"))
     cells = pd.DataFrame(layout.pm_yx.T, columns=["pm_y", "pm_x"])
     found = cells.merge(known.drop_duplicates(list(cells)), "left", list(cells))["sequence"]
     return replace(layout, sequences_p=found.fillna("").to_numpy("S"))

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from exprlake.errors import InputError, few
-from exprlake.formats.delimited import note_annotations
 from exprlake.formats.headings import alike, names_rows, not_samples
 from exprlake.formats.matrix import Hints, Matrix, check_size
+from exprlake.formats.plain_matrix import note_annotations
 
 LONG_COLUMNS = ("sample", "feature", "value")
 _LARGEST_LOG1P = 20

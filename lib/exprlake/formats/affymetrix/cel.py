@@ -7,9 +7,9 @@ from datetime import datetime
 import numpy as np
 
 from exprlake.errors import InputError
-from exprlake.formats.binary import Cursor
-from exprlake.formats.cel_calvin import read_calvin
-from exprlake.formats.cel_text import read_cells
+from exprlake.formats.affymetrix.binary import Cursor
+from exprlake.formats.affymetrix.cel_calvin import read_calvin
+from exprlake.formats.affymetrix.cel_text import read_cells
 
 MAX_CELLS = 2**23
 _BINARY_CELL = np.dtype([("mean", "<f4"), ("deviation", "<f4"), ("pixels", "<i2")])

@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 
 from exprlake.errors import InputError, few
-from exprlake.formats.layout import NO_CELL
-from exprlake.formats.rows import column_name, separator_of
+from exprlake.formats.affymetrix.layout import NO_CELL
+from exprlake.formats.headings import column_name
+from exprlake.formats.rows import separator_of
 from exprlake.formats.text import decode
 
 _HEADINGS = {
@@ -22,7 +23,7 @@ _HEADINGS = {
 _LONGEST_SEQUENCE = 100
 
 
-def parse_probe_table(data: bytes, required: tuple[str, ...]) -> pd.DataFrame:
+def parse_layout_table(data: bytes, required: tuple[str, ...]) -> pd.DataFrame:
     """Columns under the keys of ``_HEADINGS``, in order of position where the table gives one."""
     separator = separator_of(decode(data[:4096]))
     try:

@@ -2,7 +2,7 @@ import csv
 
 import pyarrow as pa
 
-from exprlake.formats.tables import write_table
+from exprlake.formats.table_writer import write_table
 
 
 def test_text_stays_text_in_a_spreadsheet(tmp_path):

@@ -3,7 +3,7 @@
 import numpy as np
 
 from exprlake.errors import InputError
-from exprlake.formats.binary import Cursor
+from exprlake.formats.affymetrix.binary import Cursor
 
 _FLOAT_COLUMN = (6, 4)
 _MAX_ITEMS = 10_000
