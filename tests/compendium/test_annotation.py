@@ -82,6 +82,15 @@ S5,liver,asthma,
     assert files_of(lake) == before
 
 
+def test_a_study_that_comes_back_unchanged_is_annotated_again(lake, obo, tmp_path):
+    file, sheet = write(tmp_path / "a.tsv", matrix()), pd.DataFrame({"sample": matrix().columns, "organ": "Liver"})
+    for _ in range(2):
+        lake.ingest(file, samples=sheet)
+        lake.annotate(ontologies=obo)
+        assert lake.frame("samples").tissue.tolist() == ["liver"] * 6
+        lake.remove("a")
+
+
 def test_a_disease_that_pairs_share_is_the_patients(lake, obo, tmp_path):
     sheet = pd.DataFrame({"sample": matrix().columns, "title": [f"P{i // 2}-{'AB'[i % 2]}" for i in range(6)]})
     lake.ingest(

@@ -18,6 +18,7 @@ KEYS = {
     "text": r"title|source(_name)?|characteristics|description|(sample|specimen)(_(type|group))?|cell_?type|group|type",
 }
 _TUMOUR = r"\b(?:tumor\w*|cancer\w*|\w*carcinoma|\w*sarcoma|\w*lymphoma|leukemia|malignan\w+|neoplas\w+|metasta\w+)\b"
+_TUMOUR_WORD = re.compile(_TUMOUR)
 _NEGATED = re.compile(
     rf"\b(non ?|not |no |without |free of |para ?|peri ?){_TUMOUR[2:]}|{_TUMOUR} free|"
     r"\b(adjacent|uninvolved|surrounding)\b"
@@ -28,6 +29,7 @@ _OF_THE_PATIENT = re.compile(
 )
 _BENIGN = re.compile(r"\b(benign|adenoma|polyp|hyperplasia|dysplasia|precancer\w*|premalignant|precursor lesion)\b")
 _LIQUID = re.compile(r"leukemia|lymphoma|myeloma")
+_SPREAD = re.compile(r"(?<!no )(?<!without )\bmetastas[ie]")
 _BLOOD = re.compile(r"blood|pbmc|plasma\b|serum|platelet|saliva")
 _UNKNOWN = {"", "na", "n a", "none", "unknown", "no", "not applicable", "not available", "not specified"}
 
@@ -65,6 +67,12 @@ def _plain(text: str) -> str:
     return re.sub(r"\bnon (small|hodgkin|metasta\w+)", "", " ".join(words_of(text)))
 
 
+@cache
+def _roles(keys: tuple[str, ...]) -> list[tuple[str, str]]:
+    """Those of ``keys`` that describe the specimen, each after its role, in the order of ``KEYS``."""
+    return [(role, key) for role, pattern in KEYS.items() for key in sorted(keys) if re.fullmatch(pattern, key)]
+
+
 class Reader:
     def __init__(self, vocabulary: Vocabulary) -> None:
         self.vocabulary, self._find = vocabulary, cache(vocabulary.find)
@@ -72,10 +80,9 @@ class Reader:
     def read(self, described: Mapping[str, str]) -> Reading:
         """``described`` is by column name. Fields that are about one thing are trusted before free text."""
         fields = [
-            Field(role, key, text, described.get(f"{key}_accession", ""))
-            for role, keys in KEYS.items()
-            for key, text in sorted(described.items())
-            if re.fullmatch(keys, key) and _plain(text) not in _UNKNOWN
+            Field(role, key, described[key], described.get(f"{key}_accession", ""))
+            for role, key in _roles(tuple(described))
+            if _plain(described[key]) not in _UNKNOWN
         ]
         reading = Reading()
         self._take_first(reading, "tissue", TISSUE, sorted(fields, key=lambda each: each.role != "tissue"))
@@ -89,7 +96,8 @@ class Reader:
         return reading
 
     def _match(self, source: Field, kind: str) -> Match | None:
-        return self.vocabulary.by_accession(source.accession, kind) or self._find(source.text, kind)
+        stated = self.vocabulary.by_accession(source.accession, kind) if source.accession else None
+        return stated or self._find(source.text, kind)
 
     def _take_first(self, reading: Reading, label: str, kind: str, fields: list[Field]) -> None:
         for source in fields:
@@ -98,7 +106,7 @@ class Reader:
 
     def _read_material(self, reading: Reading, fields: list[Field]) -> None:
         lines = [each for each in fields if each.role == "cell" or "cell line" in _plain(each.text)]
-        spread = [each for each in fields if re.search(r"(?<!no )(?<!without )\bmetastas[ie]", _plain(each.text))]
+        spread = [each for each in fields if _SPREAD.search(_plain(each.text))]
         if lines:
             reading.take("material", lines[0], "cell line")
             self._take_first(reading, "cell_line", CELL_LINE, lines)
@@ -110,18 +118,17 @@ class Reader:
             return [each for each in fields if pattern.search(_plain(each.text))]
 
         matches = {each: match for each in fields if (match := self._match(each, CANCER))}
-        cancers = [
-            e for e in fields if (e in matches and matches[e].kind == CANCER) or re.search(_TUMOUR, _plain(e.text))
-        ]
-        cancers = [each for each in cancers if each not in saying(_BENIGN)]
-        others = [each for each in fields if (each in matches or each in saying(_BENIGN)) and each not in cancers]
+        benign, tumours = saying(_BENIGN), saying(_TUMOUR_WORD)
+        tumours += [each for each, match in matches.items() if match.kind == CANCER]
+        cancers = [each for each in fields if each in tumours and each not in benign]
+        others = [each for each in fields if (each in matches or each in benign) and each not in cancers]
         controls = [each for each in fields if each.role == "disease" and "control" in _plain(each.text).split()]
         healthy = saying(_HEALTHY) + controls
 
         if negated := saying(_NEGATED):
-            reading.take("disease", negated[0], "other" if saying(_BENIGN) else "normal")
+            reading.take("disease", negated[0], "other" if benign else "normal")
             reading.doubts.append(("disease", "a negation, or tissue beside a tumour", negated[0].text))
-        elif (healthy and (cancers or others)) or (cancers and saying(_BENIGN)):
+        elif (healthy and (cancers or others)) or (cancers and benign):
             texts = dict.fromkeys(each.text for each in (*healthy, *cancers, *others))
             reading.doubts.append(("disease", "descriptions disagree", " | ".join(texts)))
         elif healthy:

@@ -17,7 +17,6 @@ from exprlake.compendium.studies import Study, fingerprint, studies_of
 from exprlake.compendium.tables import ANNOTATIONS
 from exprlake.errors import InputError, counted
 from exprlake.formats.detect import name_of
-from exprlake.formats.headings import column_name
 from exprlake.formats.labels import read_labels
 from exprlake.formats.obo import read_obo
 from exprlake.formats.table_writer import write_table
@@ -62,7 +61,10 @@ def annotate(lake: Handle, settings: AnnotateSettings) -> list[str]:
 
 def is_due(snapshot: Snapshot, settings: AnnotateSettings) -> bool:
     last = next((run for run in snapshot.runs[::-1] if run.job == "annotate"), None)
-    return last is None or last.inputs != _inputs(snapshot, settings)
+    # A study that is ingested again loses its automatic labels, even if it comes back just as it was.
+    if last is None or any(ANNOTATIONS.name in run.files for run in snapshot.runs[last.run :]):
+        return True
+    return last.inputs != _inputs(snapshot, settings)
 
 
 def annotate_sheet(settings: AnnotateSettings) -> list[str]:
@@ -125,8 +127,9 @@ def _overrides(studies: list[Study], stored: pd.DataFrame, settings: AnnotateSet
 
 def _read_all(reader: Reader, given: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
     described: dict[str, dict[str, dict[str, str]]] = {}
-    for study, sample, key, value, _ in given.dropna().sort_values("origin", kind="stable").itertuples(index=False):
-        described.setdefault(study, {}).setdefault(sample, {})[column_name(key)] = value
+    given = with_columns(given.dropna()).sort_values("origin", kind="stable")  # so that sheets win over files
+    for study, sample, column, value in zip(*(given[name].tolist() for name in [*KEY, "column", "value"]), strict=True):
+        described.setdefault(study, {}).setdefault(sample, {})[column] = value
     sources, review = [], []
     for study, samples in described.items():
         readings = [reader.read(each) for each in samples.values()]
@@ -141,4 +144,4 @@ def _groups(samples: pd.DataFrame) -> list[str | None]:
     """Samples with the same tissue, diagnosis (or else disease) and cell line form a biological group."""
     labels = samples.reindex(columns=["tissue", "diagnosis", "disease", "cell_line"]).astype(object)
     labels["diagnosis"] = labels["diagnosis"].fillna(labels.pop("disease"))
-    return ["; ".join(str(x) for x in row if not pd.isna(x)) or None for row in labels.itertuples(index=False)]
+    return ["; ".join(str(x) for x in row if not pd.isna(x)) or None for row in labels.to_numpy().tolist()]

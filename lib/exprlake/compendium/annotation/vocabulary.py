@@ -14,6 +14,7 @@ _ANATOMY = ("UBERON", "BTO", "CL", "FMA")
 _TOO_GENERAL = re.compile(
     "disease|syndrome|tissue|organ|cell( line)?|whole body|animal|adult|culture|germ|epithelium|mucosa|node|gland"
 )
+_WORD, _POSSESSIVE = re.compile(r"[^\W_]+"), re.compile(r"['\u2019]s\b")
 _SPELLINGS = {"tumour": "tumor", "leukaemia": "leukemia", "oesophagus": "esophagus", "epithelia": "epithelium"}
 
 
@@ -25,9 +26,13 @@ class Match(NamedTuple):
 
 def words_of(text: str) -> list[str]:
     """Lower case, without punctuation, possessives, plurals or British spellings."""
-    words = re.findall(r"[^\W_]+", re.sub(r"['\u2019]s\b", "", text.lower()))
-    singular = (re.sub(r"(?<=\w{3})(?<![siu])s$", "", word) for word in words)
-    return [_SPELLINGS.get(word, word) for word in singular]
+    return list(map(_singular, _WORD.findall(_POSSESSIVE.sub("", text.lower()))))
+
+
+def _singular(word: str) -> str:
+    if len(word) > 3 and word[-1] == "s" and word[-2] not in "siu":
+        word = word[:-1]
+    return _SPELLINGS.get(word, word)
 
 
 class Vocabulary:
@@ -42,8 +47,9 @@ class Vocabulary:
         names = [(term.name, term, kind) for term, kind in known]
         synonyms = [(other, term, kind) for term, kind in known for other in term.synonyms]
         for name, term, kind in names + synonyms:
-            if not _TOO_GENERAL.fullmatch(" ".join(words_of(name))):
-                self._by_name.setdefault((_family(kind), _key(words_of(name), kind)), (term, kind))
+            words = words_of(name)
+            if not _TOO_GENERAL.fullmatch(" ".join(words)):
+                self._by_name.setdefault((_family(kind), _key(words, kind)), (term, kind))
 
     def by_accession(self, accession: str, kind: str) -> Match | None:
         found = self._by_id.get(re.sub(r"^.*[/#]", "", accession).replace("_", ":").upper())
