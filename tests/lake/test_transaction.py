@@ -1,4 +1,6 @@
 import json
+import os
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -6,7 +8,7 @@ import polars
 import pytest
 from deltalake import DeltaTable
 
-from exprlake import InputError
+from exprlake import InputError, Lake
 from exprlake.analyses.job import result_table
 from exprlake.lake import delta
 from exprlake.lake import transaction as transactions
@@ -54,6 +56,14 @@ def test_any_later_command_finishes_the_heads(lake, cli, monkeypatch):
     assert (list(lake.frame("numbers").n), list(as_others_see(lake).n)) == ([2], [1])
     cli("status", "--lake", lake.storage.uri)
     assert list(as_others_see(lake).n) == [2]
+
+
+def test_a_copy_made_of_hard_links_goes_its_own_way(lake, tmp_path):
+    publish(lake, [1])
+    copy = Lake(shutil.copytree(lake.storage.uri, tmp_path / "copy", copy_function=os.link))
+    publish(lake, [2])
+    publish(copy, [3])
+    assert (list(as_others_see(lake).n), list(as_others_see(copy).n)) == ([2], [3])
 
 
 def test_racing_writers_all_land_once(lake):

@@ -1,5 +1,7 @@
 """Bringing each table's own Delta log up to date with ``runs``, for readers other than ours."""
 
+import contextlib
+
 import pyarrow as pa
 from deltalake.exceptions import CommitFailedError
 
@@ -13,14 +15,14 @@ _MARK = "_heads"
 def update_heads(snapshot: Snapshot) -> None:
     """Safe to repeat, to interrupt and to run beside another writer."""
     storage, current = snapshot.storage, 0
-    if storage.exists(_MARK):
-        with storage.system.open_input_stream(storage.inside(_MARK)) as stream:
-            current = int(stream.read() or 0)
+    with contextlib.suppress(FileNotFoundError), storage.system.open_input_stream(storage.inside(_MARK)) as stream:
+        current = int(stream.read() or 0)
     if current >= snapshot.number:
         return
     for table in sorted({table for run in snapshot.runs if run.run > current for table in run.files}):
         while not _update(snapshot, table):
             pass
+    storage.delete(_MARK)  # written in place, it would also change in a copy of the lake made of hard links
     with storage.create(_MARK) as stream:
         stream.write(str(snapshot.number).encode())
 
