@@ -115,6 +115,7 @@ def test_a_failed_analysis_sets_the_status_and_the_rest_goes_on(refresh, monkeyp
 
 
 def test_files_that_are_still_being_copied_wait(refresh, tmp_path):
+    (tmp_path / "incoming").symlink_to((tmp_path / "incoming").rename(tmp_path / "elsewhere"))
     text = matrix().to_csv(sep="\t")
     write(tmp_path / "incoming/other.tsv.part", text)
     with (tmp_path / "incoming/slow.tsv").open("w") as copying:

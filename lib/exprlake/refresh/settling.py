@@ -1,6 +1,7 @@
 """Telling files that are still being copied from those that have arrived."""
 
 import contextlib
+import os
 import time
 from collections.abc import Sequence
 
@@ -25,9 +26,8 @@ def settled(source: IngestSettings, seconds: float) -> tuple[IngestSettings | No
     if not arriving:
         return source, []
     ready = [file for path in source.files for file in matrix_files(path) if file not in arriving]
-    if not (ready or source.accessions or source.studies) or {
-        file for file in arriving if not file.endswith(_PARTIAL)
-    } & set(needed):
+    lacks_a_needed_file = any(not file.endswith(_PARTIAL) for file in set(arriving) & set(needed))
+    if lacks_a_needed_file or not (ready or source.accessions or source.studies):
         return None, arriving
     return source.model_copy(update={"files": ready}), arriving
 
@@ -38,7 +38,11 @@ def _arriving(files: Sequence[str], seconds: float) -> list[str]:
     newest = max((modified for _, modified in before.values()), default=0)
     time.sleep(min(max(newest + seconds - time.time(), 0), seconds))
     writing, after = _open_for_writing(), _stamps(files)
-    return [file for file in files if file.endswith(_PARTIAL) or file in writing or before[file] != after[file]]
+    return [
+        file
+        for file in files
+        if file.endswith(_PARTIAL) or before[file] != after[file] or os.path.realpath(file) in writing
+    ]
 
 
 def _stamps(files: Sequence[str]) -> dict[str, tuple[int, float]]:
