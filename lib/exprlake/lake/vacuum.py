@@ -1,6 +1,7 @@
 """Removing the files that no kept run and no running job needs."""
 
 import re
+from collections.abc import Collection
 from datetime import timedelta
 from typing import NamedTuple
 
@@ -67,11 +68,14 @@ def vacuum(storage: Storage, keep_days: float, keep_runs: int, dry_run: bool) ->
 def _needed(snapshot: Snapshot, oldest: int) -> set[str]:
     """The files of every state from ``oldest`` on, and the values from which those states' results came."""
     later = [run for run in snapshot.runs if run.run > oldest]
+    paths = {file.path for run in later for file in run.all_files} | _paths(snapshot.at(oldest))
     analyses = [*snapshot.at(oldest).analyses.values(), *(run for run in later if run.analysis)]
-    paths = {file.path for run in later for file in run.all_files}
     results = {table for run in snapshot.runs if run.analysis for table in run.files if table.startswith(run.job)}
-    for number in {oldest, *(run.facts["read_at_run"] for run in analyses)}:
-        state = snapshot.at(number)
-        tables = set(state.slots) - (set() if number == oldest else results)
-        paths |= {file.path for table in tables for file in state.files(table)}
+    for number in {run.facts["read_at_run"] for run in analyses}:
+        if number < oldest:
+            paths |= _paths(snapshot.at(number), but=results)
     return paths
+
+
+def _paths(snapshot: Snapshot, but: Collection[str] = ()) -> set[str]:
+    return {file.path for table in snapshot.slots if table not in but for file in snapshot.files(table)}
