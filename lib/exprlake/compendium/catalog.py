@@ -1,7 +1,6 @@
 """Keeping ``studies``, ``annotations`` and ``samples`` in step with the stored values."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import asdict, replace
 
 import pandas as pd
 import pyarrow as pa
@@ -62,24 +61,27 @@ def catalog_changes(
 
     ordered = sorted(studies.values(), key=lambda study: (study.matrix, study.study))
     ingested = [study for study in ordered if study.matrix == INGESTED]
-    kept = snapshot.frame(ANNOTATIONS)
-    kept = kept[~kept["origin"].isin(in_place_of)]
-    annotations = _annotations(kept, ingested, stored, [exclusions, labels], changes.get(QUALITY.name, {}))
-    samples = sample_table(ingested, annotations)
-    label_prints = _label_fingerprints(annotations)
-    rows = [asdict(replace(study, labels_fingerprint=label_prints.get(study.study, ""))) for study in ordered]
-    text_as_string = [(name, pa.string()) for name in samples if samples[name].dtype == object]
-    whole_tables = {
-        STUDIES.name: pa.Table.from_pylist(rows, STUDIES.schema),
-        ANNOTATIONS.name: ANNOTATIONS.to_arrow(annotations),
-        SAMPLES.name: pa.table(
-            {name: pa.array(samples[name], dict(text_as_string).get(name), from_pandas=True) for name in samples}
-        ),
-    }
-    for name, rows_table in whole_tables.items():
-        if not snapshot.files(name) or not snapshot.read(name).equals(rows_table):
-            changes[name] = {"": [writer.write_groups(name, [rows_table], {})]}
+    changed = [*removed, *(item.study for item in stored)]
+    if changed and labels is None and all(study.matrix != INGESTED for study in changed):
+        whole_tables, label_prints = {}, {study.study: study.labels_fingerprint for study in ingested}
+    else:
+        kept = snapshot.frame(ANNOTATIONS)
+        kept = kept[~kept["origin"].isin(in_place_of)]
+        annotations = _annotations(kept, ingested, stored, [exclusions, labels], changes.get(QUALITY.name, {}))
+        samples, label_prints = sample_table(ingested, annotations), _label_fingerprints(annotations)
+        whole_tables = {ANNOTATIONS.name: ANNOTATIONS.to_arrow(annotations), SAMPLES.name: _to_arrow(samples)}
+    rows = [vars(study) | {"labels_fingerprint": label_prints.get(study.study, "")} for study in ordered]
+    whole_tables[STUDIES.name] = pa.Table.from_pylist(rows, STUDIES.schema)
+    for name, whole in whole_tables.items():
+        if not snapshot.files(name) or not snapshot.read(name).equals(whole):
+            changes[name] = {"": [writer.write_groups(name, [whole], {})]}
     return {name: slots for name, slots in changes.items() if slots}
+
+
+def _to_arrow(samples: pd.DataFrame) -> pa.Table:
+    """A column of text stays one even where it is wholly empty."""
+    kinds = {name: pa.string() if samples[name].dtype == object else None for name in samples}
+    return pa.table({name: pa.array(samples[name], kind, from_pandas=True) for name, kind in kinds.items()})
 
 
 def new_labels(snapshot: Snapshot, labels: pd.DataFrame) -> pd.DataFrame:
@@ -107,7 +109,9 @@ def _annotations(
         for sample, value in values.items()
     ]
     parts = [old, pd.DataFrame(rows, columns=old.columns), *(part for part in labels if part is not None)]
-    merged = with_columns(pd.concat([part.astype(object) for part in parts], ignore_index=True))
+    merged = with_columns(
+        pd.concat([part.astype(old.dtypes) for part in parts if len(part)] or [old], ignore_index=True)
+    )
     merged = merged.drop_duplicates(LABEL_KEY, keep="last").sort_values("study", kind="stable")
     return merged.drop(columns="column").reset_index(drop=True)
 
