@@ -2,6 +2,7 @@
 
 import html
 import inspect
+from collections.abc import Callable
 from functools import cached_property, partial, update_wrapper
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
@@ -14,6 +15,7 @@ from exprlake.lake.snapshot import Snapshot
 
 if TYPE_CHECKING:
     import pandas as pd
+    from plotly.graph_objects import Figure
     from pyspark.sql import DataFrame
 
 
@@ -44,7 +46,13 @@ class Result:
     def figures(self) -> SimpleNamespace:
         module = self.job.module("figures")
         own = inspect.getmembers(module, lambda x: inspect.isfunction(x) and x.__module__ == module.__name__)
-        return SimpleNamespace(**{name: update_wrapper(partial(f, self), f) for name, f in own if name[0] != "_"})
+        public = {name: update_wrapper(partial(self._draw, f), f) for name, f in own if name[0] != "_"}
+        return SimpleNamespace(**public)
+
+    def _draw(self, drawing: Callable[..., Any], /, *arguments: Any, **options: Any) -> "Figure":
+        from plotly.graph_objects import Figure
+
+        return Figure(drawing(self, *arguments, **options), _validate=False)
 
     def frame(self, table: Table | str) -> "pd.DataFrame":
         """One of the job's tables in pandas, with no JVM."""

@@ -2,14 +2,17 @@
 
 import os
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, wait
-from functools import partial
+from concurrent.futures import Future, wait
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
+import cloudpickle
+
 from exprlake.cluster.session import local_cores, provided_session, start_session
-from exprlake.cluster.tasks import Failure, run_on_spark, run_task
+from exprlake.cluster.tasks import Failure, run_on_spark, run_task, warm_up_workers
 from exprlake.progress import progress
 
 if TYPE_CHECKING:
@@ -18,6 +21,8 @@ if TYPE_CHECKING:
 Task = TypeVar("Task")
 Answer = TypeVar("Answer")
 NO_SPARK = "none"
+STAGE_SECONDS = 0.3
+"""About what a Spark stage costs, however little it does."""
 _one_start = threading.Lock()
 
 
@@ -25,46 +30,26 @@ class Executors:
     """Spark starts when first needed. With ``master="none"`` tasks run in this process, with no JVM."""
 
     def __init__(self, spark: "SparkSession | None" = None, master: str | None = None) -> None:
-        self._spark = spark
+        self._given = spark
         self._starting: Future[SparkSession] | None = None
         self.master = master or (None if spark else os.environ.get("EXPRLAKE_MASTER") or None)
 
     @property
     def spark(self) -> "SparkSession":
-        self._start()
-        if self._spark is None:
-            assert self._starting is not None
-            self._spark = self._starting.result()
-        return self._spark
+        return self._provided or self._start().result()
 
     def warm_up(self) -> None:
         """Start Spark in the background while the driver plans. A failure shows when Spark is first used."""
-        if self.master != NO_SPARK:
+        if self.master != NO_SPARK and not self._provided:
             self._start()
-
-    def _start(self) -> None:
-        def start() -> "SparkSession":
-            with _one_start:
-                spark = provided_session() or start_session(None if self.master == NO_SPARK else self.master)
-            if self.master is None:
-                run_on_spark(spark, abs, [0], 1)  # a session's first job takes seconds
-            return spark
-
-        if self._spark is None and self._starting is None:
-            with _one_start:
-                self._spark = provided_session()
-            self._starting = None if self._spark else _in_background(start)
-
-    @property
-    def _embedded(self) -> bool:
-        self.warm_up()
-        return self.master is None and self._starting is not None
 
     @property
     def cores(self) -> int:
         """How many tasks can run at once. Use it to size tasks, never to shape a result."""
-        if self.master == NO_SPARK or self._embedded:
-            return 1 if self.master else local_cores()
+        if self.master == NO_SPARK:
+            return 1
+        if self._is_embedded:
+            return local_cores()
         context = _context(self.spark)
         return int(context.defaultParallelism) if context else 4 * local_cores()
 
@@ -78,36 +63,79 @@ class Executors:
             return []
         with progress(label) as update:
             waiting = deque(tasks)
-            here = self._work_until_spark_is_up(function, waiting, lambda: update(1 - len(waiting) / len(tasks)))
-            there: list[Any] = []
-            if waiting:
-                spark, cores = self.spark, self.cores
-                job = _in_background(lambda: run_on_spark(spark, function, list(waiting), cores))
-                while not wait([job], timeout=0.5).done:
-                    update(1 - (1 - _share_done(spark)) * len(waiting) / len(tasks))
-                there = job.result()
-            answers = [future.result() for future in here] + there
+
+            def tick(share_of_waiting: float = 0.0) -> None:
+                update(1 - (1 - share_of_waiting) * len(waiting) / len(tasks))
+
+            if self.master == NO_SPARK:
+                answers = _run_here(function, waiting, tick)
+            else:
+                packed = cloudpickle.dumps(function)  # before a task here can fill its caches
+                begun = self._begin_here(function, waiting, tick) if self._is_embedded else []
+                rest = self._run_on_spark(packed, list(waiting), tick) if waiting else []
+                answers = [future.result() for future in begun] + rest
         for answer in answers:
             if isinstance(answer, Failure):
                 raise answer.error
         return answers
 
-    def _work_until_spark_is_up(
+    def _begin_here(
         self, function: Callable[..., Any], waiting: deque[Any], tick: Callable[[], None]
     ) -> "list[Future[Any]]":
-        """An embedded Spark takes seconds to start, so this process begins the tasks, and may well finish them."""
+        """The driver takes tasks until those left are worth a stage and Spark is up. It may well finish them."""
+        started = time.monotonic()
         begun: list[Future[Any]] = []
-        starting = [self._starting] if self._embedded and self._starting else []
-        while waiting and (self.master == NO_SPARK or (starting and not starting[0].done())):
-            begun.append(_in_background(partial(run_task, function, waiting.popleft()), now=not starting))
-            if begun[-1] in wait([begun[-1], *starting], return_when=FIRST_COMPLETED).done:
-                begun[-1].result()  # a crash should stop the rest
+        while waiting:
+            if not begun or begun[-1].done():
+                if begun:
+                    begun[-1].result()  # a crash should stop the rest
+                begun.append(_in_background(partial(run_task, function, waiting.popleft())))
+            wait(begun[-1:], timeout=STAGE_SECONDS / 4)
             tick()
+            spent = time.monotonic() - started
+            left = spent / len(begun) * len(waiting)
+            if spent > STAGE_SECONDS and left > 2 * STAGE_SECONDS and self._start().done():
+                break
         return begun
 
+    def _run_on_spark(self, packed: bytes, tasks: list[Any], tick: Callable[[float], None]) -> list[Any]:
+        spark = self.spark
+        stage = _in_background(partial(run_on_spark, spark, packed, tasks, self.cores))
+        while not wait([stage], timeout=0.5).done:
+            tick(_share_done(spark))
+        return stage.result()
 
-def _in_background(work: Callable[[], Any], now: bool = False) -> "Future[Any]":
-    """On a daemon thread, so that neither an error nor Ctrl-C waits for it; or with ``now``, on this one."""
+    @property
+    def _is_embedded(self) -> bool:
+        return self.master is None and not self._provided
+
+    @cached_property
+    def _provided(self) -> "SparkSession | None":
+        with _one_start:
+            return self._given or provided_session()
+
+    def _start(self) -> "Future[SparkSession]":
+        def start() -> "SparkSession":
+            with _one_start:
+                spark = provided_session() or start_session(None if self.master == NO_SPARK else self.master)
+            if self.master is None:
+                warm_up_workers(spark)
+            return spark
+
+        self._starting = self._starting or _in_background(start)
+        return self._starting
+
+
+def _run_here(function: Callable[..., Any], waiting: deque[Any], tick: Callable[[], None]) -> list[Any]:
+    answers = []
+    while waiting:
+        answers.append(run_task(function, waiting.popleft()))
+        tick()
+    return answers
+
+
+def _in_background(work: Callable[[], Any]) -> "Future[Any]":
+    """On a daemon thread, so that neither an error nor Ctrl-C waits for it."""
     future: Future[Any] = Future()
 
     def run() -> None:
@@ -116,7 +144,7 @@ def _in_background(work: Callable[[], Any], now: bool = False) -> "Future[Any]":
         except Exception as error:
             future.set_exception(error)
 
-    run() if now else threading.Thread(target=run, daemon=True).start()
+    threading.Thread(target=run, daemon=True).start()
     return future
 
 

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 ONE_THREAD = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS")
 TRIES = 3
 LOG_SETTINGS = Path(__file__).with_name("log4j2.properties")
+CLASS_ARCHIVE = Path(sys.prefix, "spark-classes.jsa")
 
 # Our UDFs pass only an integer and a bytes column through pandas.
 warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas")
@@ -88,6 +89,8 @@ def _quieten_submitted_jvm() -> None:
 def _configuration(master: str) -> dict[str, str]:
     # Values stay in Python and only small results cross the JVM, so it is tuned to start quickly.
     java = f"-XX:+UseSerialGC -XX:TieredStopAtLevel=1 -Dlog4j2.configurationFile={LOG_SETTINGS.as_uri()}"
+    if CLASS_ARCHIVE.exists():
+        java += f' "-XX:SharedArchiveFile={CLASS_ARCHIVE}"'
     shared = {
         "spark.master": master,
         "spark.app.name": "exprlake",

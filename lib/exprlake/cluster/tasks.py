@@ -36,13 +36,15 @@ def run_task(function: Callable[..., Any], task: Any) -> Any:
         return Failure(error)
 
 
-def run_on_spark(spark: "SparkSession", function: Callable[..., Any], tasks: Sequence[Any], cores: int) -> list[Any]:
+def run_on_spark(spark: "SparkSession", pickled: bytes, tasks: Sequence[Any], cores: int) -> list[Any]:
+    """Map a pickled function over the tasks."""
     partitions = min(len(tasks), PARTITIONS_PER_CORE * cores)
     packed = [pickle.dumps(task) for task in tasks]
 
     def run_partitions(batches: Iterator["pd.DataFrame"]) -> Iterator["pd.DataFrame"]:
         import pandas as pd
 
+        function = pickle.loads(pickled)
         for partition in (partition for batch in batches for partition in batch["id"]):
             for index in range(partition, len(packed), partitions):
                 answer = run_task(function, pickle.loads(packed[index]))
@@ -50,6 +52,11 @@ def run_on_spark(spark: "SparkSession", function: Callable[..., Any], tasks: Seq
 
     rows = spark.range(0, partitions, 1, partitions).mapInPandas(run_partitions, "task long, answer binary").collect()
     return [pickle.loads(answer) for _, answer in sorted(rows, key=lambda row: row[0])]
+
+
+def warm_up_workers(spark: "SparkSession") -> None:
+    """A session's first stage takes seconds."""
+    run_on_spark(spark, pickle.dumps(abs), [0], 1)
 
 
 @cache
