@@ -59,8 +59,10 @@ class Simulated:
         write_gmt(f"{folder}/known_genes.gmt", {"KNOWN_CANCER_GENES": known + self.truth.unplanted[-40:]})
 
 
-def simulate(genes: int = 2000, tissues: int = 8, studies_per_tissue: int = 3, seed: int = 0) -> Simulated:
-    """Each study has about 50 tumours (90 in breast) and 24 normals, which come from its first patients."""
+def simulate(
+    genes: int = 2000, tissues: int = 8, studies_per_tissue: int = 3, seed: int = 0, size: float = 1.0
+) -> Simulated:
+    """Each study has ``size`` times about 50 tumours (90 in breast) and 24 normals, from its first patients."""
     truth = plant(genes, seed)
     chips = {name: _chip(truth, name, share, seed) for name, share in (("chip-a", 1.0), ("chip-b", 0.9))}
     rows, sheets, matrices = [], [], {}
@@ -70,7 +72,7 @@ def simulate(genes: int = 2000, tissues: int = 8, studies_per_tissue: int = 3, s
         study = f"{tissue.upper().replace(' ', '')}-{repeat + 1}"
         platform, scale = PLATFORMS[number % len(PLATFORMS)]
         generator = stream(seed, "study", study)
-        samples, activity = _patients(study, tissue, repeat < 2, generator)
+        samples, activity = _patients(study, tissue, repeat < 2, size, generator)
         values_gs = _expression(truth, samples, activity, tissue, seed, generator)
         matrices[study] = _measure(values_gs, truth, chips.get(platform), scale, generator).set_axis(
             samples["sample"], axis=1
@@ -92,9 +94,10 @@ def _chip(truth: Truth, name: str, share: float, seed: int) -> pd.DataFrame:
 
 
 def _patients(
-    study: str, tissue: str, subtyped: bool, generator: np.random.Generator
+    study: str, tissue: str, subtyped: bool, size: float, generator: np.random.Generator
 ) -> tuple[pd.DataFrame, dict[str, np.ndarray]]:
-    tumours, normals = generator.integers(40, 60) + 40 * (tissue == "breast"), generator.integers(20, 28)
+    tumours = round(size * (generator.integers(40, 60) + 40 * (tissue == "breast")))
+    normals = round(size * generator.integers(20, 28))
     cancer = np.arange(tumours + normals) < tumours
     patient = np.concatenate([np.arange(tumours), np.arange(normals)])
     noise = {name: generator.standard_normal(len(cancer)) for name in ACTIVITY}
