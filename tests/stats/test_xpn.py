@@ -4,7 +4,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from exprlake.stats.groups import group_moments
 from exprlake.stats.streams import stream
-from exprlake.stats.xpn import Options, fit_blocks, pooled_maps, xpn
+from exprlake.stats.xpn import Options, fit_blocks, join, pooled_maps, references, xpn
+from exprlake.stats.xpn.model import ROUGH, moments_by
 
 CLUSTER_G, QUICK = np.arange(120) % 3, Options(gene_clusters=8, sample_clusters=3, repeats=5)
 
@@ -47,6 +48,15 @@ def test_the_fit_equals_the_published_cycle():
     model, own = fit(values, group_s), CLUSTER_G == 1
     ours = model.pattern_jg[:, 1], model.slope_g[own], model.level_g[own], model.variance_g[own]
     assert_allclose(np.hstack(ours), np.hstack(by_the_equations(values[:, own], group_s)), atol=1e-6)
+
+
+@pytest.mark.parametrize("gaps", [0, 0.3])
+def test_the_quick_fit_of_all_repeats_equals_the_exact_one(gaps):
+    values, group_s, _ = planted(0, (50, 60, 70, 120), noise=2)
+    values[stream(1).random(values.shape) < gaps] = np.nan
+    labellings = [np.roll(group_s, 20), group_s]
+    for label_s, moments in zip(labellings, moments_by(values.astype(np.float32), labellings), strict=True):
+        assert_allclose(np.vstack(fit_blocks(moments, CLUSTER_G, ROUGH)), np.vstack(fit(values, label_s)), atol=1e-3)
 
 
 @pytest.mark.parametrize("gaps", [0, 0.3])
@@ -103,3 +113,39 @@ def test_cohorts_that_cannot_share_the_clusters_get_fewer():
     first, second = (values + stream(k).normal(0, 0.01, (20, 100)) for k, values in enumerate([first, second]))
     assert xpn(first, second, Options(repeats=2)).sample_clusters < 5
     assert np.isfinite([first, second]).all()
+
+
+def test_a_feature_that_the_clusters_fit_exactly_gets_no_noise_from_rounding():
+    first, second = two_platforms((6, 60))
+    first[:, 0] = np.where(np.arange(6) % 3, 0, 50)
+    precise = first.astype(float), second.astype(float)
+    for cohorts in ((first, second), precise):
+        xpn(*cohorts, QUICK._replace(sample_clusters=2))
+    assert_allclose(first[:, 0], precise[0][:, 0], atol=0.02)
+
+
+def three_subtypes(size, gain, generator):
+    values = generator.normal(0, 0.5, (size, 400)) + 2 * (np.arange(size)[:, None] % 3 == np.arange(400) // 60)
+    return (gain * values + generator.normal(8, 1, 400)).astype(np.float32)
+
+
+@pytest.mark.parametrize("clustering", ["joint", "separate"])
+def test_joining_a_reference_is_the_limit_of_merging_with_a_large_cohort(clustering):
+    options, generator = Options(8, 3, 10, clustering), stream(0)
+    large, small = three_subtypes(1200, 1, generator), three_subtypes(24, 0.5, generator)
+    small[generator.random(small.shape) < 0.02] = np.nan
+    [reference], joined = references(large, [3], options), small.copy()
+    assert join(joined, reference, options) >= 2
+    xpn(large, small, options)
+    assert_array_equal(np.isnan(joined), np.isnan(small))
+    assert np.nanstd(joined - small) < 0.1 * np.nanstd(small, axis=0).mean()
+
+
+def test_joining_shifts_constant_features_and_leaves_lone_ones():
+    large, small = two_platforms((90, 20))
+    large[:, 0], small[:, 1], large[:, 2], small[:, 3] = 5, 7, np.nan, np.nan
+    [reference], before = references(large, [3], QUICK), small.copy()
+    join(small, reference, QUICK)
+    assert_allclose(small[:, 0], before[:, 0] - before[:, 0].mean() + 5, atol=1e-5)
+    assert_allclose(small[:, 1], large[:, 1].mean(), atol=1e-5)
+    assert_allclose(small[:, 2:4], before[:, 2:4], atol=1e-5)

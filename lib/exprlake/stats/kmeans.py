@@ -4,6 +4,8 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from exprlake.stats.jit import kernel
+
 Distance = Literal["euclidean", "cosine", "correlation"]
 ROWS_AT_ONCE = 4096
 SEEDING_ROWS = 10_000
@@ -78,30 +80,21 @@ def _spread_out(points: np.ndarray, clusters: int, generator: np.random.Generato
 
 
 def _lloyd(points: np.ndarray, centres: np.ndarray, angular: bool, iterations: int, tolerance: float) -> Clusters:
-    clusters, squares = len(centres), _squares(points)
-    labels, sums = np.full(len(points), -1), np.zeros(centres.shape)
+    squares, labels = _squares(points), np.full(len(points), -1)
+    sums, sizes = np.zeros(centres.shape), np.zeros(len(centres), int)
     # How much further than its own centre a row's second centre is, at the least.
     slack = np.full(len(points), -1.0, np.float32)
-
-    def move(rows: np.ndarray, to: np.ndarray) -> None:
-        places = np.arange(clusters)[:, None]
-        sums[:] += ((to == places).astype(np.float32) - (labels[rows] == places)) @ points[rows]
-        labels[rows] = to
-
     for _ in range(iterations):
-        unsure, moved = np.flatnonzero(slack < 0), 0
+        unsure, moved = (slack < 0).nonzero()[0], 0
         for first in range(0, len(unsure), ROWS_AT_ONCE):
             rows = unsure[first : first + ROWS_AT_ONCE]
-            nearest, slack[rows] = _nearest(points.take(rows, axis=0), squares[rows], centres)
-            changed = nearest != labels[rows]
-            move(rows[changed], nearest[changed])
-            moved += int(changed.sum())
-        sizes = np.bincount(labels, minlength=clusters)
-        for empty in np.flatnonzero(sizes == 0):
+            nearest, slack[rows] = _nearest(centres @ points.take(rows, axis=0).T, squares[rows], _squares(centres))
+            moved += _move(points, rows, nearest, labels, sums, sizes)
+        for empty in (sizes == 0).nonzero()[0]:
             misfit = _squares(points - centres[labels]) * (sizes[labels] > 1)
             if misfit.max() > 1e-10 * squares.max():
-                move(misfit.argmax(keepdims=True), np.array([empty]))
-                sizes, slack[:] = np.bincount(labels, minlength=clusters), -1
+                _move(points, misfit.argmax(keepdims=True), np.array([empty], np.int32), labels, sums, sizes)
+                slack[:] = -1
 
         previous, centres = centres, (sums / np.maximum(sizes, 1)[:, None]).astype(np.float32)
         if angular:
@@ -114,14 +107,36 @@ def _lloyd(points: np.ndarray, centres: np.ndarray, angular: bool, iterations: i
     return Clusters(labels, centres, max(float(inertia), 0.0))
 
 
-def _nearest(points: np.ndarray, squares: np.ndarray, centres: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each point's nearest centre, and how much further the second is."""
-    # With centres down the rows, each minimum is one vectorised sweep.
-    distances = (-2 * centres) @ points.T
-    distances += _squares(centres)[:, None]
-    least = distances.min(axis=0)
-    countdown = np.arange(len(centres), 0, -1, dtype=np.min_scalar_type(len(centres)))[:, None]
-    nearest = len(centres) - ((distances == least) * countdown).max(axis=0).astype(np.intp)
-    distances[nearest, np.arange(len(points))] = np.inf
-    first, second = np.sqrt(np.maximum([least + squares, distances.min(axis=0) + squares], 0))
-    return nearest, second - first
+@kernel
+def _nearest(products: np.ndarray, squares: np.ndarray, centre_squares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each point's nearest centre, and how much further the second is. ``products`` is centres by points."""
+    count = len(squares)
+    nearest, least, second = np.empty(count, np.int32), np.empty(count, np.float32), np.empty(count, np.float32)
+    for point in range(count):
+        nearest[point], least[point], second[point] = 0, np.inf, np.inf
+    for centre in range(len(products)):
+        row, square = products[centre], centre_squares[centre]
+        for point in range(count):
+            distance, best = square - (row[point] + row[point]), least[point]
+            nearest[point] = centre if distance < best else nearest[point]
+            least[point], second[point] = min(distance, best), min(max(distance, best), second[point])
+    for point in range(count):
+        second[point] = np.sqrt(max(second[point] + squares[point], 0)) - np.sqrt(max(least[point] + squares[point], 0))
+    return nearest, second
+
+
+@kernel
+def _move(
+    points: np.ndarray, rows: np.ndarray, to: np.ndarray, labels: np.ndarray, sums: np.ndarray, sizes: np.ndarray
+) -> int:
+    """Relabel these rows, keeping the clusters' sums and sizes. Returns how many changed."""
+    moved = 0
+    for place, row in enumerate(rows):
+        if labels[row] != to[place]:
+            for cluster, sign in ((labels[row], -1), (np.int64(to[place]), 1)):
+                if cluster >= 0:
+                    sizes[cluster] += sign
+                    for column in range(points.shape[1]):
+                        sums[cluster, column] += sign * points[row, column]
+            labels[row], moved = to[place], moved + 1
+    return moved

@@ -5,7 +5,7 @@ from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
 
 import exprlake as xl
-from exprlake.analyses.harmonize import cohorts
+from exprlake.analyses.harmonize import cohorts, founding, run
 from exprlake.compendium.selection import select_samples
 from exprlake.compendium.studies import studies_of
 from tests.builders import files_of, stored, write
@@ -103,6 +103,40 @@ def test_constant_genes_gaps_and_panels_keep_every_value(lake, method):
     assert result.frame("studies").fidelity.min() > 0.9
 
 
+def test_quantiles_keep_apart_the_two_values_of_a_sparse_gene(lake):
+    sheet, values = cohort("A")
+    values.loc["G100"] = [6, 11] + [np.nan] * 28
+    xl.harmonize(filled(lake, (sheet, values), cohort("B")), method="quantile")
+    assert stored(lake, matrix="harmonized").loc["G100"].pipe(lambda gene: gene["A-1"] - gene["A-0"]) > 4
+
+
+def test_studies_beyond_the_founders_mingle_too_however_tasks_are_cut(lake, monkeypatch):
+    """H comes late, but brings genes that the first five lack. Only I and J have the last ten."""
+    ends = dict(zip("ABCDEFGHIJ", [200] * 7 + [290, 300, 300], strict=True))
+    studies = [(sheet, values[: ends[sheet.study[0]]]) for sheet, values in map(cohort, ends)]
+    filled(lake, *studies)
+    monkeypatch.setattr(cohorts, "MOST_FOUNDERS", 6)
+    result = xl.harmonize(lake, quantiles="none", **QUICK)
+    assert "".join(result.frame("studies").study) == "ABCDEHFGIJ"
+    values, apocrine = stored(lake, matrix="harmonized"), np.arange(300) % 30 < 10
+    assert by_study(values).mean().std().max() < 0.15
+    effects = by_study(values.loc[:, apocrine]).mean() - by_study(values.loc[:, ~apocrine]).mean()
+    assert_allclose(effects.iloc[:, :25].mean(axis=1), 2, atol=0.15)
+    monkeypatch.setattr(run, "VALUES_PER_TASK", 1)
+    xl.harmonize(lake, quantiles="none", name="cut", **QUICK)
+    assert_frame_equal(stored(lake, matrix="cut"), values)
+
+
+def test_a_draw_stands_in_for_studies_too_large_to_merge_whole(lake, monkeypatch):
+    large = dict.fromkeys(EVEN, 60)
+    xl.harmonize(filled(lake, cohort("A", large), cohort("B", large), cohort("C")), name="whole", **QUICK)
+    monkeypatch.setattr(founding, "FOUNDING_VALUES", 210 * len(GENES))
+    result = xl.harmonize(lake, name="drawn", **QUICK)
+    whole, drawn = (stored(lake, matrix=name) for name in ("whole", "drawn"))
+    assert 0 < (drawn - whole).std(axis=1).mean() < 0.1 * whole.std(axis=1).mean()
+    assert result.frame("populations").study_share_after[0] < 0.01
+
+
 def test_genes_are_harmonised_even_where_one_chip_has_further_probes(lake, tmp_path):
     probes = pd.DataFrame({"probe": [f"{i}_at" for i in range(300)], "symbol": GENES[:200] + GENES[:100]})
     small, large = (cohort(name)[1].set_axis(probes.probe).rename_axis("id") for name in "AB")
@@ -124,17 +158,16 @@ def test_genes_are_harmonised_even_where_one_chip_has_further_probes(lake, tmp_p
         ({"within": "tisue"}, "Did you mean 'tissue'"),
         ({"first": "Z"}, "no study 'Z'"),
         ({"min_samples": 100}, "under 100 samples"),
-        ({}, "XPN takes 1,000 values"),
     ],
 )
-def test_bad_requests_are_named(three, monkeypatch, settings, message):
-    monkeypatch.setattr(cohorts, "MAX_XPN_VALUES", 1000)
+def test_bad_requests_are_named(three, settings, message):
     with pytest.raises(xl.InputError, match=message):
         xl.harmonize(three, **settings)
 
 
 @pytest.mark.spark
-def test_spark_gives_the_same_matrix(three, spark):
+def test_spark_gives_the_same_matrix(three, spark, monkeypatch):
+    monkeypatch.setattr(cohorts, "MOST_FOUNDERS", 2)
     xl.harmonize(three, name="here", **QUICK)
     xl.harmonize(xl.Lake(three.storage.uri, spark=spark), name="there", **QUICK)
     assert_frame_equal(stored(three, matrix="here"), stored(three, matrix="there"))

@@ -12,5 +12,6 @@ JOB = Job(
     settings=HarmonizeSettings,
     tables=TABLES,
     order=10,
+    version=2,
     demo={"where": "tissue = 'breast'"},
 )

@@ -4,6 +4,7 @@ Centring and XPN make cohorts alike, so any real difference in their make-up wou
 """
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -18,7 +19,17 @@ from exprlake.errors import InputError, did_you_mean
 ANCHOR_FROM = 0.1
 """The gap between two studies' shares of one value from which they count as differently mixed."""
 SAME_FEATURES, SAME_PROBES = 0.8, 0.99
-MAX_XPN_VALUES = 50_000_000
+FOUNDING_STUDIES, FOUNDING_SAMPLES, THIN_SHARE, MOST_FOUNDERS = 5, 100, 0.1, 40
+"""A study is a founder if this share of its features is in fewer founders so far, or in fewer of their samples."""
+
+
+class Cohort(NamedTuple):
+    study: str
+    rows: np.ndarray
+    """Its samples in the population, anchors first."""
+    anchors: int
+    features: np.ndarray
+    """The features of the population that it stores."""
 
 
 @dataclass(frozen=True)
@@ -26,19 +37,12 @@ class Population:
     name: str
     aligned: Aligned
     """Its samples have only ``study``, ``sample`` and ``anchor``."""
-    order: list[str]
+    cohorts: list[Cohort]
+    """In the order of merging."""
+    founders: int
+    """So many come first, and XPN merges them one at a time. The others join what these have made."""
     learnt_from: str
     quantiles: str
-
-    def rows(self, study: str) -> np.ndarray:
-        return np.flatnonzero(self.aligned.samples["study"] == study)
-
-    def anchors(self, study: str) -> np.ndarray:
-        return self.aligned.samples["anchor"].to_numpy(bool)[self.rows(study)]
-
-
-def feature_counts(aligned: Aligned) -> dict[str, int]:
-    return {name: s.genes if aligned.level == "gene" else s.features for name, s in aligned.studies.items()}
 
 
 def has_ratios(aligned: Aligned) -> bool:
@@ -82,7 +86,7 @@ def _align(context: Context[HarmonizeSettings], samples: pd.DataFrame) -> Aligne
 
 
 def _least_share(aligned: Aligned) -> float:
-    return min(feature_counts(aligned).values()) / len(aligned.features)
+    return float(np.mean(aligned.reader.positions >= 0, axis=1).min())
 
 
 def _population_name(labels: pd.DataFrame) -> str:
@@ -121,19 +125,39 @@ def _mixes(context: Context[HarmonizeSettings], populations: dict[str, Aligned])
 
 
 def _population(name: str, aligned: Aligned, settings: HarmonizeSettings) -> Population:
-    samples, features = aligned.samples, len(aligned.features)
-    sizes = samples.groupby("study")["_anchor"].sum()
-    if len(sizes) < 2:
+    if len(aligned.studies) < 2:
         raise InputError(f"No two studies of {name} share their {aligned.level}s; try another --level.")
-    if settings.method == "xpn" and sizes.sum() * features > MAX_XPN_VALUES:
-        raise InputError(
-            f"XPN takes {MAX_XPN_VALUES:,} values at once, but {name} has {sizes.sum():,} samples by {features:,} "
-            f"{aligned.level}s. Narrow --where, or use --method median, which has no limit."
-        )
-    by_size = sorted(aligned.studies, key=lambda study: (-sizes[study], study))
-    order = list(dict.fromkeys([*(study for study in settings.first if study in by_size), *by_size]))
+    samples, cohorts = aligned.samples, _cohorts(aligned, settings.first)
+    founders = _founders(cohorts, len(aligned.features), settings.first) if settings.method == "xpn" else set()
+    cohorts.sort(key=lambda cohort: cohort.study not in founders)
     # A panel of chosen genes, or ratios, would be bent out of shape by a whole chip's distribution.
     alike = _least_share(aligned) >= SAME_FEATURES and not has_ratios(aligned)
     quantiles = settings.quantiles if settings.quantiles != "auto" else "together" if alike else "each"
     slim = replace(aligned, samples=samples[["study", "sample"]].assign(anchor=samples["_anchor"]))
-    return Population(name, slim, order, samples["_learnt_from"].iloc[0], quantiles)
+    return Population(name, slim, cohorts, len(founders), samples["_learnt_from"].iloc[0], quantiles)
+
+
+def _cohorts(aligned: Aligned, first: list[str]) -> list[Cohort]:
+    """Those of ``first``, then by decreasing size."""
+    reader, anchor_s, cohorts = aligned.reader, aligned.samples["_anchor"].to_numpy(bool), []
+    stored = [np.flatnonzero(positions >= 0) for positions in reader.positions]
+    for study, rows in aligned.samples.groupby("study").indices.items():
+        rows, features = rows[np.argsort(~anchor_s[rows], kind="stable")], reader.list_of_file[reader.file_s[rows[0]]]
+        cohorts.append(Cohort(str(study), rows, int(anchor_s[rows].sum()), stored[features]))
+    place = {study: first.index(study) for study in first}
+    return sorted(cohorts, key=lambda cohort: (place.get(cohort.study, len(first)), -cohort.anchors, cohort.study))
+
+
+def _founders(cohorts: list[Cohort], features: int, first: list[str]) -> set[str]:
+    having_g, studies_g, samples_g = np.zeros((3, features), int)
+    for cohort in cohorts:
+        having_g[cohort.features] += 1
+    founders: set[str] = set()
+    for cohort in cohorts:
+        shared = cohort.features[having_g[cohort.features] > 1]
+        thin = (studies_g[shared] < FOUNDING_STUDIES) | (samples_g[shared] < FOUNDING_SAMPLES)
+        if cohort.study in first or (thin.sum() >= THIN_SHARE * len(shared) and len(founders) < MOST_FOUNDERS):
+            founders.add(cohort.study)
+            studies_g[shared] += 1
+            samples_g[shared] += cohort.anchors
+    return founders

@@ -30,7 +30,7 @@ STUDIES = result_table(
     Column("features", "int", "How many it has."),
     Column("shared", "int", "How many of them another study of the population has."),
     Column("constant", "int", "How many do not vary among the anchors, and so are only shifted."),
-    Column("sample_clusters", "int", "The fewest that XPN used in its step; null for the first study."),
+    Column("sample_clusters", "int", "The fewest that XPN used in its step; null for the study that it began with."),
     Column("fidelity", "double", "The median over features of the correlation of old values with new."),
 )
 MIXES = result_table(

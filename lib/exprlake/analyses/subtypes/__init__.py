@@ -12,6 +12,7 @@ JOB = Job(
     settings=SubtypesSettings,
     tables=TABLES,
     order=70,
+    version=2,
     findings=(
         Finding("signature features", SIGNATURE, ("feature",), only="selected"),
         Finding("called samples", CALLS, ("study", "sample"), only="called"),

@@ -3,14 +3,22 @@
 Suffix ``j`` names sample clusters.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from exprlake.stats.centring import means
 from exprlake.stats.groups import GroupMoments
 from exprlake.stats.jit import kernel
+from exprlake.stats.permutation import spans
 
-CYCLES, TOLERANCE, LEAST_VARIANCE = 100, 1e-15, 1e-12
+CYCLES, LEAST_VARIANCE = 100, 1e-12
+EXACT, ROUGH = 1e-15, 1e-6
+"""A cluster's summed squared change at which cycles stop. Random clusterings differ by far more than either."""
+GREATEST_SCALE = 1e3
+"""Where a model fits exactly, only rounding error is left to scale."""
+SAMPLES_AT_ONCE = 256
 
 
 class BlockModel(NamedTuple):
@@ -22,39 +30,101 @@ class BlockModel(NamedTuple):
     variance_g: np.ndarray
     counts_jg: np.ndarray
 
+    @property
+    def expected_jg(self) -> np.ndarray:
+        return self.pattern_jg * self.slope_g + self.level_g
 
-def fit_blocks(moments: GroupMoments, cluster_g: np.ndarray) -> BlockModel:
+
+def moments_by(values_sg: np.ndarray, labellings: Sequence[np.ndarray]) -> list[GroupMoments]:
+    """Under every repeat's sample clusters, by one product. All that the model needs of the squares is their total."""
+    sizes, origin_g = [label_s.max() + 1 for label_s in labellings], means(values_sg).astype(values_sg.dtype)
+    members = np.vstack(
+        [np.eye(size, dtype=values_sg.dtype)[:, own] for size, own in zip(sizes, labellings, strict=True)]
+    )
+    counts, sums = np.zeros((2, len(members), len(origin_g)), values_sg.dtype)
+    squares = np.zeros((1, len(origin_g)))
+    for rows in _runs(values_sg):
+        centred = values_sg[rows] - origin_g
+        gaps = np.isnan(centred)
+        centred[gaps] = 0
+        counts += members[:, rows] @ ~gaps if gaps.any() else members[:, rows].sum(axis=1, keepdims=True)
+        sums += members[:, rows] @ centred
+        squares += np.einsum("sg,sg->g", centred, centred)
+    return [GroupMoments(counts[span], sums[span], squares, origin_g) for span in spans(sizes)]
+
+
+def _runs(values_sg: np.ndarray) -> list[slice]:
+    return [slice(first, first + SAMPLES_AT_ONCE) for first in range(0, len(values_sg), SAMPLES_AT_ONCE)]
+
+
+def fit_blocks(moments: GroupMoments, cluster_g: np.ndarray, tolerance: float = EXACT) -> BlockModel:
     """Maximum likelihood from the sample clusters' moments. Features of cluster -1 get no pattern and no slope."""
-    sizes = moments.counts.sum(axis=0, dtype=np.float64)
-    mean = moments.sums.sum(axis=0) / sizes
-    spread = np.maximum(moments.squares.sum(axis=0) / sizes - mean**2, LEAST_VARIANCE)
-    shares, excess = moments.counts / sizes, (moments.sums - moments.counts * mean) / sizes
-    fitted = np.stack([np.zeros(len(mean)), np.zeros(len(mean)), spread])
-    patterns = np.zeros((cluster_g.max() + 2, len(shares)))
-    for cluster, pattern in enumerate(patterns[:-1]):
-        own = np.flatnonzero(cluster_g == cluster)
-        fitted[:, own] = _maximise(shares.take(own, 1), excess.take(own, 1), sizes[own], spread[own], pattern)
-    slope, shift, variance = fitted
-    return BlockModel(patterns.T[:, cluster_g], slope, moments.origin + mean + shift, variance, moments.counts)
+    order = np.argsort(cluster_g.astype(np.int16), kind="stable")
+    starts = np.searchsorted(cluster_g[order], np.arange(-1, cluster_g.max() + 2))
+    pattern_jg, (slope, level, variance) = _fit(
+        moments.counts, moments.sums, moments.squares.sum(0), order, starts, tolerance
+    )
+    return BlockModel(pattern_jg, slope, moments.origin + level, variance, moments.counts)
+
+
+@kernel
+def _fit(
+    counts_jg: np.ndarray,
+    sums_jg: np.ndarray,
+    squares_g: np.ndarray,
+    order: np.ndarray,
+    starts: np.ndarray,
+    tolerance: float,
+) -> tuple[np.ndarray, np.ndarray]:
+    """The patterns, and the slopes, levels and variances as rows. ``starts`` cuts ``order`` into clusters, from -1."""
+    groups = len(counts_jg)
+    pattern_jg, fitted = np.empty((groups, len(order))), np.empty((3, len(order)))
+    for cluster in range(len(starts) - 1):
+        own = order[starts[cluster] : starts[cluster + 1]]
+        shares, excess = np.empty((groups, len(own))), np.empty((groups, len(own)))
+        sizes, spread, pattern = np.empty(len(own)), np.empty(len(own)), np.zeros(groups)
+        for place, g in enumerate(own):
+            size = total = 0.0
+            for j in range(groups):
+                size, total = size + counts_jg[j, g], total + sums_jg[j, g]
+            share = 1 / max(size, 1.0)
+            mean = fitted[1, g] = total * share
+            sizes[place], spread[place] = size, max(squares_g[g] * share - mean**2, LEAST_VARIANCE)
+            for j in range(groups):
+                shares[j, place] = counts_jg[j, g] * share
+                excess[j, place] = (sums_jg[j, g] - counts_jg[j, g] * mean) * share
+        slope, shift, variance = np.zeros(len(own)), np.zeros(len(own)), spread
+        if cluster:
+            slope, shift, variance = _maximise(shares, excess, sizes, spread, pattern, tolerance)
+        for place, g in enumerate(own):
+            fitted[0, g], fitted[1, g], fitted[2, g] = slope[place], fitted[1, g] + shift[place], variance[place]
+            for j in range(groups):
+                pattern_jg[j, g] = pattern[j]
+    return pattern_jg, fitted
 
 
 @kernel(fastmath={"reassoc", "contract"})
 def _maximise(
-    shares_jg: np.ndarray, excess_jg: np.ndarray, sizes_g: np.ndarray, spread_g: np.ndarray, pattern: np.ndarray
+    shares_jg: np.ndarray,
+    excess_jg: np.ndarray,
+    sizes_g: np.ndarray,
+    spread_g: np.ndarray,
+    pattern: np.ndarray,
+    tolerance: float,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """One feature cluster's slopes, levels less the means, and variances; ``pattern`` is filled in.
 
     ``excess_jg`` is a sample cluster's share of the values, times its mean less the overall one.
+    Fitting slope and level together reaches the maximum of the published cycle in far fewer turns.
     """
     groups, features = shares_jg.shape
     slope, shift, variance = np.ones(features), np.zeros(features), np.ones(features)
-    weight, mean, square, cross = np.empty(features), np.zeros(features), np.empty(features), np.empty(features)
+    weight, mean, square, cross = np.empty(features), np.empty(features), np.empty(features), np.empty(features)
     update = np.empty(groups)
     for _ in range(CYCLES):
         change = slopes = 0.0
         for g in range(features):
-            change += (shift[g] + slope[g] * mean[g]) ** 2
-            shift[g], weight[g] = -slope[g] * mean[g], sizes_g[g] * slope[g] / variance[g]
+            weight[g] = sizes_g[g] * slope[g] / variance[g]
             mean[g] = square[g] = cross[g] = 0.0
             slopes += slope[g]
 
@@ -80,24 +150,61 @@ def _maximise(
                 cross[g] += excess_jg[j, g] * value
 
         for g in range(features):
-            covariance = cross[g] - shift[g] * mean[g]
-            new_slope = covariance / square[g] if square[g] > 0 else 0.0
-            new_variance = max(spread_g[g] + shift[g] ** 2 - new_slope * covariance, LEAST_VARIANCE)
-            change += (new_slope - slope[g]) ** 2 + (new_variance - variance[g]) ** 2
-            slope[g], variance[g] = new_slope, new_variance
-        if change <= TOLERANCE:
+            spread = square[g] - mean[g] ** 2
+            new_slope = cross[g] / spread if spread > LEAST_VARIANCE else 0.0
+            new_shift, new_variance = -new_slope * mean[g], max(spread_g[g] - new_slope * cross[g], LEAST_VARIANCE)
+            change += (new_slope - slope[g]) ** 2 + (new_shift - shift[g]) ** 2 + (new_variance - variance[g]) ** 2
+            slope[g], shift[g], variance[g] = new_slope, new_shift, new_variance
+        if change <= tolerance:
             break
     return slope, shift, variance
 
 
-def pooled_maps(models: list[BlockModel]) -> list[tuple[np.ndarray, np.ndarray]]:
-    """For each cohort, the ``scale_g`` and ``offset_jg`` that take a value to ``scale * x + offset[its cluster]``."""
-    patterns, slopes, levels, variances, counts = map(np.array, zip(*models, strict=True))
-    pattern = (patterns * counts).sum(axis=0) / np.maximum(counts.sum(axis=0), 1)
-    sizes = counts.sum(axis=1)
-    slope, level, variance = (np.average(values, axis=0, weights=sizes) for values in (slopes, levels, variances))
-    scales = np.sqrt(variance / variances)
-    return [
-        (scale, pattern * slope + level - scale * (own.pattern_jg * own.slope_g + own.level_g))
-        for scale, own in zip(scales, models, strict=True)
-    ]
+class Map(NamedTuple):
+    """Takes a value to ``scale_g * x + offset_jg[its sample's cluster]``."""
+
+    scale_g: np.ndarray
+    offset_jg: np.ndarray
+
+
+def map_onto(own: BlockModel, expected_jg: np.ndarray, variance_g: np.ndarray) -> Map:
+    """Rebuilds a cohort's values from another model and their own residuals."""
+    scale_g = np.minimum(np.sqrt(variance_g / own.variance_g), GREATEST_SCALE)
+    return Map(scale_g, expected_jg - scale_g * own.expected_jg)
+
+
+def pooled_maps(models: list[BlockModel]) -> list[Map]:
+    """Two cohorts' maps onto the mean of their models, weighted by their counts."""
+
+    def pooled(one: np.ndarray, other: np.ndarray, share: np.ndarray) -> np.ndarray:
+        return one + share * (other - one)
+
+    first, second = models
+    counts_jg = first.counts_jg + second.counts_jg
+    share_jg, share_g = second.counts_jg / np.maximum(counts_jg, 1), second.counts_jg.sum(0) / counts_jg.sum(0)
+    expected_jg = pooled(first.pattern_jg, second.pattern_jg, share_jg) * pooled(first.slope_g, second.slope_g, share_g)
+    expected_jg += pooled(first.level_g, second.level_g, share_g)
+    variance_g = pooled(first.variance_g, second.variance_g, share_g)
+    return [map_onto(own, expected_jg, variance_g) for own in models]
+
+
+class MeanMap:
+    """The mean of one cohort's maps over repeats. Each is linear, so they are gathered and applied once."""
+
+    def __init__(self) -> None:
+        self._scale_g: np.ndarray | float = 0.0
+        self._members: list[np.ndarray] = []
+        self._offsets: list[np.ndarray] = []
+
+    def add(self, one: Map, label_s: np.ndarray) -> None:
+        self._scale_g = self._scale_g + one.scale_g
+        self._members.append(np.eye(len(one.offset_jg), dtype=np.float32)[label_s])
+        self._offsets.append(one.offset_jg.astype(np.float32))
+
+    def apply(self, values_sg: np.ndarray) -> None:
+        """In place."""
+        repeats = len(self._members)
+        scale_g = np.divide(self._scale_g, repeats, dtype=values_sg.dtype)
+        members, offsets = np.hstack(self._members) / repeats, np.vstack(self._offsets)
+        for rows in _runs(values_sg):
+            values_sg[rows] = values_sg[rows] * scale_g + members[rows] @ offsets
