@@ -1,10 +1,7 @@
 """Writing a table, or the stored matrix, to a file. No JVM is started."""
 
-from collections.abc import Iterator
 
-import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from exprlake.compendium.align import Aligned, align, stored_union
 from exprlake.compendium.conditions import filter_rows
@@ -12,11 +9,12 @@ from exprlake.compendium.selection import select_samples
 from exprlake.compendium.studies import RATIO_SCALES
 from exprlake.compendium.tables import EXPRESSION, GENE_EXPRESSION, INGESTED
 from exprlake.errors import InputError
-from exprlake.formats.gct import write_gct
+from exprlake.formats.matrix_writer import write_matrix
 from exprlake.formats.table_writer import ending_of, write_table
 from exprlake.lake.snapshot import Snapshot
 
-_TILE_BYTES = 2**24
+_TILE_BYTES = 2**28
+"""A whole block of 65,536 samples. Narrower tiles would read each block several times."""
 
 
 def export_table(
@@ -38,32 +36,17 @@ def export_table(
 
 
 def _write_matrix(path: str, aligned: Aligned) -> None:
-    features, genes, reader = aligned.features, aligned.genes, aligned.reader
-    if ending_of(path) == "gct":
-        write_gct(path, len(features), _parts(aligned, feature=features, gene=np.where(genes == "", "na", genes)))
-    elif ending_of(path) == "h5ad":
+    samples, reader = aligned.samples, aligned.reader
+    names = list(samples["sample"] if samples["sample"].is_unique else samples["study"] + ":" + samples["sample"])
+    if ending_of(path) == "h5ad":
         from exprlake.formats.h5ad import write_h5ad
 
-        var = pd.DataFrame({"gene": [gene or None for gene in genes]}, index=features, dtype=object)
+        var = pd.DataFrame({"gene": [gene or None for gene in aligned.genes]}, index=aligned.features, dtype=object)
         tiles = ((rows, reader.read(samples=rows)) for rows in reader.sample_tiles())
-        write_h5ad(path, aligned.samples.set_axis(_sample_names(aligned)), var, tiles, _scale(aligned))
+        write_h5ad(path, samples.set_axis(names), var, tiles, _scale(aligned))
     else:
-        write_table(path, _parts(aligned, feature=features))
-
-
-def _parts(aligned: Aligned, **leading: np.ndarray) -> Iterator[pa.Table]:
-    """Ranges of features, with the ``leading`` columns and then one for each sample."""
-    names = [*leading, *_sample_names(aligned)]
-    for tile in aligned.reader.feature_tiles(_TILE_BYTES):
-        texts = [pa.array(cells[tile], pa.string()) for cells in leading.values()]
-        yield pa.table(
-            [*texts, *(pa.array(values, mask=np.isnan(values)) for values in aligned.reader.read(tile))], names
-        )
-
-
-def _sample_names(aligned: Aligned) -> list[str]:
-    studies, samples = aligned.samples["study"], aligned.samples["sample"]
-    return list(samples if samples.is_unique else studies + ":" + samples)
+        tiles = ((features, reader.read(features)) for features in reader.feature_tiles(_TILE_BYTES))
+        write_matrix(path, aligned.features, aligned.genes, names, tiles)
 
 
 def _scale(aligned: Aligned) -> str | None:

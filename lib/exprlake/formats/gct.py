@@ -1,8 +1,6 @@
 """The Broad Institute's matrices: GCT 1.2 and 1.3, and RES."""
 
-from collections.abc import Iterable
 
-import pyarrow as pa
 
 from exprlake.errors import InputError
 from exprlake.formats.headings import folded, not_samples
@@ -10,9 +8,7 @@ from exprlake.formats.matrix import Hints, Matrix, check_size
 from exprlake.formats.matrix_body import Body
 from exprlake.formats.numerals import NO_NUMBER, Numbers, is_numeral
 from exprlake.formats.rows import Row, split_rows
-from exprlake.formats.table_writer import delimited_text
 from exprlake.formats.text import MISSING, Lines, require_legible
-from exprlake.paths import replacing
 
 _NO_ANNOTATION = MISSING | {"-666"}
 
@@ -61,16 +57,6 @@ def read_res(lines: Lines, rows: list[Row], separator: str, hints: Hints) -> Mat
     matrix = Body(header, [1, 0], range(2, len(header), 2), Numbers.given(separator, hints.decimal)).read(lines)
     _compare_size(matrix, int(count.cells[0]), len(matrix.samples), len(matrix.samples))
     return matrix
-
-
-def write_gct(path: str, features: int, parts: Iterable[pa.Table]) -> None:
-    """Version 1.2. Each part has the features' names, their descriptions, and a column for each sample."""
-    with replacing(path) as stream:
-        for number, part in enumerate(parts):
-            if number == 0:
-                stream.write(f"#1.2\n{features}\t{part.num_columns - 2}\n".encode())
-            named = part.rename_columns(["Name", "Description", *part.column_names[2:]])
-            stream.write(delimited_text(named, "\t", header=number == 0))
 
 
 def _holds_numbers(rows: list[Row], column: int) -> bool:

@@ -1,6 +1,6 @@
 """Writing a table, in the format that its file's ending names."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -10,7 +10,7 @@ from exprlake.errors import InputError
 from exprlake.formats.excel import write_workbook
 from exprlake.paths import replacing
 
-_SEPARATORS = {"tsv": "\t", "txt": "\t", "csv": ","}
+SEPARATORS = {"tsv": "\t", "txt": "\t", "csv": ","}
 
 
 def ending_of(path: str) -> str:
@@ -22,7 +22,7 @@ def write_table(path: str, parts: Iterable[pa.Table]) -> None:
     ending = ending_of(path)
     if ending == "xlsx":
         return write_workbook(path, (pa.table(list(map(_flat, part.columns)), part.column_names) for part in parts))
-    if ending != "parquet" and ending not in _SEPARATORS:
+    if ending != "parquet" and ending not in SEPARATORS:
         raise InputError(
             f"{path}: name the file .tsv, .csv (either with .gz), .parquet or .xlsx; or, for a matrix, .gct or .h5ad."
         )
@@ -33,18 +33,24 @@ def write_table(path: str, parts: Iterable[pa.Table]) -> None:
                 writer = writer or pq.ParquetWriter(stream, part.schema)
                 writer.write_table(part)
             else:
-                stream.write(delimited_text(part, _SEPARATORS[ending], header=number == 0))
+                stream.write(delimited_text(part, SEPARATORS[ending], header=number == 0))
         if writer:
             writer.close()
 
 
 def delimited_text(table: pa.Table, separator: str, header: bool = True) -> bytes:
     """Text that is safe to open in a spreadsheet, with quotes only where a cell needs them."""
-    cells = [_cells(column, separator) for column in table.columns]
-    lines = pc.binary_join_element_wise(*cells, separator, null_handling="replace").to_pylist()
-    if header:
-        lines.insert(0, separator.join(_cells(pa.array(table.column_names), separator).to_pylist()))
-    return "".join(f"{line}\n" for line in lines).encode()
+    cells = [text_cells(column, separator) for column in table.columns]
+    return (header_line(table.column_names, separator) if header else b"") + joined_lines(cells, separator)
+
+
+def header_line(names: Sequence[str], separator: str) -> bytes:
+    return f"{separator.join(text_cells(pa.array(names), separator).to_pylist())}\n".encode()
+
+
+def joined_lines(cells: Sequence[pa.Array | pa.ChunkedArray], separator: str) -> bytes:
+    lines = pc.binary_join_element_wise(*cells, separator, null_handling="replace")
+    return b"\n".join([*lines.cast(pa.binary()).to_pylist(), b""])
 
 
 def _flat(column: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -53,7 +59,7 @@ def _flat(column: pa.ChunkedArray) -> pa.ChunkedArray:
     return pc.binary_join(column.cast(pa.list_(pa.string())), "|") if pa.types.is_list(column.type) else column
 
 
-def _cells(column: pa.ChunkedArray, separator: str) -> pa.ChunkedArray:
+def text_cells(column: pa.ChunkedArray, separator: str) -> pa.ChunkedArray:
     column = _flat(column)
     text = column.cast(pa.string())
     if not pa.types.is_string(column.type) and not pa.types.is_large_string(column.type):
