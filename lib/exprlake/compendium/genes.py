@@ -26,11 +26,13 @@ class GeneNames:
     def __init__(self, rows: Iterable[Mapping] = ()) -> None:
         genes = list(rows)
         self.symbols = {gene["symbol"] for gene in genes}
-        others: dict[str, set[str]] = {}
+        owners: dict[str, str | None] = {}
         for gene in genes:
-            for name in filter(None, (gene["entrez"], *gene["aliases"], *gene["ensembl"])):
-                others.setdefault(name.upper(), set()).add(gene["symbol"])
-        self._official = {name: min(owners) for name, owners in others.items() if len(owners) == 1}
+            symbol = gene["symbol"]
+            for name in map(str.upper, filter(None, (gene["entrez"], *gene["aliases"], *gene["ensembl"]))):
+                if owners.setdefault(name, symbol) != symbol:
+                    owners[name] = None
+        self._official = {name: owner for name, owner in owners.items() if owner is not None}
         self._official |= {symbol.upper(): symbol for symbol in sorted(self.symbols)}
 
     def official(self, name: str) -> str:

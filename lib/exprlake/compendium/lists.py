@@ -2,8 +2,8 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import lru_cache
-from typing import NamedTuple
 
 import numpy as np
 
@@ -13,7 +13,8 @@ from exprlake.compendium.studies import fingerprint
 CHIPS_REMEMBERED = 8
 
 
-class GeneMap(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class GeneMap:
     name: str
     stated: tuple[str, ...]
     resolved: list[str | None]

@@ -3,13 +3,13 @@
 import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from functools import lru_cache
 
 import numpy as np
 
 from exprlake.compendium.blocks import write_blocks
 from exprlake.compendium.genes import GeneNames
-from exprlake.compendium.lists import GeneMap, gene_map, in_stored_order, list_name
+from exprlake.compendium.lists import CHIPS_REMEMBERED, GeneMap, gene_map, in_stored_order, list_name
 from exprlake.compendium.studies import Study, fingerprint
 from exprlake.compendium.tables import EXPRESSION, FEATURES, GENE_EXPRESSION, GENE_MAPS
 from exprlake.lake.runs import Changes
@@ -98,8 +98,7 @@ class StudyWriter:
 
     def _keep_genes(self, stored: Stored, genes: GeneMap) -> None:
         if genes.name not in self.known:
-            rows = {"position": np.arange(len(genes.stated)), "stated": genes.stated, "gene": genes.resolved}
-            stored.files[GENE_MAPS.name] = {genes.name: [self._write(GENE_MAPS, rows, gene_map=genes.name)]}
+            stored.files[GENE_MAPS.name] = {genes.name: [_write_map(self.writer, genes)]}
         stored.study = replace(
             stored.study,
             genes=len(genes.symbols),
@@ -110,10 +109,19 @@ class StudyWriter:
 
     def _keep_list(self, stored: Stored, features: tuple[str, ...]) -> str:
         name = list_name(features)
-        if name not in self.known and name not in stored.files.get(FEATURES.name, {}):
-            rows = {"position": np.arange(len(features)), "feature": features}
-            stored.files.setdefault(FEATURES.name, {})[name] = [self._write(FEATURES, rows, feature_list=name)]
+        if name not in self.known:
+            stored.files.setdefault(FEATURES.name, {})[name] = [_write_list(self.writer, features)]
         return name
 
-    def _write(self, table: Table, rows: dict[str, Any], **constants: str) -> DataFile:
-        return self.writer.write_groups(table.name, [table.to_arrow(rows, **constants)], {})
+
+@lru_cache(2 * CHIPS_REMEMBERED)
+def _write_list(writer: Writer, features: tuple[str, ...]) -> DataFile:
+    """Once in each process of a run, however many of its studies have the list."""
+    rows = {"position": np.arange(len(features)), "feature": features}
+    return writer.write_groups(FEATURES.name, [FEATURES.to_arrow(rows, feature_list=list_name(features))], {})
+
+
+@lru_cache(CHIPS_REMEMBERED)
+def _write_map(writer: Writer, genes: GeneMap) -> DataFile:
+    rows = {"position": np.arange(len(genes.stated)), "stated": genes.stated, "gene": genes.resolved}
+    return writer.write_groups(GENE_MAPS.name, [GENE_MAPS.to_arrow(rows, gene_map=genes.name)], {})
