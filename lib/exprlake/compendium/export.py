@@ -1,6 +1,5 @@
 """Writing a table, or the stored matrix, to a file. No JVM is started."""
 
-
 import pandas as pd
 
 from exprlake.compendium.align import Aligned, align, stored_union

@@ -45,7 +45,12 @@ class Study:
 
     @property
     def slot(self) -> str:
-        return json.dumps([self.matrix, self.study], ensure_ascii=False)
+        return slot_of(self.study, self.matrix)
+
+
+def slot_of(study: str, matrix: str = INGESTED) -> str:
+    """Where a study's rows go, in the tables that are replaced study by study."""
+    return json.dumps([matrix, study], ensure_ascii=False)
 
 
 def all_studies(snapshot: Snapshot) -> list[Study]:

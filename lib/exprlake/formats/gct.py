@@ -1,7 +1,5 @@
 """The Broad Institute's matrices: GCT 1.2 and 1.3, and RES."""
 
-
-
 from exprlake.errors import InputError
 from exprlake.formats.headings import folded, not_samples
 from exprlake.formats.matrix import Hints, Matrix, check_size

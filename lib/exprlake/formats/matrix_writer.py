@@ -37,7 +37,9 @@ def _write_text(
         stream.write(opening.encode() + header_line([*leading, *samples], separator))
         for rows, values_sg in _narrowed(tiles):
             numerals = pa.array(values_sg.T.ravel(), from_pandas=True).cast(pa.string()).fill_null("")
-            by_feature = pa.ListArray.from_arrays(np.arange(0, len(numerals) + 1, len(samples), np.int32), numerals)
+            by_feature = pa.ListArray.from_arrays(
+                np.arange(0, len(numerals) + 1, len(samples), dtype=np.int32), numerals
+            )
             cells = [*(column[rows] for column in names), pc.binary_join(by_feature, separator)]
             stream.write(joined_lines(cells, separator))
 

@@ -1,20 +1,40 @@
 """Copies of one scan: the same bytes (level 1), or the same intensities in another container (level 2)."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
-from scipy.spatial import KDTree
+import xxhash
 
 from exprlake.cluster.executors import Executors
 from exprlake.compendium.arrays.records import Array
-from exprlake.compendium.arrays.scan import digest
 from exprlake.errors import InputError
 from exprlake.formats.affymetrix.cel import parse_cel
-from exprlake.formats.affymetrix.files import inflated
+from exprlake.formats.affymetrix.files import ArrayFile, inflated
 
 ROUNDING = 0.06
 """The most that writing an intensity with one decimal changes it."""
-CANDIDATES = 2
+CANDIDATES, SKETCH = 2, 32
+
+
+def digest(data: bytes | np.ndarray) -> str:
+    """SHA-256 of a text CEL file would take as long as parsing it."""
+    return xxhash.xxh3_128_hexdigest(data.data if isinstance(data, np.ndarray) else data)
+
+
+def file_digest(file: ArrayFile) -> str:
+    """The ``file_fingerprint`` that a scan would record."""
+    try:
+        return digest(file.read())
+    except InputError:
+        return ""
+
+
+def with_intensities(array: Array, cells_yx: np.ndarray) -> Array:
+    """Note what a copy in another container would share with it."""
+    tenths = np.floor(cells_yx * np.float32(10) + np.float32(0.5))  # halves go up, as in the scanner's own text files
+    sketch = cells_yx.ravel()[np.linspace(0, cells_yx.size - 1, SKETCH + 2, dtype=int)[1:-1]]
+    return replace(array, intensity_hash=digest(tenths), sketch=sketch.tolist())
 
 
 def originals(executors: Executors, earlier: Sequence[Array], arriving: Sequence[Array]) -> list[Array | None]:
@@ -27,6 +47,8 @@ def originals(executors: Executors, earlier: Sequence[Array], arriving: Sequence
     distinct = list(first_with.values())
     suspects: list[tuple[int, int]] = []
     if new := [i for i in distinct if i >= start]:
+        from scipy.spatial import KDTree  # slow to import, and an ingest with nothing new has no need of it
+
         tree = KDTree([everything[i].sketch for i in distinct])
         for i in new:
             near = tree.query_ball_point(everything[i].sketch, ROUNDING, p=np.inf, return_sorted=True)

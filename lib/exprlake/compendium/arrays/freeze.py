@@ -1,21 +1,22 @@
 """Training frozen RMA's vectors, and storing them in the lake."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
 
 from exprlake.compendium.arrays.batches import draw_batches, read_batches
-from exprlake.compendium.arrays.duplicates import originals
+from exprlake.compendium.arrays.duplicates import file_digest, originals
 from exprlake.compendium.arrays.joint import Normalised
+from exprlake.compendium.arrays.quality import ENOUGH_BATCHES, GNUSE_SLACK, judged
 from exprlake.compendium.arrays.records import Recipe
-from exprlake.compendium.arrays.scan import Scan, file_digest
+from exprlake.compendium.arrays.remarks import unreadable
+from exprlake.compendium.arrays.scan import Scan
 from exprlake.compendium.arrays.scratch import Scratch
-from exprlake.compendium.arrays.settings import FreezeSettings, limits_of
-from exprlake.compendium.arrays.source import Source, unreadable
+from exprlake.compendium.arrays.settings import FreezeSettings, Limit, limits_of
+from exprlake.compendium.arrays.source import Source
 from exprlake.compendium.arrays.vectors import stored_vectors, vector_changes
-from exprlake.compendium.arrays.verdicts import ENOUGH_BATCHES, GNUSE_SLACK, judged
 from exprlake.compendium.handle import Handle
 from exprlake.compendium.studies import fingerprint
 from exprlake.errors import counted
@@ -42,7 +43,7 @@ def freeze(lake: Handle, settings: FreezeSettings, sheet: Labels | None = None) 
     """Damaged, repeated and poor arrays are named and passed over, as training draws only a sample anyway."""
     source = Source(settings, settings.files)
     batch_of = read_batches(settings, read_labels(settings.samples) if settings.samples else sheet, source.files)
-    layout, limits = source.layout, limits_of(settings.limits)
+    layout = source.layout
     name = fingerprint(
         [(file.sample, file_digest(file), batch_of and batch_of.get(file)) for file in source.files],
         [layout.fingerprint, source.quality_layout.fingerprint],
@@ -58,14 +59,7 @@ def freeze(lake: Handle, settings: FreezeSettings, sheet: Labels | None = None) 
         if unlabelled := len(source.files) - len(files):
             report.notes.append(f"Left out {counted(unlabelled, 'array')} that the sheet excludes or gives no batch.")
         scans = source.scan(lake.executors, files, "", Recipe(), scratch)
-        report.notes += unreadable([scan.array for scan in scans])
-        sound: list[Scan] = []
-        readable = [scan for scan in scans if scan.array.is_stored]
-        for scan, original in zip(readable, originals(lake.executors, [], [s.array for s in readable]), strict=True):
-            if reason := judged(scan.array.copy_of(original), limits).reason:
-                report.notes.append(f"Left out {scan.array.file}: {reason}.")
-            else:
-                sound.append(scan)
+        sound = _sound(lake, scans, limits_of(settings.limits), report.notes)
         labels = [batch_of[scan.array.file] if batch_of else scan.array.scan_date for scan in sound]
         batches = draw_batches(labels, settings, report.notes)
         drawn = [sound[row] for row in batches.ravel()]
@@ -94,6 +88,17 @@ def freeze(lake: Handle, settings: FreezeSettings, sheet: Labels | None = None) 
         run = Run("freeze", "", settings.model_dump(), inputs, report.summary, report.notes)
         report.run = opened.publish(run, lambda _: changes).number
     return report
+
+
+def _sound(lake: Handle, scans: Sequence[Scan], limits: Mapping[str, Limit], notes: list[str]) -> list[Scan]:
+    notes += unreadable([scan.array for scan in scans])
+    readable, sound = [scan for scan in scans if scan.array.is_stored], []
+    for scan, original in zip(readable, originals(lake.executors, [], [s.array for s in readable]), strict=True):
+        if reason := judged(scan.array.copy_of(original), limits).reason:
+            notes.append(f"Left out {scan.array.file}: {reason}.")
+        else:
+            sound.append(scan)
+    return sound
 
 
 def _train(

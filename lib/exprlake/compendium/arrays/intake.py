@@ -25,6 +25,11 @@ class Intake:
     left_out: list[Array] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
+    @property
+    def stored(self) -> list[Array]:
+        """The study's arrays, in their stored order."""
+        return [*self.kept, *(scan.array for scan in self.fresh)]
+
     def read(self) -> None:
         plan = self.plan
         scans = self._scan(plan.unread)

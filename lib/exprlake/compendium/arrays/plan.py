@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from exprlake.compendium.arrays.chips import folded
+from exprlake.compendium.arrays.duplicates import digest, file_digest
+from exprlake.compendium.arrays.quality import judged
 from exprlake.compendium.arrays.records import Array, Recipe, arrays_of
-from exprlake.compendium.arrays.scan import digest, file_digest
 from exprlake.compendium.arrays.settings import ArrayIngestSettings, limits_of
 from exprlake.compendium.arrays.source import Source
 from exprlake.compendium.arrays.vectors import StoredVectors, stored_vectors
-from exprlake.compendium.arrays.verdicts import judged
 from exprlake.errors import InputError, few
 from exprlake.formats.affymetrix.files import ArrayFile, naming
 from exprlake.lake.snapshot import Snapshot
@@ -32,11 +32,7 @@ class Plan:
         self.notes = self.source.notes
         self.vectors: StoredVectors | None = None
         self.recipe = self._choose_recipe()
-        accepted = set(map(folded, settings.chip)) - set(map(folded, self.chips))
-        for file, place in list(self.named.items()):
-            array = self.known[place]
-            if not array.is_stored and (array.recipe != self.recipe or folded(array.chip or "") in accepted):
-                del self.named[file]
+        self._retry_refused()
 
     @property
     def unread(self) -> list[ArrayFile]:
@@ -71,6 +67,14 @@ class Plan:
                 self.named[file] = place = same[0]
                 if self.known[place].file not in files:
                     self.known[place] = replace(self.known[place], file=file)
+
+    def _retry_refused(self) -> None:
+        """A file that was left out is read again under another recipe, or once its chip is accepted."""
+        accepted = set(map(folded, self.settings.chip)) - set(map(folded, self.chips))
+        for file, place in list(self.named.items()):
+            array = self.known[place]
+            if not array.is_stored and (array.recipe != self.recipe or folded(array.chip or "") in accepted):
+                del self.named[file]
 
     def _choose_recipe(self) -> Recipe:
         layout, before, settings = self.source.layout, self.recipe_before, self.settings

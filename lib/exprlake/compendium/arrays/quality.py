@@ -1,15 +1,48 @@
-"""From an array's measures to its flags and its exclusion."""
+"""An array's measures, and from them its flags and its exclusion."""
 
 from collections.abc import Mapping
 from dataclasses import replace
 
+import numpy as np
+
+from exprlake.compendium.arrays.chips import places_of
 from exprlake.compendium.arrays.records import Array
 from exprlake.compendium.arrays.settings import Limit
 from exprlake.compendium.arrays.vectors import StoredVectors
+from exprlake.formats.affymetrix.layout import Layout
+from exprlake.stats import arrays as stats
+from exprlake.stats.arrays.mas5 import PRESENT
 
 ENOUGH_BATCHES, GNUSE_SLACK = 10, 3
 """Vectors from fewer batches fit their own arrays so closely that sound new ones have a GNUSE of 1.3 to 2.8.
 With such vectors, exclusion takes this multiple of the limit."""
+
+
+def raw_measures(cells_yx: np.ndarray, layout: Layout) -> dict[str, float]:
+    """Those that need no other array. One that the layout or the array leaves undefined is absent."""
+    places = places_of(layout, cells_yx.shape)
+    measures = {"degradation_slope": stats.degradation_slope(cells_yx.take(places.pm_p), layout.sizes_g)}
+    zones = stats.zone_background(cells_yx, places.is_probe_yx)
+    if has_zones := np.isfinite(zones.level_yx).any():
+        measures["background"] = np.nanmean(zones.level_yx)
+    if len(sizes_g := places.paired_sizes_g):
+        pm_at, mm_at = places.pm_p[places.paired_p], places.mm_p[places.paired_p]
+        p_values = stats.detection_p_values(cells_yx.take(pm_at), cells_yx.take(mm_at), sizes_g)
+        measures["percent_present"] = 100 * np.mean(p_values < PRESENT)
+        if has_zones:
+            corrected_yx = zones.correct(cells_yx)
+            signal_g = stats.mas5_signal(corrected_yx.take(pm_at), corrected_yx.take(mm_at), sizes_g)
+            measures["scale_factor"] = stats.scale_factor(signal_g)
+    return {name: float(value) for name, value in measures.items() if np.isfinite(value)}
+
+
+def spread(name: str, values: np.ndarray, *percentiles: int) -> dict[str, float]:
+    """The median, interquartile range and any percentiles of the values that are defined."""
+    if not len(values := values[np.isfinite(values)]):
+        return {}
+    lower, middle, upper, *rest = np.percentile(values, [25, 50, 75, *percentiles]).tolist()
+    others = {f"{name}_{percent}": value for percent, value in zip(percentiles, rest, strict=True)}
+    return {f"{name}_median": middle, f"{name}_iqr": upper - lower} | others
 
 
 def judged(array: Array, limits: Mapping[str, Limit], vectors: StoredVectors | None = None) -> Array:

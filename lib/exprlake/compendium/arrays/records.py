@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from exprlake.compendium.arrays.tables import ARRAY_FILES, QUALITY
 from exprlake.compendium.labels import QUALITY_ORIGIN
-from exprlake.compendium.studies import Study
+from exprlake.compendium.studies import slot_of
 from exprlake.formats.affymetrix.files import ArrayFile
 from exprlake.lake.runs import Changes
 from exprlake.lake.snapshot import Snapshot
@@ -95,10 +95,6 @@ def arrays_of(snapshot: Snapshot, study: str | None = None) -> list[Array]:
         row["measures"] = {name: row[name] for name in MEASURES if row[name] is not None}
         arrays.append(Array(*(row[f.name] for f in fields(Array))))
     return arrays
-
-
-def slot_of(study: str) -> str:
-    return Study(study, "log2").slot
 
 
 def record_changes(snapshot: Snapshot, writer: Writer, studies: dict[str, list[Array]]) -> tuple[Changes, pd.DataFrame]:

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from exprlake.cluster.executors import Executors
 from exprlake.compendium.arrays.chips import of_one_chip
-from exprlake.compendium.arrays.records import Array, Recipe, accession_order
+from exprlake.compendium.arrays.records import Recipe, accession_order
 from exprlake.compendium.arrays.scan import Scan, Scanner
 from exprlake.compendium.arrays.scratch import Scratch
 from exprlake.compendium.arrays.settings import ArraySettings
@@ -58,8 +58,3 @@ class Source:
         known = list(dict.fromkeys([*chips, *self.settings.chip]))
         arrays = of_one_chip([scan.array for scan in scans], self.layout, str(self.settings.cdf), known)
         return [scan._replace(array=array) for scan, array in zip(scans, arrays, strict=True)]
-
-
-def unreadable(arrays: Sequence[Array]) -> list[str]:
-    """A sentence for each file that is at fault."""
-    return [f"Left out {a.file}: {a.fault}." for a in arrays if a.status in ("other chip", "unusable")]

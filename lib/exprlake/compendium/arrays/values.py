@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Self
 
 import numpy as np
 
 from exprlake.cluster.executors import Executors
 from exprlake.compendium.arrays.joint import Normalised, runs_of
-from exprlake.compendium.arrays.scan import spread
+from exprlake.compendium.arrays.quality import spread
 from exprlake.compendium.arrays.scratch import Scratch
 from exprlake.compendium.blocks import write_blocks
 from exprlake.compendium.studies import Study
@@ -21,46 +22,63 @@ MIN_FELLOWS = 3
 """Fewer arrays have no majority from which one could stand out."""
 
 
+Measures = list[dict[str, float]]
+"""Each array's, relative to the study's other arrays."""
+
+
 @dataclass(frozen=True)
-class Values:
-    """Expression in scratch: a file per array from frozen RMA, or else a file per block of sets."""
+class SingleValues:
+    """Expression that was worked out for each array by itself, with a scratch file for each."""
 
     scratch: Scratch
     files: Sequence[str]
-    arrays: int
     typical_sg: np.ndarray
-    is_joint: bool
+    """By which each gene's probe set is chosen."""
+
+    def read(self, rows: slice) -> tuple[np.ndarray, Measures]:
+        return np.stack([self.scratch.get(path) for path in self.files[rows]]), [{} for _ in self.files[rows]]
+
+
+@dataclass(frozen=True)
+class JointValues:
+    """Expression from all arrays together, with a scratch file for each block of sets and a part for each run."""
+
+    scratch: Scratch
+    files: Sequence[str]
+    typical_sg: np.ndarray
+    arrays: int
 
     @classmethod
-    def jointly(cls, executors: Executors, scratch: Scratch, corrected: Sequence[str], sizes_g: np.ndarray) -> "Values":
+    def of(cls, executors: Executors, scratch: Scratch, corrected: Sequence[str], sizes_g: np.ndarray) -> Self:
         normalised, _ = Normalised.of(executors, scratch, corrected, sizes_g)
         files, means = zip(*normalised.map(executors, partial(_summarise, scratch), "Summarising"), strict=True)
-        return cls(scratch, files, len(corrected), np.concatenate(means)[None], is_joint=True)
+        return cls(scratch, files, np.concatenate(means)[None], len(corrected))
 
-    def store(
-        self, executors: Executors, study: Study, samples: Sequence[str], columns: dict[Table, np.ndarray]
-    ) -> tuple[dict[str, list[DataFile]], list[dict[str, float]]]:
-        """Each table's new files, and each array's measures relative to the others."""
-        runs = list(enumerate(runs_of(self.arrays, ARRAYS_PER_FILE)))
-        answers = executors.map(partial(self._store_run, study, samples, columns), runs, "Storing arrays")
-        files = {table.name: [file for written, _ in answers for file in written[table]] for table in columns}
-        return files, [own for _, measures in answers for own in measures]
+    def read(self, rows: slice) -> tuple[np.ndarray, Measures]:
+        part, count = rows.start // ARRAYS_PER_FILE, len(range(self.arrays)[rows])
+        blocks = [self.scratch.get(path, part).reshape(3, count, -1) for path in self.files]
+        values_sg, rle_sg, nuse_sg = np.concatenate(blocks, axis=2)
+        if self.arrays < MIN_FELLOWS:
+            return values_sg, [{} for _ in values_sg]
+        return values_sg, [spread("rle", r) | spread("nuse", n) for r, n in zip(rle_sg, nuse_sg, strict=True)]
 
-    def _store_run(
-        self, study: Study, samples: Sequence[str], columns: dict[Table, np.ndarray], run: tuple[int, slice]
-    ) -> tuple[dict[Table, list[DataFile]], list[dict[str, float]]]:
-        part, rows = run
-        names = samples[rows]
-        measures: list[dict[str, float]] = [{} for _ in names]
-        if self.is_joint:
-            blocks = [self.scratch.get(path, part).reshape(3, len(names), -1) for path in self.files]
-            values_sg, rle_sg, nuse_sg = np.concatenate(blocks, axis=2)
-            if self.arrays >= MIN_FELLOWS:
-                measures = [spread("rle", r) | spread("nuse", n) for r, n in zip(rle_sg, nuse_sg, strict=True)]
-        else:
-            values_sg = np.stack([self.scratch.get(path) for path in self.files[rows]])
-        writer = self.scratch.writer
+
+Values = SingleValues | JointValues
+
+
+def store_values(
+    executors: Executors, values: Values, study: Study, samples: Sequence[str], columns: dict[Table, np.ndarray]
+) -> tuple[dict[str, list[DataFile]], Measures]:
+    """Write each table's ``columns``. Returns its new files."""
+
+    def store_run(rows: slice) -> tuple[dict[Table, list[DataFile]], Measures]:
+        values_sg, measures = values.read(rows)
+        writer, names = values.scratch.writer, samples[rows]
         return {t: write_blocks(writer, t, study, names, values_sg, chosen) for t, chosen in columns.items()}, measures
+
+    answers = executors.map(store_run, list(runs_of(len(samples), ARRAYS_PER_FILE)), "Storing arrays")
+    files = {table.name: [file for written, _ in answers for file in written[table]] for table in columns}
+    return files, [own for _, measures in answers for own in measures]
 
 
 def _summarise(scratch: Scratch, y_ps: np.ndarray, sizes_g: np.ndarray) -> tuple[str, np.ndarray]:

@@ -7,8 +7,8 @@ from functools import lru_cache
 import numpy as np
 import pandas as pd
 
-from exprlake.compendium.arrays.records import slot_of
 from exprlake.compendium.arrays.tables import ARRAY_FILES, FROZEN_VECTORS
+from exprlake.compendium.studies import slot_of
 from exprlake.lake.runs import Changes
 from exprlake.lake.snapshot import Snapshot
 from exprlake.lake.storage import DataFile, Storage, Writer

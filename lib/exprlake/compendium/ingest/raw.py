@@ -9,14 +9,14 @@ from exprlake.cluster.executors import Executors
 from exprlake.compendium.arrays import study as arrays
 from exprlake.compendium.arrays.intake import Intake
 from exprlake.compendium.arrays.plan import Plan
+from exprlake.compendium.arrays.remarks import conflicts, new_verdicts, unreadable
 from exprlake.compendium.arrays.scratch import Scratch
-from exprlake.compendium.arrays.source import unreadable
 from exprlake.compendium.arrays.tables import ARRAY_FILES
 from exprlake.compendium.ingest.requests import Request
 from exprlake.compendium.ingest.sample_sheet import SampleSheet
 from exprlake.compendium.ingest.settings import IngestSettings
 from exprlake.compendium.ingest.tasks import Attempt, Ingester, Task
-from exprlake.compendium.studies import Study, studies_of
+from exprlake.compendium.studies import Study, slot_of, studies_of
 from exprlake.compendium.tables import ANNOTATIONS, GENE_EXPRESSION
 from exprlake.errors import InputError
 from exprlake.formats.matrix import Matrix
@@ -46,13 +46,13 @@ class RawStudy:
             intake.read()
             unread = set(plan.unread)
             self.left_out += unreadable([array for array in intake.left_out if array.file in unread])
-            if not arrays.stored_arrays(intake):
+            if not intake.stored:
                 raise InputError("None of its files can be used.")
             self._store(intake, ingester, attempt)
         except InputError as error:
             return Attempt(self.name, problem=str(error))
-        self.records = [*map(plan.judged, arrays.stored_arrays(intake)), *intake.left_out]
-        attempt.notes += arrays.remarks(plan.before, self.records)
+        self.records = [*map(plan.judged, intake.stored), *intake.left_out]
+        attempt.notes += new_verdicts(plan.before, self.records)
         if intake.kept:
             self.action = "extended" if intake.fresh else "updated"
         return attempt
@@ -92,10 +92,10 @@ class RawStudy:
         labels = [self.snapshot.frame(ANNOTATIONS)]
         if sheet:
             labels.append(sheet.match({self.name: list(dict.fromkeys(a.sample for a in self.records))}, []).labels)
-        return [f"{self.name}: {note}" for note in arrays.conflicts(self.records, pd.concat(labels))]
+        return [f"{self.name}: {note}" for note in conflicts(self.records, pd.concat(labels))]
 
     def is_overtaken(self, latest: Snapshot) -> bool:
         """Whether another command has changed the study since this one looked at it."""
-        slot = Study(self.name, "log2").slot
+        slot = slot_of(self.name)
         tables = (ARRAY_FILES.name, GENE_EXPRESSION.name)
         return any(latest.files(table, slot) != self.snapshot.files(table, slot) for table in tables)
