@@ -11,6 +11,7 @@ from exprlake.formats.excel import write_workbook
 from exprlake.paths import replacing
 
 SEPARATORS = {"tsv": "\t", "txt": "\t", "csv": ","}
+_ROWS_AT_ONCE = 2**17
 
 
 def ending_of(path: str) -> str:
@@ -33,7 +34,9 @@ def write_table(path: str, parts: Iterable[pa.Table]) -> None:
                 writer = writer or pq.ParquetWriter(stream, part.schema)
                 writer.write_table(part)
             else:
-                stream.write(delimited_text(part, SEPARATORS[ending], header=number == 0))
+                stream.write(b"" if number else header_line(part.column_names, SEPARATORS[ending]))
+                for first in range(0, len(part), _ROWS_AT_ONCE):
+                    stream.write(delimited_text(part.slice(first, _ROWS_AT_ONCE), SEPARATORS[ending], header=False))
         if writer:
             writer.close()
 
@@ -59,11 +62,16 @@ def _flat(column: pa.ChunkedArray) -> pa.ChunkedArray:
     return pc.binary_join(column.cast(pa.list_(pa.string())), "|") if pa.types.is_list(column.type) else column
 
 
-def text_cells(column: pa.ChunkedArray, separator: str) -> pa.ChunkedArray:
+def text_cells(column: pa.Array | pa.ChunkedArray, separator: str) -> pa.Array | pa.ChunkedArray:
     column = _flat(column)
     text = column.cast(pa.string())
     if not pa.types.is_string(column.type) and not pa.types.is_large_string(column.type):
         return text
+    distinct = pc.unique(text)  # results repeat a few names over many rows
+    return _escaped(distinct, separator).take(pc.index_in(text, distinct))
+
+
+def _escaped(text: pa.Array, separator: str) -> pa.Array:
     # A spreadsheet would run a cell that starts like a formula; after an apostrophe it is text.
     is_formula = pc.and_not(
         pc.match_substring_regex(text, r"^\s*[=+\-@]."),
