@@ -99,6 +99,16 @@ def test_with_nothing_new_it_writes_nothing_and_starts_no_jvm(refresh, tmp_path)
     assert stamps(tmp_path) == before
 
 
+def test_a_dry_run_foresees_the_annotation_of_new_studies(cli, tmp_path):
+    write(tmp_path / "terms.obo", "format-version: 1.2\n\n[Term]\nid: UBERON:0002107\nname: liver\n")
+    text = "lake = 'lake'\nsettle_seconds = 0\nsource = [{files = 'incoming'}]\nannotate = {ontologies = 'terms.obo'}"
+    write(tmp_path / "incoming/a.tsv", matrix())
+    assert cli("refresh", pipeline := write(tmp_path / "pipeline.toml", text))[0] == 0
+    assert cli("refresh", pipeline, "--dry-run")[1] == "Nothing is new.\n"
+    write(tmp_path / "incoming/b.tsv", matrix(seed=1))
+    assert cli("refresh", pipeline, "--dry-run")[1] == "Would ingest b.tsv.\nWould annotate the samples.\n"
+
+
 def test_a_bad_file_sets_the_status_and_the_rest_goes_on(refresh, tmp_path):
     write(tmp_path / "incoming/bad.tsv", "id\tA\tB\ng1\t7\t8\ng2\t7\tlow\n")
     status, output, errors = refresh()

@@ -36,6 +36,7 @@ class Refresh:
     _unsettled: list[tuple[Job, AnalysisSettings]] = field(default_factory=list)
     """Analyses that failed or, on a dry run, would run: what reads them cannot count on them."""
     _would_ingest: bool = False
+    """On a dry run, whether the compendium would change."""
 
     def run(self) -> None:
         for number, source in enumerate(self.pipeline.sources, start=1):
@@ -58,7 +59,8 @@ class Refresh:
             self.problems.append(f"{name}: {error}")
         except Exception as error:
             log.exception("%s failed", name)
-            self.problems.append(f"{name} failed: {str(error).strip().partition(chr(10))[0]}")
+            first_line = str(error).strip().partition("\n")[0]
+            self.problems.append(f"{name} failed: {first_line}")
             self.crashed = True
 
     def _ingest(self, source: IngestSettings) -> None:
@@ -86,17 +88,22 @@ class Refresh:
     def _annotate(self, settings: AnnotateSettings) -> None:
         from exprlake.compendium.annotation.run import annotate, is_due
 
-        if not is_due(Snapshot.latest(self.lake.storage), settings):
+        if not self._would_ingest and not is_due(Snapshot.latest(self.lake.storage), settings):
             return
-        self._would_ingest = self.dry_run
-        self.lines += ["Would annotate the samples."] if self.dry_run else annotate(self.lake, settings)
+        if self.dry_run:
+            self.lines.append("Would annotate the samples.")
+            self._would_ingest = True
+        else:
+            self.lines += annotate(self.lake, settings)
 
     def _analyse(self, job: Job, settings: AnalysisSettings) -> None:
         title, snapshot = f"{job.name} '{settings.name}'", Snapshot.latest(self.lake.storage)
         waiting = [f"{other.name} '{its.name}'" for other, its in self._unsettled if _reads(settings, other, its)]
         reasons = why_stale(job, snapshot, settings)
+        if self._would_ingest:
+            reasons.append("it may select the new data")
         if self.dry_run:
-            reasons += ["it may select the new data"] * self._would_ingest + [f"it reads {name}" for name in waiting]
+            reasons += [f"it reads {name}" for name in waiting]
         if not reasons and not waiting:
             self.lines.append(f"{title} is up to date.")
             return
