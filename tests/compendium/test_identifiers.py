@@ -33,6 +33,22 @@ def test_ids_become_symbols_with_their_coverage(lake, tmp_path, table, rows, kin
     assert f"a: Rows are {kind}: 2 of 3 (67%) are in the gene table." in report.notes
 
 
+@pytest.mark.parametrize("ids", [("7157.0", "100000.0"), ("7157", "1e+05"), ("7,157", "100,000,000")])
+@pytest.mark.parametrize("place", ["rows", "probe table", "gene table"])
+def test_entrez_ids_that_were_saved_as_numbers(lake, tmp_path, ids, place):
+    plain = ["7157", "100000000" if "," in ids[1] else "100000"]
+    in_rows, in_probes, in_genes = (ids if place == name else plain for name in ("rows", "probe table", "gene table"))
+    values = matrix(in_rows).rename_axis("Entrez ID") if place == "rows" else matrix(["p1", "p2"])
+    lake.ingest(
+        write(tmp_path / "a.tsv", values),
+        platforms=write(tmp_path / "chip.tsv", "probe\tentrez\np1\t{}\np2\t{}\n".format(*in_probes)),
+        genes=write(tmp_path / "genes.tsv", "entrez\tsymbol\n{}\tTP53\n{}\tZZZ\n".format(*in_genes)),
+    )
+    assert stored(lake, level="gene")["S0"].to_dict() == pytest.approx(
+        dict(zip(["TP53", "ZZZ"], values["S0"], strict=True))
+    )
+
+
 def test_spot_numbers_are_not_taken_for_entrez_ids():
     genes = read_gene_table(str(shared("genesets/genes.tsv.gz")))
     names, spots = GeneNames(genes.to_dict("records")), list(map(str, range(1, 9000, 2)))

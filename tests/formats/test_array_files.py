@@ -133,6 +133,22 @@ def test_a_table_needs_no_mismatches_and_loses_its_smallest_sets(tmp_path):
 
 
 @pytest.mark.parametrize(
+    "text",
+    [
+        "A chip;;;;\n\nProbe Set ID;X;Y;mm_x;mm_y\na;3,0;1;3;2\n;;;;\na;4,0;1;NA;NA\n",
+        "probeset\tx\ty\tmm_x\tmm_y\na\t3\t1\t3\t2\t\na\t4\t1\t\t\t\n",
+    ],
+)
+def test_a_table_as_people_save_it(tmp_path, text):
+    layout = read_layout(str(chips.put(tmp_path / "chip.txt", text.encode())), min_probes=1)
+    assert (layout.names_g, layout.pm_yx.tolist(), layout.mm_yx.tolist()) == (
+        ["a"],
+        [[1, 1], [3, 4]],
+        [[2, -1], [3, -1]],
+    )
+
+
+@pytest.mark.parametrize(
     ("data", "message"),
     [
         (chips.text_cdf()[:30_000], "cut off"),
@@ -143,7 +159,7 @@ def test_a_table_needs_no_mismatches_and_loses_its_smallest_sets(tmp_path):
         (b"probeset,x,y\na,1,2\na,1.5,3\n", "line 3: x is '1.5'"),
         (b"probeset,x\na,1\n", "needs a column 'pm_y'"),
         (b"probeset,x,y\n", "no probe sets"),
-        (b"", "neither a CDF nor a table"),
+        (b"", "is empty"),
     ],
     ids=range(9),
 )

@@ -8,6 +8,7 @@ import tarfile
 import zipfile
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
@@ -53,6 +54,35 @@ def test_identifiers_stay_as_written(lake, tmp_path):
 )
 def test_a_header_one_field_short_shifts_no_sample(tmp_path, text):
     assert as_frame(read(tmp_path / "a.txt", text)).to_dict() == {"A": {"g1": 1.5, "g2": 3}, "B": {"g1": 2, "g2": 4}}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "liver\tskin\ng1\t1.5\t\ng2\t3\t\n",
+        '"liver" "skin"\n"g1" 1.5 \n"g2" 3 \n',
+        "liver,skin\ng1,1.5,\ng2,3,\n",
+        "symbol\tliver\tskin\np1\tTP53\t1.5\t\np2\tEGFR\t3\t\n",
+        "gene\tliver\tskin\n1\tTP53\t1.5\t\n2\tEGFR\t3\t\n",
+    ],
+)
+def test_a_short_header_over_an_empty_last_column_is_refused(tmp_path, text):
+    with pytest.raises(InputError, match=r"line 1 has one heading fewer .* the last is 'skin'"):
+        read(tmp_path / "a.txt", text)
+
+
+@pytest.mark.parametrize("separator", ["\t", " ", ","])
+@pytest.mark.parametrize(
+    ("samples", "empty", "rows"),
+    [(["S1", "S2", "S3"], 2, 400), (["liver", "lung", "skin"], 1, 400), (["liver", "lung", "skin"], 2, 399)],
+)
+def test_an_empty_sample_of_an_r_table_shifts_nothing_where_the_file_shows_it(
+    tmp_path, separator, samples, empty, rows
+):
+    values = matrix(400, samples)
+    values.iloc[:rows, empty] = np.nan
+    found = as_frame(read(tmp_path / "a.txt", values.to_csv(sep=separator, index_label=False)))
+    pd.testing.assert_frame_equal(found, values, check_names=False)
 
 
 @pytest.mark.parametrize("size", ["5\t2", "1\t2", "2\t3", "2\t1"])

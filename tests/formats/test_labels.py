@@ -45,6 +45,24 @@ def test_sheets_as_people_save_them(labelled, content):
     ]
 
 
+@pytest.mark.parametrize(
+    "content",
+    [
+        "disease,site,note\nS1,cancer,Oslo,\nS2,normal,Rome,\n",
+        "disease,site,\nS1,cancer,Oslo\nS2,normal,Rome\n",
+        '"disease" "site" "note"\n"S1" "cancer" "Oslo" \n"S2" "normal" "Rome" \n',
+        "sample,disease,note\nS1,S1,cancer,\nS2,S2,normal,\n",
+    ],
+)
+def test_a_header_that_may_lack_its_first_heading_shifts_no_label(labelled, content):
+    with pytest.raises(InputError, match="line 1 has one heading fewer"):
+        labelled(content)
+
+
+def test_rows_may_end_in_a_separator(labelled):
+    assert labelled("sample,disease\nS1,cancer,\nS2,normal,\n")["disease"] == ["cancer", "normal"]
+
+
 def test_codes_and_words_are_not_taken_for_numbers_or_for_missing(labelled):
     table = labelled(
         "sample,code,drug,day,patient\nNA,007,None,01.02.2024,1.10\n007,12,none,03.02.2024,1.1\n",
@@ -59,8 +77,9 @@ def test_a_label_is_not_taken_for_the_header(labelled):
     assert labelled("chip,group\nS1,patient\nS2,patient\n")["group"] == ["patient", "patient"]
 
 
-def test_a_word_among_numbers_is_pointed_out(labelled):
-    assert "Column 'age'" in labelled("sample,age\nS1,50\nS2,>89\nS3,61\n")["notes"]
+@pytest.mark.parametrize("word", [">89", "Inf"])
+def test_a_word_among_numbers_is_pointed_out(labelled, word):
+    assert "Column 'age'" in labelled(f"sample,age\nS1,50\nS2,{word}\nS3,61\n")["notes"]
 
 
 def test_thousands_need_the_decimal_mark(labelled):
@@ -131,6 +150,7 @@ def test_an_sdrf_joins_by_source(labelled):
     [
         ("a.gmt", "\ufeffa\tna\tNA\t2-Sep\tNA\t\t\r\n\r\n"),
         ("a.gmt.csv", 'a,"one, two",NA,SEPT2\n'),
+        ("titled.gmt", "My sets\t\t\t\n\na\tna\tNA\tSEPT2\n"),
         ("a.GMX", "a\t\n\t\nNA\nSEPT2\nnull\n"),
         ("a.grp", "# a list\nNA\n\nSEPT2 \n"),
     ],

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import xlsxwriter
+import xlwt
 
 from exprlake import InputError
 from exprlake.formats import matrix_body, text
@@ -23,6 +24,10 @@ LAYOUTS = {
     "old Mac": "id\tA\tB\rg1\t7.5\t8\rg2\t9\t10.25\r",
     "aligned": "id   A    B\ng1  7.5  8\ng2  9    10.25\n",
     "commented header": "# made by a tool\n#gene\tA\tB\ng1\t7.5\t8\n# a remark\ng2\t9\t10.25\n",
+    "long preamble": "#%file=a b c\n" * 500 + "probeset_id,A,B\ng1,7.5,8\ng2,9,10.25\n",
+    "padded": "id, A, B\ng1, 7.5, 8\ng2, 9, 10.25 \n# the end\n",
+    "R with symbols": "symbol\tA\tB\ng1\tTP53\t7.5\t8\ng2\tEGFR\t9\t10.25\n",
+    "R with row numbers": "gene\tlength\tA\tB\n1\tg1\t900\t7.5\t8\n2\tg2\t800\t9\t10.25\n",
     "row numbers": '"","gene","A","B"\n"1","g1",7.5,8\n"2","g2",9,10.25\n',
     "names last": "A\tB\tgene\n7.5\t8\tg1\n9\t10.25\tg2\n",
     "groups above": "group\tx\tx\nid\tA\tB\ng1\t7.5\t8\ng2\t9\t10.25\n",
@@ -130,6 +135,32 @@ def test_ratios_are_not_taken_for_intensities(lake, tmp_path):
     shifted = matrix(500) - 5.5
     with pytest.raises(InputError, match="log-ratio or log2"):
         lake.ingest(save(tmp_path / "a.txt", series_matrix(shifted, fields=[("channel_count", ["2"] * 6)])))
+
+
+def save_xls(path, rows):
+    book = xlwt.Workbook()
+    sheet = book.add_sheet("Data")
+    for line, row in enumerate(rows):
+        for column, cell in enumerate(row):
+            style = xlwt.easyxf(num_format_str="D-MMM" if isinstance(cell, datetime.date) else "General")
+            sheet.write(line, column, cell, style)
+    book.save(path)
+
+
+def save_ods(path, rows):
+    pd.DataFrame(rows).to_excel(path, header=False, index=False, engine="odf")
+
+
+@pytest.mark.parametrize(("ending", "save_as"), [("xls", save_xls), ("ods", save_ods)])
+def test_other_workbooks_as_matrix_and_as_sheet(lake, tmp_path, ending, save_as):
+    values, sheet = tmp_path / f"a.{ending}", tmp_path / f"samples.{ending}"
+    save_as(values, [["Title"], ["Gene", "A", "B"], [datetime.date(2020, 9, 2), 7.5, 8], [7892501, None, 10.25]])
+    save_as(sheet, [["sample", "site", "age"], ["B", "Zu\u0308rich", 61], ["A", "Zürich", 47.5]])
+    lake.ingest(values, samples=sheet)
+    assert stored(lake).fillna(0).to_dict() == {"A": {"SEPT2": 7.5, "7892501": 0}, "B": {"SEPT2": 8, "7892501": 10.25}}
+    assert lake.frame("samples")[["site", "age"]].to_numpy().tolist() == [["Zürich", 47.5], ["Zürich", 61]]
+    with pytest.raises(InputError, match="cut off or is not a workbook"):
+        lake.ingest(save(values, values.read_bytes()[:700]))
 
 
 def test_a_workbook_with_dates_for_genes_and_numbers_for_probes(lake, tmp_path):

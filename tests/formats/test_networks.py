@@ -25,6 +25,12 @@ def test_undirected_edges_go_both_ways_with_their_lengths(tmp_path):
     assert edges.to_numpy().tolist() == [["AR", "NA", 0.5, 0], ["NA", "AR", 0.5, 0]]
 
 
+def test_numbers_as_a_spreadsheet_spells_them(tmp_path):
+    text = "Edges;;Weights;\nTF;Target;mor;length\nAR;KLK3;1,0;0,75\nAR;PIP;\u22121;2\nAR;MYC;-0,5;1,5\nAR;TP53;?;1\n"
+    edges = read_network(str(write(tmp_path / "n.csv", text)))
+    assert (edges.length.tolist(), edges.sign.tolist()) == ([0.75, 2, 1.5, 1], [1, -1, -1, 0])
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
@@ -34,6 +40,7 @@ def test_undirected_edges_go_both_ways_with_their_lengths(tmp_path):
         ("source\ttarget\nAR\tKLK3\nAR\n", "line 3 lacks one end"),
         ("source\ttarget\tlength\nAR\tKLK3\t-1\n", "line 2: the length '-1' is not a positive number"),
         ("source\ttarget\tcost\nAR\tKLK3\thigh\n", "line 2: the cost 'high'"),
+        ("source\ttarget\tsign\nAR\tKLK3\t(1)\n", r"line 2: the sign '\(1\)' is not a number"),
     ],
 )
 def test_faults_name_the_file_and_the_place(tmp_path, text, message):

@@ -9,7 +9,8 @@ from exprlake.formats.excel import is_workbook, worksheets
 from exprlake.formats.geo import is_series_matrix, read_series_matrix
 from exprlake.formats.matrix import Hints, Matrix
 from exprlake.formats.parquet import read_parquet
-from exprlake.formats.plain_matrix import peek_rows, read_delimited
+from exprlake.formats.plain_matrix import read_plain_matrix
+from exprlake.formats.rows import peek_rows
 from exprlake.formats.soft import read_soft
 from exprlake.formats.text import Lines
 from exprlake.paths import base_name, files_in
@@ -60,12 +61,11 @@ def name_of(path: str) -> str:
 
 
 def _read_text(lines: Lines, hints: Hints) -> list[Matrix]:
-    opening = lines.peek().lstrip('"\n\t ')[:64].lower()
     if is_series_matrix(lines):
         return [read_series_matrix(lines, hints)]
-    if opening.startswith("^"):
+    if lines.starts_with("^"):
         return read_soft(lines)
-    if opening.startswith(("<!doctype", "<html", "<?xml")):
+    if lines.starts_with("<!doctype", "<html", "<?xml"):
         raise InputError(f"{lines.path}: is a web page or XML, not a matrix. Its download may have failed.")
     rows, separator = peek_rows(lines)
     if not rows:
@@ -75,7 +75,7 @@ def _read_text(lines: Lines, hints: Hints) -> list[Matrix]:
         (gct.is_res, gct.read_res),
         (magetab.is_data_matrix, magetab.read_data_matrix),
     )
-    reader = next((read for fits, read in readers if fits(rows)), read_delimited)
+    reader = next((read for fits, read in readers if fits(rows)), read_plain_matrix)
     return [reader(lines, rows, separator, hints)]
 
 

@@ -4,7 +4,7 @@ from exprlake.errors import InputError
 from exprlake.formats.headings import folded, not_samples
 from exprlake.formats.matrix import Hints, Matrix, check_size
 from exprlake.formats.matrix_body import Body
-from exprlake.formats.numerals import NO_NUMBER, Numbers, is_numeral
+from exprlake.formats.numerals import Numbers, is_value
 from exprlake.formats.rows import Row, split_rows
 from exprlake.formats.text import MISSING, Lines, require_legible
 
@@ -58,7 +58,7 @@ def read_res(lines: Lines, rows: list[Row], separator: str, hints: Hints) -> Mat
 
 
 def _holds_numbers(rows: list[Row], column: int) -> bool:
-    return all(row.cell(column) in NO_NUMBER or is_numeral(row.cell(column)) for row in rows)
+    return all(is_value(row.cell(column)) for row in rows)
 
 
 def _label_row(lines: Lines, separator: str) -> Row:

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from itertools import dropwhile
 
 from exprlake.errors import InputError
 from exprlake.formats.rows import Row, split_rows
@@ -29,7 +30,8 @@ def read_gene_sets(path: str) -> dict[str, list[str]]:
     elif kind.lower() == "gmx":
         entries = _columns(rows)
     else:
-        entries = [row for row in rows if not row.cells[0].startswith("#")]
+        titled = [row for row in rows if not row.cells[0].startswith("#")]
+        entries = list(dropwhile(lambda row: row.filled == 1, titled))
 
     sets: dict[str, list[str]] = {}
     descriptions = Counter(entry.cell(1) for entry in entries)
@@ -43,7 +45,7 @@ def read_gene_sets(path: str) -> dict[str, list[str]]:
         if sets.setdefault(name, members) != members:
             raise InputError(f"{path}: line {line} repeats the set name {name}.")
     if not any(sets.values()):
-        raise InputError(f"{path}: holds no gene sets. A GMT line is a name, a description and genes.")
+        raise InputError(f"{path}: holds no gene sets. A GMT line is a name, a description and genes, parted by tabs.")
     if dates := undo_dates(list({member for members in sets.values() for member in members})):
         sets = {name: list(dict.fromkeys(dates.get(gene) or gene for gene in genes)) for name, genes in sets.items()}
     return sets

@@ -40,7 +40,7 @@ def describe_samples(matrix: Matrix, samples: list[str], fields: list[tuple[str,
 
 
 def is_series_matrix(lines: Lines) -> bool:
-    return lines.peek().lstrip('"\n\t ')[:8].lower() in ("!series_", "!sample_")
+    return lines.starts_with("!series_", "!sample_")
 
 
 def no_values(path: str, samples: int, supplements: Iterable[str]) -> InputError:

@@ -7,11 +7,10 @@ SYMBOL_HEADINGS = (
     *("symbol", "genesymbol", "genesymbols", "hugosymbol", "hgncsymbol", "officialsymbol", "prgenesymbol"),
     *("externalgenename", "featurename", "ilmngene", "geneassignment", "gene", "genename", "identifier"),
 )
-_GENE_ID_HEADINGS = (
-    *("entrez", "entrezid", "entrezgene", "entrezgeneid", "geneid", "ensembl", "ensemblid", "ensemblgeneid"),
-    *("refseq", "refseqid", "refseqtranscriptid", "gbacc"),
-)
-GENE_HEADINGS = (*SYMBOL_HEADINGS, *_GENE_ID_HEADINGS)
+ENTREZ_HEADINGS = ("entrez", "entrezid", "entrezgene", "entrezgeneid", "ncbigeneid", "geneid")
+ENSEMBL_HEADINGS = ("ensembl", "ensemblid", "ensemblgeneid")
+_REFSEQ_HEADINGS = ("refseq", "refseqid", "refseqtranscriptid", "gbacc")
+GENE_HEADINGS = (*SYMBOL_HEADINGS, *ENTREZ_HEADINGS, *ENSEMBL_HEADINGS, *_REFSEQ_HEADINGS)
 """Best first: symbols, and then ids that a gene table can resolve."""
 PROBE_HEADINGS = ("probe", "probeid", "probesetid", "probeset", "id", "idref", "affyid", "ilmnid", "probename")
 SAMPLE_HEADINGS = (
@@ -23,6 +22,7 @@ _FEATURE_HEADINGS = {
     *GENE_HEADINGS,
     *PROBE_HEADINGS,
     *("name", "genes", "feature", "featureid", "accession", "yorf", "orf", "uid", "uniqid", "trackingid", "targetid"),
+    *("transcript", "transcriptid", "mirna", "mirnaid", "protein", "hybridizationref", "compositeelementref"),
 }
 _ANNOTATION = re.compile(
     r"desc(ription)?|(gene|transcript|exon|effective|feature|coding)?(len|length|size|width)(bp|kb)?|g(weight|order|id)"

@@ -21,7 +21,8 @@ from exprlake.formats.text import Lines
 
 _STUDY_HEADINGS = ("study", "studyid", "studyname")
 _NEVER_NUMBERS = (*PATIENT_HEADINGS, "batch", "exclude")
-_DATE_OR_LIST = re.compile(r"[.,]\d{1,2}[.,]|\s\d{1,2}(\D|$)")
+_NO_MEASURE = re.compile(r"(?i)[.,]\d{1,2}[.,]|\s\d{1,2}(\D|$)|inf")
+"""A date, a list or infinity, which are spelt like numbers."""
 _NAMING = (*SAMPLE_HEADINGS, *PATIENT_HEADINGS, "sourcename")
 
 
@@ -123,7 +124,7 @@ def _respell_numbers(labels: Labels, of_sheet: Numbers) -> None:
     numeric: dict[int, set[str]] = {}
     for position, (heading, column) in enumerate(labels.cells.items()):
         cells = set(column.dropna()) - NO_NUMBER
-        words = sorted(cell for cell in cells if not is_numeral(cell) or _DATE_OR_LIST.search(cell))
+        words = sorted(cell for cell in cells if not is_numeral(cell) or _NO_MEASURE.search(cell))
         if folded(str(heading)) in _NEVER_NUMBERS or 3 * len(words) > len(cells) or not cells:
             continue
         if words:

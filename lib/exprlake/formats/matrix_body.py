@@ -16,12 +16,14 @@ from exprlake.formats.text import Lines, decode, require_legible
 
 Block = tuple[list[list[str]], np.ndarray]
 """The cells of each text column, and the values of each numeric one."""
-_LEARNT_FROM = 1000
+_LEARNT_FROM, _OPENING_BYTES = 1000, 2**13
 _WIDE = 1500
 
 
 @dataclass
 class Body:
+    """How to read a matrix's rows."""
+
     header: list[str]
     texts: Sequence[int]
     """Columns read as text; the first names the features."""
@@ -59,15 +61,16 @@ class Body:
     def _split(self, path: str, text: str, line: int, whole: bool = True) -> list[Row]:
         return split_rows(path, text, self.numbers.separator, line, whole) if self.quotes else split_plainly(text, line)
 
-    def _learn(self, rows: Sequence[Row]) -> bool:
+    def _is_mark_in_doubt(self, rows: Sequence[Row]) -> bool:
         enough = rows[: 3 + _LEARNT_FROM // max(len(self.values), 1)]
-        return self.numbers.learn(row.cell(i) for row in enough for i in self.values)
+        return self.numbers.mark is None and self.numbers.learn(row.cell(i) for row in enough for i in self.values)
 
     def _quickly(self, line: int, data: bytes, path: str) -> Block | None:
         data = data if data.isascii() else decode(data).encode()
-        opening = decode(data[: data.index(b"\n", min(len(data) - 1, 2**15 if self.numbers.mark is None else 0))])
+        least = _OPENING_BYTES if self.numbers.mark is None else 0
+        opening = decode(data[: data.index(b"\n", min(len(data) - 1, least))])
         rows = self._split(path, opening, line, whole=False)
-        if not rows or len(rows[0].cells) < len(self.header) or (self.numbers.mark is None and self._learn(rows)):
+        if not rows or len(rows[0].cells) < len(self.header) or self._is_mark_in_doubt(rows):
             return None
         if len(self.values) > _WIDE and (block := self._as_one_column(line, data, path)):
             return block
@@ -90,17 +93,23 @@ class Body:
 
     def _as_one_column(self, line: int, data: bytes, path: str) -> Block | None:
         """Arrow pays for each column of each block, so a wide table's values go to it one to a line."""
-        separator, first, count = self.numbers.separator.encode(), self.values[0], len(self.values)
+        separator, first, count = self.numbers.separator[0].encode(), self.values[0], len(self.values)
         rows = [row.split(separator, first) for row in data[:-1].split(b"\n")]
         if first + count != len(self.header) or any(row[-1].count(separator) != count - 1 for row in rows):
             return None
         leading = self._split(path, decode(b"\n".join(separator.join(row[:-1]) for row in rows)), line, whole=False)
         column = b"".join(row[-1].replace(separator, b"\n") + b"\n" for row in rows)
-        table = self._with_arrow(column, ["value"], {"value": pa.float32()})
-        if table is None or len(table) != len(leading) * count or any(len(row.cells) != first for row in leading):
+        values = self._one_to_a_line(column, len(leading))
+        if values is None or any(len(row.cells) != first for row in leading):
             return None
         require_legible(path, "\n".join(row.cells[self.texts[0]] for row in leading), line)
-        return [[row.cells[i] for row in leading] for i in self.texts], table[0].to_numpy().reshape(-1, count).T
+        return [[row.cells[i] for row in leading] for i in self.texts], values
+
+    def _one_to_a_line(self, column: bytes, rows: int) -> np.ndarray | None:
+        table = self._with_arrow(column, ["value"], {"value": pa.float32()})
+        if table is None or len(table) != rows * len(self.values):
+            return None
+        return table[0].to_numpy().reshape(rows, len(self.values)).T
 
     def _with_arrow(self, data: bytes, names: list[str], types: dict[str, pa.DataType]) -> pa.Table | None:
         try:
@@ -108,7 +117,9 @@ class Body:
                 pa.BufferReader(data),
                 pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 1),
                 pyarrow.csv.ParseOptions(
-                    delimiter=self.numbers.separator, quote_char=self.quotes and '"', ignore_empty_lines=len(names) > 1
+                    delimiter=self.numbers.separator[0],
+                    quote_char=self.quotes and '"',
+                    ignore_empty_lines=len(names) > 1,
                 ),
                 pyarrow.csv.ConvertOptions(
                     column_types=types,
@@ -122,20 +133,32 @@ class Body:
             return None
 
     def _carefully(self, line: int, data: bytes, path: str) -> Block:
-        rows = self._split(path, decode(data), line)
-        rows = [r for r in rows if r.trimmed != self.header and not (r.filled == 1 and r.cells[0].startswith("#"))]
-        self.numbers.learn(row.cell(i) for row in rows for i in self.values)
-        values = np.empty((len(rows), len(self.values)), dtype=np.float32)
-        for row, out in zip(rows, values, strict=True):
-            name = require_legible(path, row.cell(self.texts[0]), row.line)
-            place, width = f"{path}: line {row.line} ({name[:40]})", len(self.header)
+        """Python splits the rows. Arrow still converts their cells, unless one needs respelling or is at fault."""
+        rows = [row for row in self._split(path, decode(data), line) if not row.is_comment]
+        rows = [row for row in rows if row.trimmed != self.header]
+        width = len(self.header)
+        for row in rows:
+            require_legible(path, row.cell(self.texts[0]), row.line)
             if any(row.cells[width:]) or (len(row.cells) < width and not self.short_rows):
                 raise InputError(
-                    f"{place} has {len(row.cells)} fields and the header has {width}: the table is ragged or cut off."
+                    f"{self._place(path, row)} has {len(row.cells)} fields and the header has {width}: "
+                    "the table is ragged or cut off."
                 )
-            for position, column in enumerate(self.values):
-                try:
-                    out[position] = self.numbers.value(row.cell(column))
-                except ValueError as error:
-                    raise InputError(f"{place}, sample {self.header[column]}: {error}.") from None
-        return [[row.cell(i) for row in rows] for i in self.texts], values.T
+            row.cells.extend([""] * (width - len(row.cells)))
+        cells = [row.cells[i] for row in rows for i in self.values]
+        column = "\n".join([*cells, ""]).encode()
+        values = None if self._is_mark_in_doubt(rows) else self._one_to_a_line(column, len(rows))
+        if values is None:
+            self.numbers.learn(cells)
+            by_row = [[self._value(path, row, i) for i in self.values] for row in rows]
+            values = np.array(by_row, np.float32).reshape(len(rows), len(self.values)).T
+        return [[row.cells[i] for row in rows] for i in self.texts], values
+
+    def _value(self, path: str, row: Row, column: int) -> float:
+        try:
+            return self.numbers.value(row.cells[column])
+        except ValueError as error:
+            raise InputError(f"{self._place(path, row)}, sample {self.header[column]}: {error}.") from None
+
+    def _place(self, path: str, row: Row) -> str:
+        return f"{path}: line {row.line} ({row.cell(self.texts[0])[:40]})"

@@ -17,12 +17,33 @@ _GROUPED = {
     mark: re.compile(rf"[-+\u2212]?[1-9]\d{{0,2}}(?:[{other}'\u2019\s]\d{{3}})+(?:[{mark}]\d*)?")
     for mark, other in (".,", ",.")
 }
+_WHOLE_AND_GROUPED = re.compile(r"[1-9]\d{0,2}(?:[.,'\u2019\s]\d{3})+")
+_WHOLE_AS_FLOAT = re.compile(r"\d+[.,]0+|\d(?:[.,]\d+)?[eE]\+\d\d")
 _SELDOM_BY_CHANCE = 3
 
 
 def is_numeral(cell: str) -> bool:
     """Whether a cell is a number in some country's spelling."""
     return bool(_NUMERAL.fullmatch(cell))
+
+
+def is_value(cell: str) -> bool:
+    """Whether a cell may stand in a column of numbers."""
+    return cell in NO_NUMBER or is_numeral(cell)
+
+
+def whole_number(cell: str) -> str:
+    """A numeric id as its digits, after pandas (``7157.0``), R (``1e+05``) or a spreadsheet (``7,157``) respelt it.
+
+    Any other text is returned as it is, and so is ``7.000``.
+    """
+    if cell[-4:] in (".000", ",000") and reads_two_ways(cell):
+        return cell
+    if _WHOLE_AND_GROUPED.fullmatch(cell):
+        return re.sub(r"\D", "", cell)
+    if _WHOLE_AS_FLOAT.fullmatch(cell) and (number := float(cell.replace(",", "."))).is_integer():
+        return str(int(number))
+    return cell
 
 
 def reads_two_ways(cell: str) -> bool:
@@ -63,7 +84,9 @@ class Numbers:
         elif self.mark is None and len(set(either)) == 1:
             # Thousands that are set apart come mixed with whole numbers under a thousand; fixed decimals do not.
             usual, point = either[0] == self.likely_mark, either[0] == "."
-            if (usual and point and len(either) < _SELDOM_BY_CHANCE) if whole else (usual or point):
+            is_fixed = not whole and (usual or point)
+            is_by_chance = usual and point and len(either) < _SELDOM_BY_CHANCE
+            if is_fixed or is_by_chance:
                 self.mark = either[0]
         return self.mark is None and bool(either)
 

@@ -8,33 +8,26 @@ from exprlake.errors import InputError, counted, few
 from exprlake.formats.headings import alike, folded, names_rows, not_samples
 from exprlake.formats.matrix import Hints, Matrix
 from exprlake.formats.matrix_body import Body
-from exprlake.formats.numerals import NO_NUMBER, Numbers, is_numeral
-from exprlake.formats.rows import Row, separator_of, split_rows
+from exprlake.formats.numerals import NO_NUMBER, Numbers, is_numeral, is_value
+from exprlake.formats.rows import Row, doubtful_header
 from exprlake.formats.text import Lines, require_legible
 
 _CLUSTER_ROWS = ("aid", "eweight", "eorder")
 _FEATURE_COUNTS = ["geneid", "chr", "start", "end", "strand", "length"]
-_CELLS_LOOKED_AT, _FEWEST_ROWS = 4000, 12
+_CELLS_LOOKED_AT, _FEWEST_ROWS = 600, 12
 
 
-def peek_rows(lines: Lines) -> tuple[list[Row], str]:
-    """The next rows, and their separator."""
-    text = lines.peek()
-    require_legible(lines.path, text[:200] if "\0" in text[:200] else "")
-    separator = separator_of(text)
-    return split_rows(lines.path, text, separator, lines.number, whole=False), separator
-
-
-def read_delimited(lines: Lines, rows: list[Row], separator: str, hints: Hints) -> Matrix:
+def read_plain_matrix(lines: Lines, rows: list[Row], separator: str, hints: Hints) -> Matrix:
     path = lines.path
     above, body = _split_at_values(path, rows)
     chosen = _header_row(above, body)
     require_legible(path, "".join(chosen.cells[1:]), chosen.line)
-    header = _aligned(chosen, body)
+    is_from_r = _lacks_first_heading(chosen.trimmed, body, padded=chosen.cells != chosen.trimmed)
+    header = ["", *chosen.trimmed] if is_from_r else chosen.trimmed
     texts, values = _roles(path, header, body, hints)
     if not values:
         raise InputError(f"{path}: no column holds expression values; line {chosen.line} has {few(header, 8)}.")
-    if header[texts[0]] and not names_rows(header[texts[0]]) and all(_is_value(header[i]) for i in values):
+    if header[texts[0]] and not names_rows(header[texts[0]]) and all(is_value(header[i]) for i in values):
         raise InputError(
             f"{path}: line {chosen.line} should name the samples, but holds numbers ({few(header, 4)}). "
             "If they are names, call the first column 'id'."
@@ -42,7 +35,10 @@ def read_delimited(lines: Lines, rows: list[Row], separator: str, hints: Hints) 
 
     lines.skip_to(above[-1].line + 1)
     matrix = Body(header, texts, values, Numbers.given(separator, hints.decimal)).read(lines)
-    for number, row in enumerate((r for r in above if r is not chosen and folded(r.cells[0]) not in _CLUSTER_ROWS), 1):
+    if is_from_r and not _shows_its_last_column(matrix, header, body):
+        raise doubtful_header(path, chosen)
+    labels = [row for row in above if row is not chosen and folded(row.cells[0]) not in _CLUSTER_ROWS]
+    for number, row in enumerate(labels, 1):
         key = row.cells[0] or f"heading {number}"
         matrix.notes.append(f"Line {row.line} is read as the label '{key}'.")
         for column in values:
@@ -70,10 +66,6 @@ def note_annotations(path: str, matrix: Matrix) -> None:
             )
 
 
-def _is_value(cell: str) -> bool:
-    return cell in NO_NUMBER or is_numeral(cell)
-
-
 def _numeric_columns(rows: list[Row]) -> list[int]:
     """Those, after the first, with at least as many numbers as words."""
     width = max(len(row.cells) for row in rows)
@@ -96,7 +88,7 @@ def _split_at_values(path: str, rows: list[Row]) -> tuple[list[Row], list[Row]]:
         return one_short or 2 * sum(bool(row.cell(i)) for i in columns) > len(columns)
 
     def is_heading(row: Row) -> bool:
-        words = sum(not _is_value(row.cell(i)) for i in columns)
+        words = sum(not is_value(row.cell(i)) for i in columns)
         return folded(row.cells[0]) in _CLUSTER_ROWS or (
             words > 0 and not any(is_numeral(row.cell(i)) for i in columns)
         )
@@ -119,18 +111,25 @@ def _header_row(above: list[Row], body: list[Row]) -> Row:
     )
 
 
-def _aligned(row: Row, body: list[Row]) -> list[str]:
-    """A heading for each column. R writes none above the row names, which would shift every sample by one."""
-    header = row.trimmed
-    fields = Counter(len(each.cells) for each in body).most_common(1)[0][0]
+def _lacks_first_heading(header: list[str], body: list[Row], padded: bool) -> bool:
+    """R writes none above the row names, which would shift every sample by one. Rows may also end in a separator."""
+    fields = Counter(len(row.cells) for row in body).most_common(1)[0][0]
     if fields <= len(header) or not header[0]:
-        return header
-    longer = any(len(each.trimmed) > len(header) for each in body)
-    if not longer and (not alike(header[:2]) or names_rows(header[0])):  # the rows only end in a separator
-        return header
-    if names_rows(header[0]) and not all(each.cells[0].isdigit() and not _is_value(each.cell(1)) for each in body):
-        return header  # the rows that are too long are named when they are read
-    return ["", *header]
+        return False
+    overhangs = any(len(row.trimmed) > len(header) for row in body)
+    if not names_rows(header[0]):
+        return overhangs or not padded or alike(header[:2])
+    # A heading such as "gene" is over the row names, unless it belongs to a column of text that follows them.
+    last_text = min(_numeric_columns(body), default=1) - 1
+    is_numbered = overhangs and all(row.cells[0].isdigit() for row in body)
+    return last_text > 0 and (overhangs or not padded) and (is_numbered or last_text not in not_samples(header))
+
+
+def _shows_its_last_column(matrix: Matrix, header: list[str], body: list[Row]) -> bool:
+    """Whether the last heading of R's header is surely over the last column: by a value there, or by the names."""
+    if any(row.cell(len(header) - 1) for row in body) or (len(header) > 2 and alike(header[1:3])):
+        return True
+    return matrix.samples[-1] == header[-1] and not np.isnan(matrix.values_sg[-1]).all()
 
 
 def _roles(path: str, header: list[str], body: list[Row], hints: Hints) -> tuple[list[int], list[int]]:

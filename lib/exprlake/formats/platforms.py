@@ -11,7 +11,7 @@ from exprlake.formats.text import Lines
 def read_platform(path: str) -> dict[str, str]:
     """Each probe's gene: empty if it has none, and joined by `` /// `` if it has several."""
     lines = Lines(path)
-    if lines.peek().lstrip().startswith("^"):
+    if lines.starts_with("^"):
         tables = (platform_genes(record) for record in records(lines) if record.kind in ("platform", "annotation"))
         if not (genes := next(tables, None)):
             raise InputError(f"{path}: has no platform table with a column of genes.")

@@ -1,21 +1,23 @@
-"""Sheets: small tables of text, such as sample sheets and study sheets, in a text file or a workbook."""
+"""Sheets: tables of text that are read whole, such as sample sheets and probe tables, from a file or a workbook."""
 
-import unicodedata
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import zip_longest
 
 import pandas as pd
 
 from exprlake.errors import InputError, few
 from exprlake.formats.excel import is_workbook, worksheets
-from exprlake.formats.headings import column_name, folded
-from exprlake.formats.rows import Row, separator_of, split_rows
-from exprlake.formats.text import decode, read_bytes, require_legible
+from exprlake.formats.headings import PROBE_HEADINGS, SAMPLE_HEADINGS, column_name, folded
+from exprlake.formats.rows import Row, doubtful_header, separator_of, split_rows
+from exprlake.formats.text import decode, read_bytes, require_legible, require_text
 
 _TITLE_ROWS = 200
+_FIRST_HEADINGS = (*SAMPLE_HEADINGS, *PROBE_HEADINGS, "study", "sourcename", "source")
+_ADVICE = " or as a workbook, or name a sheet's --encoding"
 
 
-def read_sheet(path: str, required: Sequence[str] = (), encoding: str | None = None) -> pd.DataFrame:
-    """Every cell as trimmed text, indexed by line number. Required headings get their standard spelling."""
+def read_sheet(path: str, required: Sequence[str], encoding: str | None = None) -> pd.DataFrame:
+    """A sheet that must have certain headings, which get their standard spelling."""
     sheet = find_sheet(path, required, encoding)
     sheet.columns = [column_name(name) if column_name(name) in required else name for name in sheet]
     if absent := [name for name in required if name not in sheet]:
@@ -25,35 +27,34 @@ def read_sheet(path: str, required: Sequence[str] = (), encoding: str | None = N
     return sheet
 
 
+def find_sheet(path: str, headings: Collection[str], encoding: str | None = None, legible: bool = True) -> pd.DataFrame:
+    """Every cell as trimmed text, indexed by line number. Unless ``legible``, undecodable bytes are let through."""
+    return sheet_in(path, sheet_texts(path, encoding, legible), headings)
+
+
 def sheet_texts(path: str, encoding: str | None = None, legible: bool = True) -> Iterator[str]:
     """A text file's text, or that of each worksheet."""
     if is_workbook(path):
         yield from (decode(sheet.text()) for sheet in worksheets(path))
     else:
-        text = unicodedata.normalize("NFC", decode(read_bytes(path), encoding or "utf-8-sig")).lstrip("\ufeff")
-        require_legible(
-            path,
-            text if legible or "\0" in text[:200] else "",
-            advice=" or as a workbook, or name a sheet's --encoding",
-        )
+        text = decode(read_bytes(path), encoding or "utf-8-sig").lstrip("\ufeff")
+        (require_legible if legible else require_text)(path, text, advice=_ADVICE)
         yield text
 
 
-def find_sheet(
-    path: str, headings: Collection[str] = (), encoding: str | None = None, legible: bool = True
-) -> pd.DataFrame:
-    """The table whose header has one of ``headings``, below any titles and on any worksheet; or else the first."""
-    wanted, fallback = {folded(name) for name in headings}, None
-    for text in sheet_texts(path, encoding, legible):
+def sheet_in(path: str, texts: Iterable[str], headings: Collection[str]) -> pd.DataFrame:
+    """The table whose header has one of ``headings``, below any titles and in any of the texts; or else the first."""
+    wanted, others = {folded(name) for name in headings}, []
+    for text in texts:
         separator = separator_of(text)
         rows = split_rows(path, text, separator)
         candidates = _header_candidates(rows)
-        if named := [i for i in candidates if _has_heading(rows, i, wanted)]:
-            return _frame(path, rows[named[0] :], separator)
-        fallback = fallback or (rows and (rows[candidates[0] :], separator))
-    if not fallback:
+        if (named := next((i for i in candidates if _has_heading(rows, i, wanted)), None)) is not None:
+            return _frame(path, rows[named:], separator)
+        others += [(rows[first:], separator) for first in candidates[:1]]
+    if not others:
         raise InputError(f"{path}: is empty.")
-    return _frame(path, *fallback)
+    return _frame(path, *others[0])
 
 
 def _has_heading(rows: list[Row], place: int, wanted: set[str]) -> bool:
@@ -74,22 +75,33 @@ def _header_candidates(rows: list[Row]) -> list[int]:
     return sorted(places, key=lambda i: (rows[i].cells[0].startswith("#"), 2 * rows[i].filled < widest))
 
 
-def _is_one_short(rows: list[Row]) -> bool:
-    """R writes no heading above the row names."""
-    width, body = len(rows[0].trimmed), rows[1:]
-    return bool(body) and all(len(row.cells) == width + 1 for row in body) and any(row.cells[-1] for row in body)
+def _headings(path: str, header: Row, body: list[Row]) -> list[str]:
+    """One for each column. R writes none above the row names, which would shift every label by one."""
+    width = len(header.trimmed)
+    if not body or header.filled < width or any(len(row.cells) != width + 1 for row in body):
+        return header.cells
+    filled, padded = sum(bool(row.cells[-1]) for row in body), len(header.cells) > width
+    if filled and not padded:
+        return ["", *header.cells]
+    if padded and 2 * filled <= len(body):
+        return header.cells
+    # R's row names, where a column of its own names the rows, are their numbers or the same names again.
+    has_row_names = all(row.cells[0] in (str(number), row.cells[1]) for number, row in enumerate(body, 1))
+    if has_row_names or folded(header.cells[0]) not in _FIRST_HEADINGS:
+        raise doubtful_header(path, header)
+    return header.cells
 
 
 def _frame(path: str, rows: list[Row], separator: str) -> pd.DataFrame:
-    first = rows[0]
-    one_short = _is_one_short(rows) and len(first.cells) == first.filled
-    header = ["", *first.cells] if one_short else first.cells
-    body = [r for r in rows[1:] if r.cells != first.cells and not (r.filled == 1 and r.cells[0].startswith("#"))]
-    for row in body:
-        if any(row.cells[len(header) :]):
-            raise InputError(f"{path}: line {row.line} has {len(row.cells)} fields and the header has {len(header)}.")
-    cells = [(row.cells + [""] * len(header))[: len(header)] for row in body]
-    sheet = pd.DataFrame(cells, index=[row.line for row in body], columns=header, dtype=object)
-    sheet = sheet.loc[:, [bool(name) or any(row[i] for row in cells) for i, name in enumerate(header)]]
+    body = [row for row in rows[1:] if row.cells != rows[0].cells and not row.is_comment]
+    headings = _headings(path, rows[0], body)
+    columns = list(zip_longest(headings, *(row.cells for row in body), fillvalue=""))
+    if any(map(any, columns[len(headings) :])):
+        row = next(row for row in body if any(row.cells[len(headings) :]))
+        raise InputError(f"{path}: line {row.line} has {len(row.cells)} fields and the header has {len(headings)}.")
+    columns = list(filter(any, columns))
+    cells = {place: column[1:] for place, column in enumerate(columns)}
+    sheet = pd.DataFrame(cells, index=[row.line for row in body], dtype=object)
+    sheet.columns = [column[0] for column in columns]
     sheet.attrs["separator"] = separator
     return sheet

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Mapping, Sequence
 
-from exprlake.formats.headings import GENE_HEADINGS, folded
+from exprlake.formats.headings import ENTREZ_HEADINGS, GENE_HEADINGS, folded
+from exprlake.formats.numerals import whole_number
 from exprlake.formats.text import MISSING
 
 SEVERAL = " /// "
@@ -38,6 +39,9 @@ def undo_dates(names: Sequence[str]) -> dict[str, str]:
 
 
 def one_spelling(symbols: str) -> str:
+    """A cell's genes, each once, joined by ``SEVERAL``."""
+    if "///" not in symbols:
+        return "" if (gene := symbols.strip()) in _NO_GENE else gene
     parts = (part.strip() for part in symbols.split("///"))
     return SEVERAL.join(dict.fromkeys(part for part in parts if part not in _NO_GENE))
 
@@ -62,4 +66,4 @@ def _genes_of(heading: str, cell: str) -> str:
         return "///".join(part.split("//")[1] for part in cell.split("///") if "//" in part)
     if heading == "gbacc":  # of GenBank's accessions, gene tables know only RefSeq's
         return "///".join(re.findall(r"[NX][MR]_\d+", cell))
-    return cell
+    return whole_number(cell) if heading in ENTREZ_HEADINGS else cell

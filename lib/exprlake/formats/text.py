@@ -1,6 +1,7 @@
-"""Bytes of a file, decompressed, whole or line by line; and what counts as missing in text."""
+"""A file's bytes, unpacked, as text or as a stream of lines; and what counts as missing in text."""
 
 import io
+import unicodedata
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -64,7 +65,8 @@ def read_bytes(path: str) -> bytes:
 
 
 def decode(data: bytes, encoding: str = "utf-8-sig") -> str:
-    return data.decode(encoding, errors="replace")
+    """With each accented letter as one character, however it was saved."""
+    return unicodedata.normalize("NFC", data.decode(encoding, errors="replace"))
 
 
 def read_text(path: str) -> str:
@@ -79,6 +81,12 @@ def require_legible(path: str, text: str, first_line: int = 1, advice: str = "")
     return text
 
 
+def require_text(path: str, text: str, advice: str = "") -> None:
+    """UTF-16 and binary files show themselves by a zero byte near their start."""
+    if "\0" in text[:200]:
+        require_legible(path, text[:200], advice=advice)
+
+
 class Lines:
     """A place in a text file that is never held whole. Every line ends in ``\\n``."""
 
@@ -90,7 +98,7 @@ class Lines:
         self._block, self._at = next(self._blocks, b"").removeprefix(b"\xef\xbb\xbf"), 0
 
     def peek(self) -> str:
-        """The next lines: enough of them to tell a table's layout."""
+        """The next lines, without moving on: 40 of them or 128 KiB, whichever is more."""
         size = 0
         for count in range(_PEEK_LINES):
             if count > 3 and size > _PEEK_BYTES * _PEEK_LINES:
@@ -100,6 +108,10 @@ class Lines:
             size = max(size, self._block.find(b"\n", self._at + size) + 1 - self._at)
         end = self._block.rfind(b"\n", self._at, self._at + max(size, _PEEK_BYTES)) + 1
         return decode(self._block[self._at : end])
+
+    def starts_with(self, *words: str) -> bool:
+        """Whether the next line that is not blank does, whatever its quotes and letter case."""
+        return self.peek().lstrip('"\n\t ')[:64].lower().startswith(words)
 
     def read(self) -> str:
         """The next line, or nothing at the end of the file."""

@@ -7,8 +7,9 @@ import numpy as np
 
 from exprlake.compendium.genes import GeneNames
 from exprlake.errors import InputError, counted, few
-from exprlake.formats.headings import SYMBOL_HEADINGS, folded
+from exprlake.formats.headings import ENTREZ_HEADINGS, SYMBOL_HEADINGS, folded
 from exprlake.formats.matrix import Matrix
+from exprlake.formats.numerals import whole_number
 from exprlake.formats.symbols import SEVERAL, genes_in, one_spelling, undo_dates
 
 _KINDS = {
@@ -33,8 +34,13 @@ _TOTALS = frozenset(
 
 def kind_of(names: Sequence[str]) -> str | None:
     """The kind that most of the names are; None for symbols and whatever else has no pattern."""
-    some = names[:: 1 + len(names) // 500]
+    some = some_of(names)
     return next((k for k, form in _KINDS.items() if 2 * sum(map(bool, map(form.fullmatch, some))) > len(some)), None)
+
+
+def some_of(names: Sequence[str]) -> Sequence[str]:
+    """Enough of the names to judge them all by, evenly spread."""
+    return names[:: 1 + len(names) // 500]
 
 
 def gene_ids(probe_sets: list[str]) -> list[str] | None:
@@ -62,6 +68,8 @@ def tidy_features(matrix: Matrix) -> None:
         if lost := int(np.isfinite(matrix.values_sg[:, unnamed]).any(axis=0).sum()):
             matrix.notes.append(f"{counted(lost, 'row')} with no identifier left out.")
         matrix.keep_features(~unnamed & np.array([name not in totals for name in matrix.features]))
+    if folded(matrix.corner) in ENTREZ_HEADINGS or all(re.fullmatch(r"\d+\.0", name) for name in matrix.features):
+        matrix.features = [name if name.isdigit() else whole_number(name) for name in matrix.features]
     if repaired := {date: gene for date, gene in _dates(matrix.features, matrix.notes).items() if gene}:
         matrix.features = [repaired.get(name, name) for name in matrix.features]
     if repeats := len(matrix.features) - len(set(matrix.features)):

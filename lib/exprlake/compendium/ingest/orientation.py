@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 
 from exprlake.compendium.genes import GeneNames
-from exprlake.compendium.ingest.identifiers import kind_of
+from exprlake.compendium.ingest.identifiers import kind_of, some_of
 from exprlake.compendium.ingest.sample_names import loosest
 from exprlake.errors import InputError, few
 from exprlake.formats.headings import PATIENT_HEADINGS, SAMPLE_HEADINGS, folded
@@ -68,11 +68,11 @@ def _looks_turned(matrix: Matrix, names: GeneNames) -> bool:
 
 
 def _share(names: Sequence[str], test: Callable[[str], bool]) -> float:
-    some = names[:: 1 + len(names) // 500]
+    some = some_of(names)
     return sum(map(test, some)) / max(len(some), 1)
 
 
 def _variety(names: Sequence[str]) -> float:
     """Genes differ in their letters, and samples mostly in their numbers."""
-    some = names[:: 1 + len(names) // 500]
+    some = some_of(names)
     return len({re.sub(r"\d+", "", name) for name in some}) / max(len(some), 1)

@@ -125,16 +125,16 @@ def read_layout(path: str, min_probes: int | None = None, sequences: str | None 
     with naming(path):
         data = _layout_bytes(path)
         if data.startswith((TEXT_START, BINARY_START)):
-            layout = (parse_text_cdf if data.startswith(TEXT_START) else parse_binary_cdf)(data).at_least(
-                min_probes or 1
-            )
+            parse = parse_text_cdf if data.startswith(TEXT_START) else parse_binary_cdf
+            layout = parse(data).at_least(min_probes or 1)
         else:
-            probes = parse_layout_table(data, ("name", "pm_x", "pm_y")).drop_duplicates(["name", "pm_x", "pm_y"])
+            key = ("name", "pm_x", "pm_y")
+            probes = parse_layout_table(path, data, key).drop_duplicates(list(key))
             layout = Layout.of(probes[probes["name"] != ""]).at_least(min_probes or MIN_TABLE_PROBES)
     if not sequences:
         return layout
     with naming(sequences):
-        known = parse_layout_table(_layout_bytes(sequences), ("pm_x", "pm_y", "sequence"))
+        known = parse_layout_table(sequences, _layout_bytes(sequences), ("pm_x", "pm_y", "sequence"))
     cells = pd.DataFrame(layout.pm_yx.T, columns=["pm_y", "pm_x"])
     found = cells.merge(known.drop_duplicates(list(cells)), "left", list(cells))["sequence"]
     return replace(layout, sequences_p=found.fillna("").to_numpy("S"))
