@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 
 from exprlake import InputError
 from exprlake.compendium.ingest import transfer
-from exprlake.compendium.ingest.run import pending
+from exprlake.compendium.ingest.plan import pending
 from exprlake.compendium.ingest.settings import IngestSettings
 from exprlake.formats.gene_sets import read_gene_sets
 from tests.builders import files_of, matrix, stored, write

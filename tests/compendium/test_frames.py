@@ -41,6 +41,14 @@ def test_pandas_frames_need_no_jvm_and_change_nothing_the_second_time(tmp_path, 
     assert files_of(lake) == before
 
 
+def test_a_stored_frame_takes_a_probe_table_and_gene_names_at_once(lake, tmp_path):
+    lake.ingest(VALUES, study="a")
+    chip = write(tmp_path / "chip.tsv", "probe\tsymbol\nG1\tP53\nG2\tEGFR\n")
+    genes = write(tmp_path / "genes.tsv", "symbol\taliases\nTP53\tP53\nOTHER\tG1\n")
+    lake.ingest(VALUES, study="a", platforms=chip, genes=genes)
+    assert list(stored(lake, level="gene").index) == ["EGFR", "TP53"]
+
+
 def test_unchanged_files_start_no_jvm(lake, tmp_path, monkeypatch):
     chip = write(tmp_path / "chip.tsv", "probe\tsymbol\nG1\tA\nG2\tB\n")
     given = {"files": write(tmp_path / "a.tsv", VALUES), "platforms": chip, "samples": LABELS, "decimal": "point"}

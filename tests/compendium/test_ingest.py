@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from exprlake import InputError
-from exprlake.compendium.ingest import tasks
+from exprlake.compendium.ingest import plan, tasks
 from tests.builders import files_of, matrix, stored, write
 from tests.shared_data import real_lake, shared
 
@@ -73,6 +73,16 @@ def test_aliases_resolve_whether_genes_come_first_or_last(tmp_path, lake):
     at_once.ingest(study, genes=genes)
     assert list(stored(lake, level="gene").index) == ["AK3", "AK4", "OTHER", "VEGFA"]
     assert stored(lake, level="gene").equals(stored(at_once, level="gene"))
+
+
+def test_a_gene_table_is_read_again_only_if_it_changed(lake, tmp_path, monkeypatch):
+    genes = write(tmp_path / "genes.tsv", "symbol\taliases\nVEGFA\tVEGF\n")
+    lake.ingest(write(tmp_path / "a.tsv", matrix(["VEGF", "P53"])), genes=genes)
+    with monkeypatch.context() as patched:
+        patched.setattr(plan, "read_gene_table", None)
+        assert lake.ingest(genes=genes).run is None
+    lake.ingest(genes=write(genes, "symbol\taliases\nTP53\tP53\n"))
+    assert list(stored(lake, level="gene").index) == ["TP53", "VEGF"]
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from exprlake import InputError
-from exprlake.compendium.scale import infer_scale, to_log2
+from exprlake.compendium.scale import check_scale, infer_scale, to_log2
 from exprlake.formats.detect import read_matrices
 from tests.shared_data import shared
 
@@ -55,4 +55,10 @@ def test_lookalikes_are_asked_for():
 @pytest.mark.parametrize(("scale", "values"), [("log2", [300.0, 9000]), ("linear", [3.0, 14]), ("counts", [-1.0, 99])])
 def test_a_scale_that_the_values_contradict_is_refused(scale, values):
     with pytest.raises(InputError, match=f"given as {scale}"):
-        to_log2(np.array([values]), scale)
+        check_scale(np.array([values]), scale)
+
+
+def test_a_negative_count_is_found_in_any_sample(monkeypatch):
+    monkeypatch.setattr("exprlake.compendium.scale.VALUES_LOOKED_AT", 2)
+    with pytest.raises(InputError, match="cannot be negative"):
+        check_scale(np.array([[5.0, 90], [-3, 70]]), "counts")

@@ -14,9 +14,9 @@ VALUES_LOOKED_AT = 2_000_000
 
 class _Shape(NamedTuple):
     least: float
-    low: float
     median: float
     high: float
+    """The 99th percentile."""
     most: float
     zeros: float
     ones: float
@@ -30,13 +30,15 @@ class _Shape(NamedTuple):
 def _shape(values_sg: np.ndarray) -> _Shape:
     # Whole samples, so that neither the order of rows nor a few odd ones can sway it.
     part = values_sg[:: 1 + values_sg.size // VALUES_LOOKED_AT]
-    seen = part[np.isfinite(part)] if np.isfinite(part).any() else values_sg[np.isfinite(values_sg)]
+    seen = part[np.isfinite(part)]
+    seen = seen if len(seen) else values_sg[np.isfinite(values_sg)]
     if not len(seen):
         raise InputError("every value is missing")
-    low, median, high = np.quantile(seen, [0.01, 0.5, 0.99])
+    median, high = np.quantile(seen, [0.5, 0.99])
     whole = bool((seen == np.rint(seen)).all())
     shares = np.mean(seen == 0), np.mean(seen == 1), np.mean(seen < 0)
-    return _Shape(seen.min(), low, median, high, seen.max(), *shares, whole)
+    least = np.fmin.reduce(values_sg, axis=None)  # of all samples, as one negative value rules out several scales
+    return _Shape(least if np.isfinite(least) else seen.min(), median, high, seen.max(), *shares, whole)
 
 
 def infer_scale(values_sg: np.ndarray, two_colour: bool = False) -> str:
@@ -81,8 +83,8 @@ def _small(values_sg: np.ndarray, shape: _Shape) -> tuple[str, ...]:
     return ("log2",) if shape.most > 6.5 else ("log2", "tpm" if shape.least >= 0 else "log10-ratio", "log-ratio")
 
 
-def to_log2(values_sg: np.ndarray, scale: str) -> None:
-    """Convert in place. A scale that the values contradict is an error."""
+def check_scale(values_sg: np.ndarray, scale: str) -> None:
+    """Refuse a stated scale that the values contradict."""
     shape = _shape(values_sg)
     if scale in ("log2", "log-ratio", "log10-ratio") and shape.high > LARGEST_LOG:
         raise InputError(f"its scale is given as {scale}, but {shape}, too large for logarithms")
@@ -91,20 +93,21 @@ def to_log2(values_sg: np.ndarray, scale: str) -> None:
     if scale in ("ratio", "counts", "tpm") and shape.least < 0:
         raise InputError(f"its scale is given as {scale}, which cannot be negative, but {shape}")
 
+
+def to_log2(values_sg: np.ndarray, scale: str) -> None:
+    """Convert in place, a sample at a time. Infinities become missing."""
     for values in values_sg:
         values[np.isinf(values)] = np.nan
+        if scale == "linear":
+            np.log2(np.maximum(values, INTENSITY_FLOOR), out=values)
+        elif scale == "tpm":
+            np.log2(values + 1, out=values)
+        elif scale == "ratio":
+            np.log2(np.where(values > 0, values, np.nan), out=values)
+        elif scale == "log10-ratio":
+            values *= np.log2(10)
     if scale == "counts":
         _log_counts_per_million(values_sg)
-    for values in values_sg:
-        with np.errstate(divide="ignore", invalid="ignore"):
-            if scale == "linear":
-                np.log2(np.maximum(values, INTENSITY_FLOOR), out=values)
-            elif scale == "tpm":
-                np.log2(values + 1, out=values)
-            elif scale == "ratio":
-                np.log2(np.where(values > 0, values, np.nan), out=values)
-            elif scale == "log10-ratio":
-                values *= np.log2(10)
 
 
 def _log_counts_per_million(values_sg: np.ndarray) -> None:
@@ -112,8 +115,5 @@ def _log_counts_per_million(values_sg: np.ndarray) -> None:
     depths = np.array([np.nansum(values, dtype=np.float64) for values in values_sg])
     zero = 0.5e6 / (np.median(depths) + 1)
     for values, depth in zip(values_sg, depths, strict=True):
-        values[:] = (
-            np.log2(np.where(values == 0, zero, (values.astype(np.float64) + 0.5) * (1e6 / (depth + 1))))
-            if depth
-            else np.nan
-        )
+        per_million = (values.astype(np.float64) + 0.5) * (1e6 / (depth + 1))
+        values[:] = np.log2(np.where(values == 0, zero, per_million)) if depth else np.nan

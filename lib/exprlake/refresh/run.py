@@ -64,7 +64,8 @@ class Refresh:
             self.crashed = True
 
     def _ingest(self, source: IngestSettings) -> None:
-        from exprlake.compendium.ingest.run import ingest, pending
+        from exprlake.compendium.ingest.plan import pending
+        from exprlake.compendium.ingest.run import ingest
 
         ready, arriving = settled(source, self.pipeline.settle_seconds)
         if arriving:

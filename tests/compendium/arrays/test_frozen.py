@@ -6,8 +6,8 @@ import pytest
 
 import exprlake as xl
 from exprlake.compendium.arrays import values
+from exprlake.compendium.ingest.plan import pending
 from exprlake.compendium.ingest.raw import RawStudy
-from exprlake.compendium.ingest.run import pending
 from exprlake.compendium.ingest.settings import IngestSettings
 from tests import chips
 from tests.builders import files_of, stored, write

@@ -1,9 +1,10 @@
 """Finding the probe-to-gene table that fits a matrix."""
 
-from collections.abc import Sequence
 from functools import lru_cache
+from typing import NamedTuple
 
 from exprlake.compendium.genes import unversioned
+from exprlake.compendium.lists import CHIPS_REMEMBERED
 from exprlake.errors import InputError
 from exprlake.formats.detect import name_of
 from exprlake.formats.platforms import read_platform
@@ -14,42 +15,50 @@ MATCHING_SHARE_OF_NUMBERS = 0.9
 """Unrelated tables with numeric ids overlap by chance."""
 
 
+class _Table(NamedTuple):
+    genes: dict[str, str]
+    """By probe."""
+    of_symbols: bool
+    """Whether it mostly maps symbols to themselves, and so only corrects names: rows that it lacks keep theirs."""
+
+
 @lru_cache(maxsize=64)
-def _table(path: str, fingerprint: str) -> dict[str, str] | InputError:
+def _table(path: str, fingerprint: str) -> _Table | InputError:
     try:
-        return {unversioned(probe): gene for probe, gene in read_platform(path).items()}
+        genes = {unversioned(probe): gene for probe, gene in read_platform(path).items()}
     except InputError as error:
         return error
+    return _Table(genes, 2 * sum(probe == gene for probe, gene in genes.items()) > len(genes))
 
 
+@lru_cache(CHIPS_REMEMBERED)
 def match_probes(
-    features: Sequence[str], platforms: str, fingerprint: str, platform: str | None
+    features: tuple[str, ...], platforms: str, fingerprint: str, platform: str | None
 ) -> tuple[list[str], str] | None:
     """Each feature's gene and the name of the table that gave it, or None if no table fits.
 
     A table named after the platform is tried first; otherwise the one that lists most of the rows wins.
     """
-    paths, rows = files_in(platforms), set(map(unversioned, features))
+    paths, probes = files_in(platforms), list(map(unversioned, features))
+    rows = set(probes)
     named = [path for path in paths if platform and name_of(path).lower() == platform.lower()]
     numeric = sum(map(str.isdigit, rows)) > 0.9 * len(rows)
     for candidates in filter(None, (named, paths)):
-        loaded = {path: _table(path, fingerprint) for path in candidates}
-        tables = {path: table for path, table in loaded.items() if isinstance(table, dict)}
-        # A folder may hold other files too, but it must hold some table.
-        if not tables:
-            raise next(error for error in loaded.values() if isinstance(error, InputError))
-        listed = {path: len(table.keys() & rows) for path, table in tables.items()}
-        best = max(tables, key=lambda path: (listed[path], -len(tables[path])))
+        tables = _readable(candidates, fingerprint)
+        listed = {path: len(table.genes.keys() & rows) for path, table in tables.items()}
+        best = max(tables, key=lambda path: (listed[path], -len(tables[path].genes)))
+        genes, of_symbols = tables[best]
         guessed = numeric and candidates is not named and len(paths) > 1
-        enough = (
-            MATCHING_SHARE_OF_NUMBERS * len(rows) if guessed else MATCHING_SHARE * min(len(rows), len(tables[best]))
-        )
+        enough = MATCHING_SHARE_OF_NUMBERS * len(rows) if guessed else MATCHING_SHARE * min(len(rows), len(genes))
         if listed[best] >= max(enough, 1):
-            return _look_up(features, tables[best]), base_name(best)
+            otherwise = features if of_symbols else [""] * len(features)
+            return list(map(genes.get, probes, otherwise)), base_name(best)
     return None
 
 
-def _look_up(features: Sequence[str], table: dict[str, str]) -> list[str]:
-    # A table that mostly maps symbols to themselves only corrects names: rows it lacks keep theirs.
-    of_symbols = 2 * sum(probe == gene for probe, gene in table.items()) > len(table)
-    return [table.get(unversioned(name), name if of_symbols else "") for name in features]
+def _readable(paths: list[str], fingerprint: str) -> dict[str, _Table]:
+    """A folder may hold other files too, but it must hold some table."""
+    loaded = {path: _table(path, fingerprint) for path in paths}
+    if tables := {path: table for path, table in loaded.items() if isinstance(table, _Table)}:
+        return tables
+    raise next(error for error in loaded.values() if isinstance(error, InputError))

@@ -32,7 +32,6 @@ class RawStudy:
         self.request = Request(str(settings.cdf), self.name, platforms=settings.platforms)
         self.pending = self.plan.pending
         self.records = self.plan.before
-        self.action = "replaced" if self.earlier else "added"
         self.left_out = unreadable(
             [replace(self.plan.known[place], file=file) for file, place in self.plan.named.items()]
         )
@@ -54,7 +53,7 @@ class RawStudy:
         self.records = [*map(plan.judged, intake.stored), *intake.left_out]
         attempt.notes += new_verdicts(plan.before, self.records)
         if intake.kept:
-            self.action = "extended" if intake.fresh else "updated"
+            attempt.action = "extended" if intake.fresh else "updated"
         return attempt
 
     def _store(self, intake: Intake, ingester: Ingester, attempt: Attempt) -> None:

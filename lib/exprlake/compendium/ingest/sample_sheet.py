@@ -1,6 +1,7 @@
 """Matching a sample sheet's rows to the samples of studies."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -32,8 +33,9 @@ class SampleSheet:
         self._names = [(str(heading), [name or "" for name in column]) for heading, column in labels.names.items()]
         self._studies = [name or "" for name in labels.studies] if labels.studies is not None else None
         if len(self._names) == 1:
-            rows = enumerate(zip(self._studies or [""] * len(self._lines), self._names[0][1], strict=True))
-            self._annotations([(study, name, row) for row, (study, name) in rows if name])
+            keys = list(zip(self._studies or [""] * len(self._lines), self._names[0][1], strict=True))
+            counts = Counter(keys)
+            self._annotations([(*key, row) for row, key in enumerate(keys) if key[1] and counts[key] > 1])
 
     def loose_names(self) -> frozenset[str]:
         return frozenset(loosest(name) for _, names in self._names for name in set(names) if name)

@@ -12,7 +12,7 @@ from exprlake.compendium.ingest.identifiers import coverage, gene_ids, own_genes
 from exprlake.compendium.ingest.orientation import oriented
 from exprlake.compendium.ingest.probes import match_probes
 from exprlake.compendium.ingest.requests import Request
-from exprlake.compendium.scale import infer_scale, to_log2
+from exprlake.compendium.scale import check_scale, infer_scale, to_log2
 from exprlake.compendium.store import Stored, StudyWriter
 from exprlake.compendium.studies import Study
 from exprlake.compendium.tables import FEATURES, GENE_MAPS
@@ -40,6 +40,8 @@ class Attempt:
     stored: Stored | None = None
     problem: str | None = None
     notes: list[str] = field(default_factory=list)
+    action: str | None = None
+    """What to report, where that is neither "added" nor "replaced"."""
 
 
 @dataclass(frozen=True)
@@ -89,10 +91,13 @@ class Ingester:
 
     def _store(self, task: Task, matrix: Matrix, attempt: Attempt) -> Stored:
         request, earlier = task.request, self.studies.get(attempt.name)
-        scale = request.scale or matrix.scale or infer_scale(matrix.values_sg, matrix.two_colour)
         if matrix.log_base != 2 and not request.scale:
             matrix.values_sg *= np.float32(np.log2(matrix.log_base))
             attempt.notes.append(f"Its logarithms were converted from base {matrix.log_base:.3g}.")
+        if scale := request.scale or matrix.scale:
+            check_scale(matrix.values_sg, scale)
+        else:
+            scale = infer_scale(matrix.values_sg, matrix.two_colour)
         to_log2(matrix.values_sg, scale)
         study = Study(
             attempt.name,
@@ -154,7 +159,7 @@ class Ingester:
         try:
             tables = request.platforms, self.fingerprints[request.platforms], study.platform
             ids = gene_ids(features) if study.is_raw else None
-            match = (ids and match_probes(ids, *tables)) or match_probes(features, *tables)
+            match = (ids and match_probes(tuple(ids), *tables)) or match_probes(tuple(features), *tables)
         except InputError as error:
             if not request.offered_table:
                 raise

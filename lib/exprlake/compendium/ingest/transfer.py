@@ -1,20 +1,24 @@
 """Fetching a file over HTTP into a cache, with retries, and resuming where a broken transfer ended."""
 
-import fcntl
-import time
 import urllib.request
 from collections.abc import Callable
+from http import HTTPStatus
 from http.client import HTTPException, IncompleteRead
 from pathlib import Path
 from typing import Any
 from urllib.error import HTTPError
+
+import tenacity
+from filelock import FileLock
 
 from exprlake.errors import InputError
 from exprlake.formats.text import MAX_STREAMED_BYTES
 from exprlake.progress import progress
 from exprlake.version import __version__
 
-ATTEMPTS, FIRST_PAUSE_SECONDS, TIMEOUT_SECONDS = 5, 1.0, 60
+ATTEMPTS = 5
+FIRST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS, TIMEOUT_SECONDS = 1.0, 8, 60
+_BROKEN = (OSError, HTTPException, EOFError)
 _WORTH_RETRYING = (403, 408, 416, 429, 500, 502, 503, 504)
 """NCBI answers 403 to a client that it is throttling."""
 
@@ -34,8 +38,7 @@ def fetch(url: str, target: Path, transfer: Callable[[str, Path], None] | None =
         partial = target.with_name(f".{target.name}.part")
         try:
             target.parent.mkdir(parents=True, exist_ok=True)
-            with target.with_name(".lock").open("w") as lock:
-                fcntl.flock(lock, fcntl.LOCK_EX)
+            with FileLock(target.with_name(".lock")):
                 if not target.exists():
                     _with_retries(url, partial, transfer or _resume)
                     partial.replace(target)
@@ -45,22 +48,25 @@ def fetch(url: str, target: Path, transfer: Callable[[str, Path], None] | None =
 
 
 def _with_retries(url: str, partial: Path, transfer: Callable[[str, Path], None]) -> None:
-    """Attempts that get further than any before them do not count as failures."""
-    failures, furthest = 0, 0
-    while True:
-        try:
-            return transfer(url, partial)
-        except (OSError, HTTPException, EOFError) as error:
-            status = error.code if isinstance(error, HTTPError) else None
-            if status in (404, 410):
-                raise NotFound(f"{url}: was not found.") from error
-            if status == 416:
-                partial.unlink(missing_ok=True)
-            size = partial.stat().st_size if partial.exists() else 0
-            failures, furthest = 1 if size > furthest else failures + 1, max(size, furthest)
-            if failures == ATTEMPTS or status not in (None, *_WORTH_RETRYING):
-                raise InputError(f"{url}: could not be downloaded ({error}). Run again to resume.") from error
-            time.sleep(FIRST_PAUSE_SECONDS * 2 ** (failures - 1))
+    sizes: list[int] = []
+
+    def is_stuck(_: tenacity.RetryCallState) -> bool:
+        """Attempts are counted from the one that got furthest."""
+        sizes.append(partial.stat().st_size if partial.exists() else 0)
+        return len(sizes) - sizes.index(max(sizes)) >= ATTEMPTS
+
+    pauses = tenacity.wait_exponential(FIRST_PAUSE_SECONDS, max=LONGEST_PAUSE_SECONDS)
+    retrying = tenacity.Retrying(stop=is_stuck, wait=pauses, retry=tenacity.retry_if_exception(_may_pass), reraise=True)
+    try:
+        retrying(transfer, url, partial)
+    except _BROKEN as error:
+        if isinstance(error, HTTPError) and error.code in (404, 410):
+            raise NotFound(f"{url}: was not found.") from error
+        raise InputError(f"{url}: could not be downloaded ({error}). Run again to resume.") from error
+
+
+def _may_pass(error: BaseException) -> bool:
+    return error.code in _WORTH_RETRYING if isinstance(error, HTTPError) else isinstance(error, _BROKEN)
 
 
 def _resume(url: str, partial: Path) -> None:
@@ -68,8 +74,15 @@ def _resume(url: str, partial: Path) -> None:
     stamp = partial.with_suffix(".stamp")
     version = stamp.read_text() if stamp.exists() else None
     start = partial.stat().st_size if partial.exists() and version is not None else 0
-    headers = {"Range": f"bytes={start}-"} | ({"If-Range": version} if version else {}) if start else {}
-    with open_url(url, headers) as response, progress(f"Downloading {url}") as update:
+    headers = {"Range": f"bytes={start}-"} if start else {}
+    headers |= {"If-Range": version} if start and version else {}
+    try:
+        response = open_url(url, headers)
+    except HTTPError as error:
+        if error.code == HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE:
+            partial.unlink(missing_ok=True)
+        raise
+    with response, progress(f"Downloading {url}") as update:
         start = start if response.status == 206 else 0
         size = start + int(response.headers.get("Content-Length", 0))
         with partial.open("ab" if start else "wb") as file:
