@@ -1,8 +1,6 @@
 import csv
 import datetime
-import gzip
 import io
-import lzma
 import zipfile
 
 import numpy as np
@@ -10,9 +8,10 @@ import pandas as pd
 import pytest
 import xlsxwriter
 import xlwt
+from xopen import xopen
 
 from exprlake import InputError
-from exprlake.formats import matrix_body, text
+from exprlake.formats import excel, matrix_body, text
 from exprlake.formats.detect import read_matrices
 from tests.builders import matrix, stored
 from tests.formats.files import as_frame, read, save, series_matrix, soft_record
@@ -25,6 +24,7 @@ LAYOUTS = {
     "aligned": "id   A    B\ng1  7.5  8\ng2  9    10.25\n",
     "commented header": "# made by a tool\n#gene\tA\tB\ng1\t7.5\t8\n# a remark\ng2\t9\t10.25\n",
     "long preamble": "#%file=a b c\n" * 500 + "probeset_id,A,B\ng1,7.5,8\ng2,9,10.25\n",
+    "bars": "id|A|B\ng1|7.5|8\ng2|9|10.25\n",
     "padded": "id, A, B\ng1, 7.5, 8\ng2, 9, 10.25 \n# the end\n",
     "R with symbols": "symbol\tA\tB\ng1\tTP53\t7.5\t8\ng2\tEGFR\t9\t10.25\n",
     "R with row numbers": "gene\tlength\tA\tB\n1\tg1\t900\t7.5\t8\n2\tg2\t800\t9\t10.25\n",
@@ -151,7 +151,14 @@ def save_ods(path, rows):
     pd.DataFrame(rows).to_excel(path, header=False, index=False, engine="odf")
 
 
-@pytest.mark.parametrize(("ending", "save_as"), [("xls", save_xls), ("ods", save_ods)])
+def save_xlsm(path, rows):
+    with xlsxwriter.Workbook(path, {"default_date_format": "d-mmm"}) as book:
+        sheet = book.add_worksheet()
+        for line, row in enumerate(rows):
+            sheet.write_row(line, 0, row)
+
+
+@pytest.mark.parametrize(("ending", "save_as"), [("xls", save_xls), ("ods", save_ods), ("xlsm", save_xlsm)])
 def test_other_workbooks_as_matrix_and_as_sheet(lake, tmp_path, ending, save_as):
     values, sheet = tmp_path / f"a.{ending}", tmp_path / f"samples.{ending}"
     save_as(values, [["Title"], ["Gene", "A", "B"], [datetime.date(2020, 9, 2), 7.5, 8], [7892501, None, 10.25]])
@@ -161,6 +168,13 @@ def test_other_workbooks_as_matrix_and_as_sheet(lake, tmp_path, ending, save_as)
     assert lake.frame("samples")[["site", "age"]].to_numpy().tolist() == [["Zürich", 47.5], ["Zürich", 61]]
     with pytest.raises(InputError, match="cut off or is not a workbook"):
         lake.ingest(save(values, values.read_bytes()[:700]))
+
+
+def test_a_worksheet_past_the_limit_is_refused_in_any_format(tmp_path, monkeypatch):
+    monkeypatch.setattr(excel, "MAX_CELLS", 5)
+    save_ods(tmp_path / "a.ods", [["id", "A", "B"], ["g1", 7.5, 8]])
+    with pytest.raises(InputError, match="spans over 5 cells"):
+        read_matrices(str(tmp_path / "a.ods"))
 
 
 def test_a_workbook_with_dates_for_genes_and_numbers_for_probes(lake, tmp_path):
@@ -176,9 +190,11 @@ def test_a_workbook_with_dates_for_genes_and_numbers_for_probes(lake, tmp_path):
         lake.ingest(tmp_path / "a.xlsx", worksheet="date")
 
 
-@pytest.mark.parametrize("pack", [gzip.compress, lzma.compress, bytes])
-def test_compression_goes_by_content(tmp_path, pack):
-    assert as_frame(read(tmp_path / "a.txt.gz", pack(LAYOUTS["PCL"].encode()))).to_dict() == EXPECTED
+@pytest.mark.parametrize("ending", ["gz", "bz2", "xz", "zst", "txt"])
+def test_compression_goes_by_content(tmp_path, ending):
+    with xopen(tmp_path / f"packed.{ending}", "w", threads=0) as file:
+        file.write(LAYOUTS["PCL"])
+    assert as_frame(read(tmp_path / "a.txt.gz", (tmp_path / f"packed.{ending}").read_bytes())).to_dict() == EXPECTED
 
 
 def zipped(**members):

@@ -54,6 +54,8 @@ def worksheets(path: str) -> Iterator[Worksheet]:
         for sheet in book.sheets_metadata:
             if sheet.visible == SheetVisibleEnum.Visible and sheet.typ == SheetTypeEnum.WorkSheet:
                 cells = book.get_sheet_by_name(sheet.name, load_merged_cells=False)
+                if cells.end and math.prod(last + 1 for last in cells.end) > MAX_CELLS:
+                    raise _too_large(path)
                 yield Worksheet(sheet.name, cells.to_python(skip_empty_area=False))
     except (CalamineError, zipfile.BadZipFile) as error:
         raise InputError(f"{path}: is cut off or is not a workbook ({error}).") from error
@@ -68,9 +70,11 @@ def _check_size(path: str, book: zipfile.ZipFile) -> None:
             corner = re.findall(rb'<dimension ref="\w+:([A-Z]+)(\d+)"', sheet.read(4096))
         # The stated corner also counts cells that are only formatted.
         if _area(corner) > MAX_CELLS < _area(re.findall(rb'<c r="([A-Z]+)(\d+)"[^>]*(?<!/)>', book.read(name))):
-            raise InputError(
-                f"{path}: a worksheet spans over {MAX_CELLS:,} cells, which is the limit. Save it as text."
-            )
+            raise _too_large(path)
+
+
+def _too_large(path: str) -> InputError:
+    return InputError(f"{path}: a worksheet spans over {MAX_CELLS:,} cells, which is the limit. Save it as text.")
 
 
 def _area(cells: list[tuple[bytes, bytes]]) -> int:

@@ -86,6 +86,5 @@ def read_series_matrix(lines: Lines, hints: Hints) -> Matrix:
     matrix.accession = next(iter(stated(fields, "series_geo_accession")), None)
     matrix.platform = next(iter(stated(fields, "sample_platform_id") or stated(fields, "series_platform_id")), None)
     if len(stated(fields, "series_platform_id")) > 1:
-        matrix.part = matrix.platform
-        matrix.accession = matrix.accession and f"{matrix.accession}-{matrix.platform}"
+        matrix.name_by_platform()
     return matrix

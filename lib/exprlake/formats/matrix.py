@@ -53,6 +53,11 @@ class Matrix:
             if value not in (earlier := values[sample].split("; ") if sample in values else []):
                 values[sample] = "; ".join([*earlier, value])
 
+    def name_by_platform(self) -> None:
+        """For one of a series' several platforms, each of which is a study."""
+        self.part = self.platform or ""
+        self.accession = self.accession and f"{self.accession}-{self.part}"
+
     def transposed(self) -> "Matrix":
         annotations = {key: [of.get(name, "") for name in self.samples] for key, of in self.descriptions.items()}
         turned = replace(

@@ -83,7 +83,8 @@ def _split_at_values(path: str, rows: list[Row]) -> tuple[list[Row], list[Row]]:
     if not columns:
         raise InputError(f"{path}: has no column of numbers; line {later[0].line} has {few(later[0].cells)}.")
 
-    def is_wide(row: Row) -> bool:
+    def spans_table(row: Row) -> bool:
+        """Unlike a title, it has cells over most of the values; or it is R's header, one cell short."""
         one_short = len(row.trimmed) == row.filled == len(later[-1].cells) - 1 and (row.filled > 1 or row is rows[0])
         return one_short or 2 * sum(bool(row.cell(i)) for i in columns) > len(columns)
 
@@ -93,7 +94,7 @@ def _split_at_values(path: str, rows: list[Row]) -> tuple[list[Row], list[Row]]:
             words > 0 and not any(is_numeral(row.cell(i)) for i in columns)
         )
 
-    first = next((i for i, row in enumerate(rows) if is_wide(row)), 0)
+    first = next((i for i, row in enumerate(rows) if spans_table(row)), 0)
     while first + 2 < len(rows) and rows[first].cells[0].startswith("#") and is_heading(rows[first + 1]):
         first += 1
     end = next((i for i in range(first + 1, len(rows)) if not is_heading(rows[i])), len(rows))

@@ -97,12 +97,12 @@ def read_soft(lines: Lines) -> list[Matrix]:
     genes = {record.name: platform_genes(record) for record in others if record.kind == "platform"}
     for platform, matrix in zip(samples, matrices, strict=True):
         matrix.platform = platform or None
-        matrix.accession = (
-            series[0].name if len(series) == 1 else matrix.samples[0] * (len(matrix.samples) == 1) or None
-        )
+        if len(series) == 1:
+            matrix.accession = series[0].name
+        elif len(matrix.samples) == 1:
+            matrix.accession = matrix.samples[0]
         if len(matrices) > 1 or (len(series) == 1 and len(series[0].all("series_platform_id")) > 1):
-            matrix.part = platform
-            matrix.accession = matrix.accession and f"{matrix.accession}-{platform}"
+            matrix.name_by_platform()
         if genes.get(platform):
             matrix.annotations["symbol"] = [genes[platform].get(probe, "") for probe in matrix.features]
     listed = series[0].all("series_sample_id") if len(series) == 1 else []

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 import pandas as pd
-from isal import igzip, isal_zlib
+from xopen import xopen
 
 from exprlake.errors import InputError, few
 from exprlake.formats.affymetrix.cdf import BINARY_START, TEXT_START, parse_binary_cdf, parse_text_cdf
@@ -92,15 +92,13 @@ def _members(path: str) -> Iterator[ArrayFile]:
 
 
 def inflated(data: bytes, limit: int = MAX_CEL_BYTES) -> bytes:
-    """Gzip is told by content, since many CEL files are misnamed."""
-    if not data.startswith(b"\x1f\x8b"):
-        return data
+    """Compression is told by content, since many CEL files are misnamed."""
     try:
-        with igzip.open(io.BytesIO(data)) as stream:
-            # The file ends with its own length. Asking for far more than that costs fresh pages of memory.
-            data = stream.read(min(int.from_bytes(data[-4:], "little"), limit))
-            data += stream.read(limit + 1 - len(data)) if stream.peek(1) else b""
-    except (OSError, EOFError, isal_zlib.error) as error:  # type: ignore[misc]  # its stubs mistype it
+        with xopen(io.BytesIO(data), "rb", threads=0) as stream:
+            data = stream.read(limit + 1)
+    except MemoryError:
+        raise
+    except Exception as error:  # each codec has a class of its own
         raise InputError(f"the compressed file is cut off or damaged ({error})") from error
     if len(data) > limit:
         raise _too_large(limit)
