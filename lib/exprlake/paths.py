@@ -24,6 +24,8 @@ def absolute(path: str | os.PathLike[str], base: str | None = None) -> str:
         return re.sub(r"^s3[an]://", "s3://", text)
     if base and "://" in base:
         return f"{base}/{text}"
+    if text.startswith("/"):  # the usual case, which pathlib takes many times as long over
+        return os.path.normpath(text)
     return os.path.normpath(Path(base or ".").absolute() / Path(text).expanduser())
 
 

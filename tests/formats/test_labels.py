@@ -8,6 +8,7 @@ from exprlake.compendium.labels import sample_table
 from exprlake.compendium.studies import Study
 from exprlake.formats.gene_sets import read_gene_sets, write_gmt
 from exprlake.formats.labels import read_labels
+from exprlake.formats.sheets import read_sheet
 from tests.formats.files import save
 
 
@@ -57,6 +58,14 @@ def test_sheets_as_people_save_them(labelled, content):
 def test_a_header_that_may_lack_its_first_heading_shifts_no_label(labelled, content):
     with pytest.raises(InputError, match="line 1 has one heading fewer"):
         labelled(content)
+
+
+@pytest.mark.parametrize("between", ["", "\n", ",\n", "# late,\n", "sample,site\n"])
+@pytest.mark.parametrize("cell", ['"Oslo N"', ' "Oslo N"', '"Oslo\nN"'])
+def test_what_stands_between_rows_changes_no_label_and_no_line_number(tmp_path, between, cell):
+    text = f"Title\nsample,site\nS1,{cell}\n{between}S2, NA \n"
+    sheet = read_sheet(str(save(tmp_path / "a.csv", text)), ["sample"])
+    assert (sheet.to_numpy().tolist(), sheet.index[-1]) == ([["S1", "Oslo N"], ["S2", "NA"]], text.count("\n"))
 
 
 def test_rows_may_end_in_a_separator(labelled):

@@ -4,14 +4,19 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import zip_longest
 
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
 
 from exprlake.errors import InputError, few
 from exprlake.formats.excel import is_workbook, worksheets
 from exprlake.formats.headings import PROBE_HEADINGS, SAMPLE_HEADINGS, column_name, folded
-from exprlake.formats.rows import Row, doubtful_header, separator_of, split_rows
+from exprlake.formats.rows import SPACES, Row, doubtful_header, separator_of, split_rows
 from exprlake.formats.text import decode, read_bytes, require_legible, require_text
 
-_TITLE_ROWS = 200
+_Cells = tuple[list[str], Sequence[int], Sequence[Sequence[str]]]
+"""A sheet's headings, the line of each row, and its columns."""
+_TITLE_ROWS, _OPENING_LINES = 200, 1000
 _FIRST_HEADINGS = (*SAMPLE_HEADINGS, *PROBE_HEADINGS, "study", "sourcename", "source")
 _ADVICE = " or as a workbook, or name a sheet's --encoding"
 
@@ -45,13 +50,15 @@ def sheet_texts(path: str, encoding: str | None = None, legible: bool = True) ->
 def sheet_in(path: str, texts: Iterable[str], headings: Collection[str]) -> pd.DataFrame:
     """The table whose header has one of ``headings``, below any titles and in any of the texts; or else the first."""
     wanted, others = {folded(name) for name in headings}, []
-    for text in texts:
+    for saved in texts:
+        text = saved.replace("\r\n", "\n").replace("\r", "\n")
         separator = separator_of(text)
-        rows = split_rows(path, text, separator)
+        opening = "\n".join(text.split("\n", _OPENING_LINES)[:_OPENING_LINES])
+        rows = split_rows(path, opening, separator, whole=False)
         candidates = _header_candidates(rows)
         if (named := next((i for i in candidates if _has_heading(rows, i, wanted)), None)) is not None:
-            return _frame(path, rows[named:], separator)
-        others += [(rows[first:], separator) for first in candidates[:1]]
+            return _frame(path, text, separator, rows[named])
+        others += [(text, separator, rows[first]) for first in candidates[:1]]
     if not others:
         raise InputError(f"{path}: is empty.")
     return _frame(path, *others[0])
@@ -92,16 +99,46 @@ def _headings(path: str, header: Row, body: list[Row]) -> list[str]:
     return header.cells
 
 
-def _frame(path: str, rows: list[Row], separator: str) -> pd.DataFrame:
-    body = [row for row in rows[1:] if row.cells != rows[0].cells and not row.is_comment]
-    headings = _headings(path, rows[0], body)
-    columns = list(zip_longest(headings, *(row.cells for row in body), fillvalue=""))
+def _frame(path: str, text: str, separator: str, header: Row) -> pd.DataFrame:
+    headings, lines, columns = _quickly(text, separator, header) or _carefully(path, text, separator, header)
+    used = [place for place, heading in enumerate(headings) if heading or any(columns[place])]
+    sheet = pd.DataFrame({place: columns[place] for place in used}, index=lines, dtype=object)
+    sheet.columns = [headings[place] for place in used]
+    sheet.attrs["separator"] = separator
+    return sheet
+
+
+def _quickly(text: str, separator: str, header: Row) -> _Cells | None:
+    """Arrow reads a table in which each line is a row like the header. Large ones, which programs write, are so."""
+    body = "".join(text.split("\n", header.line)[header.line :]).rstrip("\n").encode()
+    names = [str(place) for place in range(len(header.cells))]
+    if separator == SPACES or not header.cells[-1]:
+        return None
+    try:
+        table = pyarrow.csv.read_csv(
+            pa.BufferReader(body),
+            pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=len(body) + 1),
+            pyarrow.csv.ParseOptions(delimiter=separator),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+        )
+    except pa.ArrowInvalid:
+        return None
+    columns = [pc.utf8_trim_whitespace(column) for column in table.columns]
+    # Left to Python: empty rows, comments, a repeated header, and quotes that are stray or padded.
+    odd = [pc.is_in(columns[0], pa.array(["", header.cells[0]])), pc.starts_with(columns[0], "#")]
+    odd += [pc.starts_with(column, '"') for column in columns]
+    if len(table) != body.count(b"\n") + 1 or any(pc.any(cells).as_py() for cells in odd):
+        return None
+    lines = range(header.line + 1, header.line + 1 + len(table))
+    return header.cells, lines, [column.to_numpy() for column in columns]
+
+
+def _carefully(path: str, text: str, separator: str, header: Row) -> _Cells:
+    below = (row for row in split_rows(path, text, separator) if row.line > header.line)
+    body = [row for row in below if row.cells != header.cells and not row.is_comment]
+    headings = _headings(path, header, body)
+    columns = [column[1:] for column in zip_longest(headings, *(row.cells for row in body), fillvalue="")]
     if any(map(any, columns[len(headings) :])):
         row = next(row for row in body if any(row.cells[len(headings) :]))
         raise InputError(f"{path}: line {row.line} has {len(row.cells)} fields and the header has {len(headings)}.")
-    columns = list(filter(any, columns))
-    cells = {place: column[1:] for place, column in enumerate(columns)}
-    sheet = pd.DataFrame(cells, index=[row.line for row in body], dtype=object)
-    sheet.columns = [column[0] for column in columns]
-    sheet.attrs["separator"] = separator
-    return sheet
+    return headings, [row.line for row in body], columns
