@@ -3,7 +3,8 @@ import pytest
 from scipy.stats import spearmanr
 
 import exprlake as xl
-from exprlake.analyses.metagene import cohorts, networks, pages
+from exprlake.analyses.metagene import cohorts, pages
+from exprlake.analyses.metagene.derivation import networks
 from exprlake.analyses.metagene.settings import HYPOXIA_SEEDS
 from exprlake.formats.gene_sets import read_gene_sets, write_gmt
 from tests.analyses.metagene.cohort_builders import (
@@ -236,3 +237,4 @@ def test_real_tumours_put_the_published_genes_on_top():
     assert others[:100].isin(published).sum() >= 10
     assert {"TPI1", "GPI"} <= set(others[:5])
     assert result.frame("survival").overlap.isna().all()
+    assert "GSE3167" not in set(result.frame("cohorts").study), "it shares 11 tumours with GSE5287, which tests"

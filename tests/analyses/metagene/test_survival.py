@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,11 +6,9 @@ from statsmodels.duration.hazard_regression import PHReg
 
 import exprlake as xl
 from exprlake.analyses.metagene import pages
-from exprlake.analyses.metagene.clinical import adjusted, unadjusted
-from exprlake.analyses.metagene.cohorts import Cohort
-from exprlake.analyses.metagene.roles import ALSO_DERIVED, HARMONISED, Derivation
+from exprlake.analyses.metagene.overlap import ALSO_DERIVED
 from exprlake.analyses.metagene.settings import FollowUpSettings
-from exprlake.compendium.studies import Study
+from exprlake.analyses.metagene.validation.clinical import adjusted, unadjusted
 from exprlake.formats.gene_sets import write_gmt
 from tests.analyses.metagene.cohort_builders import MODULE, QUICK, cohort, ingest
 from tests.builders import write
@@ -115,30 +111,6 @@ def test_untestable_cohorts_keep_their_row_and_say_why(lake):
     assert "NEGATIVE: time_months is negative for sample NEGATIVE_7 (-2)." in result.notes
     assert "NO_AGE: age is missing for 30 of 30 and not used." in result.notes
     assert len(pages.pages(result)) == 10
-
-
-def test_overlap_is_by_patient_and_through_a_derived_matrix():
-    def samples(study, *patients):
-        return pd.DataFrame(
-            {"study": study, "sample": [f"S{p}{i}" for i, p in enumerate(patients)], "patient": patients}
-        )
-
-    def overlap(study, patient, studies, deriving_studies):
-        tested = Cohort(study, study, "lung", samples(study, None, patient), None, None, None)
-        return Derivation(samples("A", "p1", "p2"), deriving_studies).overlap(tested, studies)
-
-    plain = {name: Study(name, "log2") for name in "AB"}
-    mixed = {name: replace(study, parents=["A", "B"]) for name, study in plain.items()}
-    frozen = {name: replace(study, parents=[name, "REFERENCE"]) for name, study in plain.items()}
-    assert [overlap("A", "p1", plain, plain), overlap("A", "p9", plain, plain)] == [ALSO_DERIVED, None]
-    assert [overlap("B", "p1", plain, plain), overlap("B", "p1", frozen, frozen)] == [None, None]
-    assert overlap("B", "p1", mixed, plain) == overlap("B", "p1", plain, mixed) == HARMONISED
-
-
-def test_a_harmonised_matrix_is_no_independent_test(lake):
-    xl.harmonize(ingest(lake, cohort("A"), cohort("B"), cohort("C", "breast")), method="median")
-    survival = xl.metagene(lake, matrix="harmonized", **SETTINGS | {"validate": "study = 'B'"}).frame("survival")
-    assert survival.overlap.tolist() == [HARMONISED]
 
 
 def test_the_queries_agree_with_the_job(result, tmp_path):

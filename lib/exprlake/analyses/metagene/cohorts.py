@@ -91,6 +91,11 @@ def all_genes(cohorts: Iterable[Cohort]) -> list[str]:
     return sorted(set().union(*(cohort.genes for cohort in cohorts)))
 
 
+def samples_of(cohorts: Iterable[Cohort]) -> pd.DataFrame:
+    """With the column ``cohort``."""
+    return pd.concat([cohort.samples.assign(cohort=cohort.name) for cohort in cohorts], ignore_index=True)
+
+
 def patients_of(samples: pd.DataFrame) -> pd.Series:
     """Who each sample came from. One with no ``patient`` is taken to be somebody else's."""
     patient = samples.reindex(columns=["patient"])["patient"].astype(object)

@@ -8,16 +8,9 @@ import numpy as np
 import pandas as pd
 
 from exprlake.analyses.context import Context, asking
-from exprlake.analyses.metagene import JOB, roles, tables
-from exprlake.analyses.metagene.clinical import (
-    Design,
-    Untestable,
-    adjusted,
-    check_covariates,
-    unadjusted,
-    with_follow_up,
-)
+from exprlake.analyses.metagene import JOB
 from exprlake.analyses.metagene.cohorts import MIN_SAMPLES, Cohort, all_genes, check_sizes, cohorts_of, tumours
+from exprlake.analyses.metagene.overlap import Side, overlaps
 from exprlake.analyses.metagene.reference import score_against, stored_reference
 from exprlake.analyses.metagene.scoring import (
     Signature,
@@ -28,12 +21,20 @@ from exprlake.analyses.metagene.scoring import (
     standardise,
 )
 from exprlake.analyses.metagene.settings import ModelSettings, ScoreSettings, ScreenSettings
-from exprlake.analyses.metagene.validation import Trial, validate
+from exprlake.analyses.metagene.validation.clinical import (
+    Design,
+    Untestable,
+    adjusted,
+    check_covariates,
+    unadjusted,
+    with_follow_up,
+)
+from exprlake.analyses.metagene.validation.tables import MODELS, POOLED
+from exprlake.analyses.metagene.validation.trials import Trial, validate
 from exprlake.analyses.result import Result
 from exprlake.cluster.executors import NO_SPARK, Executors
 from exprlake.compendium.handle import Handle
 from exprlake.compendium.selection import select_samples
-from exprlake.compendium.studies import studies_of
 from exprlake.errors import InputError, few
 from exprlake.stats import survival
 from exprlake.stats.fdr import benjamini_hochberg
@@ -67,14 +68,14 @@ def prognosis(lake: Handle, settings: ModelSettings) -> pd.DataFrame:
     with asking(_without_spark(lake), settings) as context:
         cohorts = _followed(context)
         signatures = _signatures(context, cohorts)
-        source, studies = None if settings.signatures else _derivation(_analysis(context)), context.studies
-        trials = [Trial(cohort, True, source.overlap(cohort, studies) if source else None) for cohort in cohorts]
+        reasons = {} if settings.signatures else overlaps(context, cohorts, _derivation(_analysis(context)))
+        trials = [Trial(cohort, True, reasons.get(cohort.name)) for cohort in cohorts]
         results = validate(context, trials, signatures)
-    pooled = results[tables.POOLED].query("method == 'random effects' and cohorts > 1")
+    pooled = results[POOLED].query("method == 'random effects' and cohorts > 1")
     overlap = [
         f"{some} of {count} cohorts" if some else None for some, count in pooled[["overlapping", "cohorts"]].to_numpy()
     ]
-    rows = pd.concat([results[tables.MODELS], pooled.assign(cohort="pooled", status="ok", overlap=overlap)])
+    rows = pd.concat([results[MODELS], pooled.assign(cohort="pooled", status="ok", overlap=overlap)])
     rows = rows[rows["model"] == settings.model].sort_values("signature", kind="stable", ignore_index=True)
     shown = "signature cohort hazard_ratio lower upper p_value samples events coverage covariates overlap status"
     return rows[shown.split()]
@@ -135,10 +136,10 @@ def _signatures(context: Context[Any], cohorts: list[Cohort]) -> dict[str, Signa
     )
 
 
-def _derivation(result: Result) -> roles.Derivation:
+def _derivation(result: Result) -> Side:
     matrix = result.settings.matrix
-    samples = select_samples(result.source, None, matrix).merge(result.frame("samples")[["study", "sample"]])
-    return roles.Derivation(samples, studies_of(result.source, matrix))
+    labels = select_samples(result.source, None, matrix).drop(columns="cohort", errors="ignore")
+    return Side(labels.merge(result.frame("samples"), on=["study", "sample"]), result.source, matrix)
 
 
 def _screen(per: str, task: tuple[Cohort, Design]) -> pd.DataFrame:

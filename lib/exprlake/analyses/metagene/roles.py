@@ -1,21 +1,26 @@
-"""Which cohorts derive the signature, which test it, and where the two overlap."""
+"""Which cohorts derive the signature, and which test it."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-
-import pandas as pd
+from collections.abc import Callable, Sequence
 
 from exprlake.analyses.context import Context
-from exprlake.analyses.metagene.clinical import with_follow_up
-from exprlake.analyses.metagene.cohorts import MIN_SAMPLES, SMALL, Cohort, all_genes, cohorts_of, patients_of, tumours
+from exprlake.analyses.metagene.cohorts import (
+    MIN_SAMPLES,
+    SMALL,
+    Cohort,
+    all_genes,
+    cohorts_of,
+    patients_of,
+    samples_of,
+    tumours,
+)
+from exprlake.analyses.metagene.overlap import Side, sharing_patients
 from exprlake.analyses.metagene.settings import MetageneSettings
+from exprlake.analyses.metagene.validation.clinical import with_follow_up
 from exprlake.compendium.align import align
 from exprlake.compendium.selection import require_columns
-from exprlake.compendium.studies import Study
 from exprlake.errors import InputError, counted, did_you_mean, few
 
 ENOUGH_GENES, ENOUGH_COHORTS = 5000, 3
-ALSO_DERIVED, HARMONISED = "also derived it", "harmonised with derivation"
 _OLD_SYMBOLS = {"AK3L1": "AK4", "GLUT1": "SLC2A1", "VEGF": "VEGFA"}
 """Of the default seeds, as the literature writes them. A gene table gives all other aliases."""
 
@@ -53,30 +58,6 @@ def validation(context: Context[MetageneSettings]) -> list[Cohort]:
     return cohorts_of(context, samples)
 
 
-@dataclass(frozen=True)
-class Derivation:
-    """The samples that shaped a signature, and their matrix's studies."""
-
-    samples: pd.DataFrame
-    studies: Mapping[str, Study]
-
-    def overlap(self, cohort: Cohort, studies: Mapping[str, Study]) -> str | None:
-        """Why a cohort, which is of ``studies``, is no independent test; or None."""
-        if _shares_patients(cohort, self.samples):
-            return ALSO_DERIVED
-        deriving = set(self.samples["study"])
-        shaped = any(cohort.study in self.studies[name].parents for name in deriving)
-        return HARMONISED if shaped or deriving.intersection(studies[cohort.study].parents) else None
-
-
-def samples_of(cohorts: Sequence[Cohort]) -> pd.DataFrame:
-    return pd.concat([cohort.samples for cohort in cohorts], ignore_index=True)
-
-
-def _shares_patients(cohort: Cohort, samples: pd.DataFrame) -> bool:
-    return bool(patients_of(cohort.samples).isin(patients_of(samples[samples["study"] == cohort.study])).any())
-
-
 def _seeds(context: Context[MetageneSettings], measured: list[str]) -> list[str]:
     given, names = context.settings.seed_genes, context.gene_names
     current = names.match(_OLD_SYMBOLS.values(), measured)
@@ -101,8 +82,9 @@ def _sensible(
     cohorts = _keep(context, cohorts, lambda c: len(c.genes) >= genes, f"with under {genes:,} genes")
     cohorts = _keep(context, cohorts, lambda c: 2 * len(set(seeds) & set(c.genes)) > len(seeds), "without most seeds")
     if testing:
-        tested, least = samples_of(testing), 1 if context.settings.validate else ENOUGH_COHORTS
-        cohorts = _keep(context, cohorts, lambda c: not _shares_patients(c, tested), "to test it independently", least)
+        sharing = sharing_patients(context, cohorts, Side.of(context, testing))
+        least = 1 if context.settings.validate else ENOUGH_COHORTS
+        cohorts = _keep(context, cohorts, lambda c: c.name not in sharing, "to test it independently", least)
     context.notes.append(f"With no --where, these derive the signature: {few((c.name for c in cohorts), 30)}.")
     return cohorts
 

@@ -7,16 +7,27 @@ import numpy as np
 import pandas as pd
 
 from exprlake.analyses.context import Context, Outcome
-from exprlake.analyses.metagene import roles, tables
-from exprlake.analyses.metagene.clinical import check_covariates
-from exprlake.analyses.metagene.cohorts import Cohort, all_genes, check_sizes, cohorts_of
-from exprlake.analyses.metagene.connectivity import connectivity_of, listed, plans_for
-from exprlake.analyses.metagene.network_rows import literature_shares
-from exprlake.analyses.metagene.ranking import Types, passing_by_chance, rank_genes
+from exprlake.analyses.metagene import roles
+from exprlake.analyses.metagene.cohorts import Cohort, all_genes, check_sizes, cohorts_of, samples_of
+from exprlake.analyses.metagene.derivation.connectivity import connectivity_of, listed, plans_for
+from exprlake.analyses.metagene.derivation.network_rows import literature_shares
+from exprlake.analyses.metagene.derivation.ranking import Types, passing_by_chance, rank_genes
+from exprlake.analyses.metagene.derivation.tables import (
+    COHORTS,
+    CONNECTIVITY,
+    ENRICHMENT,
+    GENES,
+    LITERATURE,
+    SAMPLES,
+    TYPES,
+)
+from exprlake.analyses.metagene.overlap import Side, overlaps
 from exprlake.analyses.metagene.scoring import derived_signature, read_signatures
 from exprlake.analyses.metagene.settings import MetageneSettings
 from exprlake.analyses.metagene.summary import derivation_notes, summarise
-from exprlake.analyses.metagene.validation import Trial, validate
+from exprlake.analyses.metagene.tables import DERIVED
+from exprlake.analyses.metagene.validation.clinical import check_covariates
+from exprlake.analyses.metagene.validation.trials import Trial, validate
 from exprlake.errors import InputError, few
 from exprlake.stats.enrichment import GeneSets, enrich
 from exprlake.stats.metagene import passing_score
@@ -37,16 +48,16 @@ def run(context: Context[MetageneSettings]) -> Outcome:
     plans = plans_for(settings, deriving, seeds, lists)
     results = connectivity_of(context, plans)
     context.notes += derivation_notes(results, settings)
-    cohorts = _usable(results[tables.COHORTS])
+    cohorts = _usable(results[COHORTS])
     plans = [plan for plan in plans if plan.cohort.name in set(cohorts["cohort"])]
-    connectivity = results[tables.CONNECTIVITY]
+    connectivity = results[CONNECTIVITY]
     connectivity = connectivity[connectivity["cohort"].isin(cohorts["cohort"])]
-    genes, results[tables.TYPES] = rank_genes(connectivity, cohorts, seeds, settings)
-    results[tables.GENES] = genes
-    results[tables.SAMPLES] = pd.concat(plan.cohort.samples.assign(cohort=plan.cohort.name) for plan in plans)
-    results[tables.ENRICHMENT] = _enrichment(connectivity, genes, seeds, gene_sets, settings.hub_p)
+    genes, results[TYPES] = rank_genes(connectivity, cohorts, seeds, settings)
+    results[GENES] = genes
+    results[SAMPLES] = samples_of(plan.cohort for plan in plans)
+    results[ENRICHMENT] = _enrichment(connectivity, genes, seeds, gene_sets, settings.hub_p)
     if len(lists) and not genes["seed"].all():
-        results[tables.LITERATURE] = pd.concat([_literature(genes, lists), results[tables.LITERATURE]])
+        results[LITERATURE] = pd.concat([_literature(genes, lists), results[LITERATURE]])
 
     signatures = derived_signature(genes, settings.direction) | signatures
     results |= validate(context, _trials(context, [plan.cohort for plan in plans], testing), signatures)
@@ -74,8 +85,8 @@ def _usable(cohorts: pd.DataFrame) -> pd.DataFrame:
 
 def _trials(context: Context[MetageneSettings], deriving: Sequence[Cohort], testing: Sequence[Cohort]) -> list[Trial]:
     """The validation cohorts, then the other cohorts of the derivation, which are only scored."""
-    source = roles.Derivation(roles.samples_of(deriving), context.studies)
-    trials = [Trial(cohort, True, source.overlap(cohort, source.studies)) for cohort in testing]
+    reasons = overlaps(context, testing, Side.of(context, deriving))
+    trials = [Trial(cohort, True, reasons.get(cohort.name)) for cohort in testing]
     tested = {(cohort.study, cohort.tumour_type) for cohort in testing}
     rest = [cohort for cohort in deriving if (cohort.study, cohort.tumour_type) not in tested]
     if context.settings.level == "probe":
@@ -89,7 +100,7 @@ def _enrichment(
     """Each list against the genes that could have entered it. Seeds would only find the sets that they came from."""
     if not len(gene_sets):
         return pd.DataFrame()
-    lists = [(tables.DERIVED, genes["gene"], genes["selected"])]
+    lists = [(DERIVED, genes["gene"], genes["selected"])]
     lists += [(str(name), rows["gene"], rows["p_value"] < hub_p) for name, rows in connectivity.groupby("cohort")]
     found = [
         enrich({name: candidates[chosen]}, gene_sets.within(set(candidates) - set(seeds)), max_p=0.05)
@@ -102,4 +113,4 @@ def _literature(genes: pd.DataFrame, lists: GeneSets) -> pd.DataFrame:
     others = genes[~genes["seed"]]
     shares = literature_shares(others["score"].to_numpy(), list(lists.names), listed(lists, others["gene"].to_numpy()))
     error = np.sqrt(shares["share"] * (1 - shares["share"]) / shares["top"])
-    return pd.DataFrame(shares).assign(cohort=tables.DERIVED, std_error=error)
+    return pd.DataFrame(shares).assign(cohort=DERIVED, std_error=error)

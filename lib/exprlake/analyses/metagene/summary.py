@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from exprlake.analyses.metagene import tables
+from exprlake.analyses.metagene.derivation.tables import COHORTS, ENRICHMENT, GENES, SEEDS
 from exprlake.analyses.metagene.settings import MetageneSettings
+from exprlake.analyses.metagene.tables import DERIVED
+from exprlake.analyses.metagene.validation.tables import POOLED, SURVIVAL
 from exprlake.analyses.shared_columns import ENRICHED_FDR
 from exprlake.errors import counted, few
 from exprlake.lake.schema import Table
@@ -22,7 +24,7 @@ _UNUSED = {"too_few_seeds": "have under two seeds that vary", "no_connections": 
 
 
 def summarise(results: Results, facts: dict[str, Any], settings: MetageneSettings) -> list[str]:
-    genes, cohorts = results[tables.GENES], results[tables.COHORTS].query("status == 'ok'")
+    genes, cohorts = results[GENES], results[COHORTS].query("status == 'ok'")
     chosen, random = genes[genes["selected"]], facts["random_seeds_pass"]
     lines = [
         f"{counted(len(facts['seeds']), 'seed')} in {counted(len(cohorts), 'cohort')} "
@@ -35,9 +37,9 @@ def summarise(results: Results, facts: dict[str, Any], settings: MetageneSetting
         f"The cut controls no error rate: without the bootstrap the seeds pass {counted(facts['seeds_pass'], 'gene')}, "
         f"and {len(random)} sets of random seeds a median of {np.median(random):g} (at most {max(random):,})."
     )
-    enriched = results[tables.ENRICHMENT]
+    enriched = results[ENRICHMENT]
     if len(enriched) and len(
-        best := enriched[(enriched["gene_list"] == tables.DERIVED) & (enriched["q_value"] <= ENRICHED_FDR)]
+        best := enriched[(enriched["gene_list"] == DERIVED) & (enriched["q_value"] <= ENRICHED_FDR)]
     ):
         lines.append(f"The signature is enriched for {few(best['gene_set'], 3)}.")
     if chosen.empty:
@@ -52,9 +54,9 @@ def headline(pooled: pd.DataFrame, model: str) -> pd.DataFrame:
 
 
 def _survival(results: Results, settings: MetageneSettings) -> list[str]:
-    survival, lines = results[tables.SURVIVAL], []
-    pooled = headline(results[tables.POOLED], settings.model)
-    for row in pooled[pooled["signature"] == tables.DERIVED].to_dict("records"):
+    survival, lines = results[SURVIVAL], []
+    pooled = headline(results[POOLED], settings.model)
+    for row in pooled[pooled["signature"] == DERIVED].to_dict("records"):
         fitted = survival[(survival["status"] == "ok") & (survival["overlap"].isna() | bool(row["overlapping"]))]
         cohorts = counted(row["cohorts"], "cohort" if row["overlapping"] else "independent cohort")
         lines.append(
@@ -76,7 +78,7 @@ def _survival(results: Results, settings: MetageneSettings) -> list[str]:
 
 
 def derivation_notes(results: Results, settings: MetageneSettings) -> list[str]:
-    cohorts, seeds, notes = results[tables.COHORTS], results[tables.SEEDS], []
+    cohorts, seeds, notes = results[COHORTS], results[SEEDS], []
     for status, reason in _UNUSED.items():
         if len(names := cohorts["cohort"][cohorts["status"] == status]):
             notes.append(f"Skipped the cohorts that {reason}: {few(names, 30)}.")

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from exprlake.analyses.metagene.clinical import Design, Untestable
 from exprlake.analyses.metagene.scoring import Scored
+from exprlake.analyses.metagene.validation.clinical import Design, Untestable
 from exprlake.stats import survival
 
 EVENTS_PER_PARAMETER = 10

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from exprlake.analyses.metagene import tables
-from exprlake.analyses.metagene.networks import Observed, Part, Plan
+from exprlake.analyses.metagene.derivation import tables
+from exprlake.analyses.metagene.derivation.networks import Observed, Part, Plan
 from exprlake.lake.schema import Table
 from exprlake.stats import metagene as stats
 from exprlake.stats.fdr import benjamini_hochberg

@@ -8,13 +8,14 @@ import numpy as np
 import pandas as pd
 
 from exprlake.analyses.context import Context
-from exprlake.analyses.metagene import tables
-from exprlake.analyses.metagene.clinical import Design, Untestable, adjusted, reduced, unadjusted
 from exprlake.analyses.metagene.cohorts import Cohort
-from exprlake.analyses.metagene.forests import Forest
-from exprlake.analyses.metagene.models import fit_scores, pool
 from exprlake.analyses.metagene.scoring import Signature, score_all, scoring_values
 from exprlake.analyses.metagene.settings import MetageneSettings, ModelSettings
+from exprlake.analyses.metagene.tables import DERIVED, SCORES
+from exprlake.analyses.metagene.validation import tables
+from exprlake.analyses.metagene.validation.clinical import Design, Untestable, adjusted, reduced, unadjusted
+from exprlake.analyses.metagene.validation.forests import Forest
+from exprlake.analyses.metagene.validation.models import fit_scores, pool
 from exprlake.errors import counted, few
 from exprlake.lake.schema import Table
 from exprlake.stats.survival import kaplan_meier
@@ -22,7 +23,7 @@ from exprlake.stats.survival import kaplan_meier
 _MODELS = ("alone", "full", "stepwise")
 _FOLLOWED = Table("followed", "The scores of patients with follow-up, which are pooled but not stored.", ())
 _OF_COHORTS = (
-    tables.SCORES,
+    SCORES,
     tables.MODELS,
     tables.TERMS,
     tables.SURVIVAL,
@@ -66,7 +67,7 @@ class _Tester:
         cohort, settings = trial.cohort, self.settings
         genes, values_gs = scoring_values(cohort, settings)
         scored = score_all(genes, values_gs, self.signatures, settings.min_coverage)
-        rows = {tables.SCORES: scored.rows(cohort)}
+        rows = {SCORES: scored.rows(cohort)}
         if not trial.tested:
             return rows
 
@@ -77,15 +78,13 @@ class _Tester:
         )
         if isinstance(alone := designs["alone"], Design):
             outcomes = {"sample": cohort.samples["sample"].iloc[alone.rows], "time": alone.time, "event": alone.event}
-            rows[_FOLLOWED] = rows[tables.SCORES].merge(pd.DataFrame(outcomes), on="sample")
+            rows[_FOLLOWED] = rows[SCORES].merge(pd.DataFrame(outcomes), on="sample")
             rows[tables.CURVES] = _curves(rows[_FOLLOWED])
 
         models, design = rows[tables.MODELS], designs[settings.model]
-        rows[tables.SURVIVAL] = own = models[
-            (models["signature"] == tables.DERIVED) & (models["model"] == settings.model)
-        ]
+        rows[tables.SURVIVAL] = own = models[(models["signature"] == DERIVED) & (models["model"] == settings.model)]
         if isinstance(settings, MetageneSettings) and isinstance(design, Design) and (own["status"] == "ok").any():
-            forest = Forest(cohort.name, genes, values_gs, self.signatures[tables.DERIVED].genes, design, settings)
+            forest = Forest(cohort.name, genes, values_gs, self.signatures[DERIVED].genes, design, settings)
             rows[tables.FOREST], rows[tables.CONTROLS], tests = forest.grow()
             rows[tables.SURVIVAL] = own.assign(**tests)
         return {
@@ -106,7 +105,7 @@ def _designs(samples: pd.DataFrame, settings: ModelSettings) -> dict[str, Design
 
 
 def _curves(followed: pd.DataFrame) -> pd.DataFrame:
-    own = followed[followed["signature"] == tables.DERIVED].dropna(subset="score")
+    own = followed[followed["signature"] == DERIVED].dropna(subset="score")
     groups = own.groupby(np.where(own["score"] > 0.5, "high", "low"))
     curves = [kaplan_meier(rows["time"], rows["event"]).assign(group=group) for group, rows in groups]
     return pd.concat(curves) if curves else pd.DataFrame()

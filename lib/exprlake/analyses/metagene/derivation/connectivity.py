@@ -9,10 +9,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from exprlake.analyses.context import Context
-from exprlake.analyses.metagene import JOB, tables
+from exprlake.analyses.metagene import JOB
 from exprlake.analyses.metagene.cohorts import Cohort, patients_of
-from exprlake.analyses.metagene.network_rows import rows_of
-from exprlake.analyses.metagene.networks import Part, Plan
+from exprlake.analyses.metagene.derivation import tables
+from exprlake.analyses.metagene.derivation.network_rows import rows_of
+from exprlake.analyses.metagene.derivation.networks import Part, Plan
 from exprlake.analyses.metagene.settings import CohortSettings, MetageneSettings, NetworkSettings
 from exprlake.compendium.selection import require_columns
 from exprlake.compendium.studies import Study, fingerprint

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from exprlake.analyses.metagene.clinical import Design
 from exprlake.analyses.metagene.settings import MetageneSettings
+from exprlake.analyses.metagene.validation.clinical import Design
 from exprlake.stats.metagene import Cumulative
 from exprlake.stats.permutation import empirical_p
 from exprlake.stats.streams import stream

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from exprlake.analyses.context import Context
-from exprlake.analyses.metagene.networks import Plan
+from exprlake.analyses.metagene.derivation.networks import Plan
 from exprlake.analyses.metagene.settings import MetageneSettings
 from exprlake.stats import metagene as stats
 from exprlake.stats.ranks import fractional_ranks

@@ -1,0 +1,71 @@
+"""Whether a cohort is independent of the other side's: by its patients' names, its values and its matrix."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import pandas as pd
+
+from exprlake.analyses.context import Context
+from exprlake.analyses.metagene.cohorts import MIN_SAMPLES, Cohort, patients_of, samples_of
+from exprlake.analyses.metagene.twins import twins_between
+from exprlake.compendium.align import align
+from exprlake.compendium.studies import studies_of
+from exprlake.errors import counted
+from exprlake.lake.snapshot import Snapshot
+
+ALSO_DERIVED, HARMONISED = "also derived it", "harmonised with derivation"
+
+
+@dataclass(frozen=True)
+class Side:
+    """The samples that derive a signature, or those that test it, and where their values are."""
+
+    samples: pd.DataFrame
+    """With the column ``cohort``."""
+    snapshot: Snapshot
+    matrix: str
+
+    @classmethod
+    def of(cls, context: Context[Any], cohorts: Sequence[Cohort]) -> Self:
+        return cls(samples_of(cohorts), context.snapshot, context.settings.matrix)
+
+
+def overlaps(context: Context[Any], testing: Sequence[Cohort], derivation: Side) -> dict[str, str]:
+    """The cohorts that are no independent test, each with the reason."""
+    studies, deriving_studies = context.studies, studies_of(derivation.snapshot, derivation.matrix)
+    deriving = set(derivation.samples["study"])
+    shaping = {parent for name in deriving for parent in deriving_studies[name].parents}
+    harmonised = [c.name for c in testing if c.study in shaping or deriving.intersection(studies[c.study].parents)]
+    sharing = sharing_patients(context, testing, derivation)
+    return dict.fromkeys(harmonised, HARMONISED) | dict.fromkeys(sharing, ALSO_DERIVED)
+
+
+def sharing_patients(context: Context[Any], cohorts: Sequence[Cohort], other: Side) -> set[str]:
+    """The cohorts with a patient whom the other side has too. Names tell only within a study; values tell the rest."""
+    if not cohorts:
+        return set()
+    samples = samples_of(cohorts)
+    by_name = set(samples["cohort"][_patient_keys(samples).isin(set(_patient_keys(other.samples)))])
+    return by_name | _sharing_by_values(context, [c for c in cohorts if c.name not in by_name], other)
+
+
+def _patient_keys(samples: pd.DataFrame) -> pd.Series:
+    return samples["study"] + "\t" + patients_of(samples)
+
+
+def _sharing_by_values(context: Context[Any], cohorts: Sequence[Cohort], other: Side) -> set[str]:
+    # A smaller cohort neither derives nor tests, and its means are too rough to centre it.
+    cohorts = [cohort for cohort in cohorts if len(cohort.samples) >= MIN_SAMPLES]
+    others = other.samples[other.samples.groupby("cohort")["sample"].transform("size") >= MIN_SAMPLES]
+    if not cohorts or others.empty:
+        return set()
+    ours = align(context.snapshot, samples_of(cohorts), context.settings.matrix, "gene")
+    theirs = align(other.snapshot, others, other.matrix, "gene")
+    twins = twins_between(context, ours, theirs)
+    for (cohort, other_cohort), pairs in twins.groupby(["cohort", "other_cohort"]):
+        context.notes.append(
+            f"By their values, {cohort} and {other_cohort} share {counted(pairs['sample'].nunique(), 'specimen')}, "
+            f"such as {' and '.join(pairs[['sample', 'other_sample']].iloc[0])}; exprlake duplicates lists them."
+        )
+    return set(twins["cohort"])

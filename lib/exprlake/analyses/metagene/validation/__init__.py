@@ -1,0 +1,1 @@
+"""Testing signatures on survival: each cohort's Cox models and forests, then estimates over all cohorts."""
