@@ -44,6 +44,19 @@ def test_an_exact_but_incomplete_start_does_not_hide_a_larger_component():
     assert_allclose(solver.components().variances * 1199, singular[:3] ** 2, rtol=1e-4)
 
 
+def test_later_blocks_are_narrower_and_still_find_a_component_that_the_sketch_lacks():
+    generator = np.random.default_rng(0)
+    left, right = (np.linalg.qr(generator.normal(size=(n, 500)))[0] for n in (1200, 600))
+    singular = 1 / np.arange(1, 501)
+    matrix, widths = ((left * singular) @ right.T).astype(np.float32), []
+    solver = BlockKrylov(10, starting_basis(np.delete(left[:, :49], 9, axis=1), 10, 0))
+    while solver.basis is not None:
+        widths.append(solver.basis.shape[1])
+        solver.absorb(*multiply(matrix, solver.basis))
+    assert_allclose(solver.components().variances * 1199, singular[:10] ** 2, rtol=1e-5)
+    assert widths[0] == 64 and max(widths[1:]) < 40
+
+
 def test_running_out_of_passes_is_not_called_convergence(monkeypatch):
     monkeypatch.setattr(krylov, "MOST_PASSES", 2)
     noise = np.random.default_rng(0).standard_normal((600, 600), np.float32)

@@ -19,6 +19,7 @@ JOB = Job(
     settings=AtlasSettings,
     tables=TABLES,
     order=50,
+    version=2,
     queries=(PROJECT,),
     findings=(
         Finding("groups", GROUPS, ("scope", "group_name")),

@@ -9,22 +9,14 @@ import numpy as np
 from exprlake.analyses.atlas.settings import AtlasSettings
 from exprlake.analyses.context import Context
 from exprlake.compendium.reader import Reader
-from exprlake.stats.centring import centre
+from exprlake.stats.centring import centre, subtract
+from exprlake.stats.groups import group_moments
 from exprlake.stats.pca.krylov import BlockKrylov, Components, multiply, sketch, starting_basis
 
 TILE_BYTES = 128 * 2**20
 """Enough for a whole block of 32,768 samples."""
 MOST_TASKS = 32
 """Each task sends the driver a matrix the size of the basis."""
-
-
-class Tile(NamedTuple):
-    """Some features of all samples."""
-
-    features: slice
-    centred_sg: np.ndarray
-    means: np.ndarray
-    missing: np.ndarray
 
 
 class Measured(NamedTuple):
@@ -34,11 +26,25 @@ class Measured(NamedTuple):
     """Stacked over tiles."""
 
 
-Measure = Callable[[Tile], Measured]
+Measure = Callable[[np.ndarray, slice], Measured]
+"""Takes a tile, which is some features of all samples, and those features. Later measures see what it changes."""
+
+
+class Moments(NamedTuple):
+    """Of each feature. Squares are about the mean, with gaps at the mean of all samples."""
+
+    means: np.ndarray
+    missing: np.ndarray
+    squares: np.ndarray
+    subset_squares: np.ndarray
 
 
 class Passes:
-    def __init__(self, context: Context[AtlasSettings], reader: Reader, earlier_sc: np.ndarray | None) -> None:
+    """Making one makes the first pass, which finds the features' ``moments``."""
+
+    def __init__(
+        self, context: Context[AtlasSettings], reader: Reader, in_subset_s: np.ndarray, earlier_sc: np.ndarray | None
+    ) -> None:
         self.context, self.reader, self.count = context, reader, 0
         settings, tiles = context.settings, reader.feature_tiles(TILE_BYTES)
         # The last tile may be a sliver.
@@ -47,14 +53,17 @@ class Passes:
         self.solver = BlockKrylov(settings.components, start_sb)
         tasks = min(len(tiles), context.lake.executors.cores, MOST_TASKS)
         self.shares = [tiles[len(tiles) * i // tasks : len(tiles) * (i + 1) // tasks] for i in range(tasks)]
+        [first] = self._make(partial(_find_moments_and_centre, in_subset_s))
+        self.moments = Moments(*first.by_feature.T.copy())
 
-    def measure(self, measure: Measure) -> Measured:
-        return self._make(measure)[0]
+    def measure(self, *measures: Measure) -> list[Measured]:
+        """One more pass, in which these see centred tiles."""
+        return self._make(partial(_centre, self.moments.means), *measures)[1:]
 
     def components(self) -> Components:
         """Make as many more passes as they need."""
         while self.solver.basis is not None:
-            self._make()
+            self.measure()
         return self.solver.components()
 
     def _make(self, *measures: Measure) -> list[Measured]:
@@ -68,23 +77,37 @@ class Passes:
         return measured
 
 
-def _tile(reader: Reader, features: slice) -> Tile:
-    values_sg = reader.read(features)
-    return Tile(features, values_sg, *centre(values_sg))
-
-
 def _sketch(reader: Reader, settings: AtlasSettings, features: slice) -> np.ndarray:
-    return sketch(_tile(reader, features).centred_sg, settings.components, settings.seed)
+    values_sg = reader.read(features)
+    centre(values_sg)
+    return sketch(values_sg, settings.components, settings.seed)
 
 
-def _multiply(basis_sb: np.ndarray, tile: Tile) -> Measured:
-    return Measured(*multiply(tile.centred_sg, basis_sb))
+def _find_moments_and_centre(in_subset_s: np.ndarray, values_sg: np.ndarray, _: slice) -> Measured:
+    counts, sums, squares, origin = group_moments(values_sg, in_subset_s, 2)
+    measured = counts.sum(axis=0)
+    shift = sums.sum(axis=0) / np.maximum(measured, 1)
+    means = np.where(measured > 0, origin + shift, np.nan)
+    subtract(values_sg, means)
+    sums, squares = sums - counts * shift, squares - shift * (2 * sums - counts * shift)
+    subset_squares = squares[1] - sums[1] ** 2 / in_subset_s.sum()
+    moments = Moments(means, len(values_sg) - measured, squares.sum(axis=0), subset_squares)
+    return Measured(by_feature=np.column_stack(moments))
+
+
+def _centre(means_g: np.ndarray, values_sg: np.ndarray, features: slice) -> Measured:
+    subtract(values_sg, means_g[features])
+    return Measured()
+
+
+def _multiply(basis_sb: np.ndarray, centred_sg: np.ndarray, _: slice) -> Measured:
+    return Measured(*multiply(centred_sg, basis_sb))
 
 
 def _sweep(reader: Reader, measures: tuple[Measure, ...], tiles: list[slice]) -> list[Measured]:
     def measure_tile(features: slice) -> list[Measured]:
-        tile = _tile(reader, features)
-        return [measure(tile) for measure in measures]
+        values_sg = reader.read(features)
+        return [measure(values_sg, features) for measure in measures]
 
     return _joined(map(measure_tile, tiles))
 

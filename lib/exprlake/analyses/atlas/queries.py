@@ -28,7 +28,6 @@ from exprlake.stats.centring import subtract
 from exprlake.stats.quantile import normalize_quantiles
 
 LEAST_MEASURED = 0.5
-TILES_WORTH_SPARK = 16
 
 
 @dataclass(frozen=True)
@@ -46,7 +45,7 @@ class Projector:
             normalize_quantiles(values_sg, self.target, out=values_sg)
         missing_sg = np.isnan(values_sg)
         subtract(values_sg, self.means)
-        scores_sc = values_sg @ self.loadings_gc
+        scores_sc = (values_sg @ self.loadings_gc.astype(np.float32)).astype(float)
         distances = [self._distances(*sample) for sample in zip(scores_sc, missing_sg, strict=True)]
         return 1 - missing_sg.mean(axis=1), scores_sc, np.array(distances)
 
@@ -83,10 +82,8 @@ def _place(atlas: Result, lake: Handle, samples: pd.DataFrame, nearest: int) -> 
     samples, reader = _on_features(atlas, snapshot, samples, features["feature"].to_list())
     loadings_gc = by_component(atlas.frame("loadings"), "loading").to_numpy()
     target, means = atlas.frame("target")["value"].to_numpy(), features["mean"].to_numpy(copy=True)
-    projector, tiles = Projector(reader, target, means, loadings_gc, centroids.to_numpy()), reader.sample_tiles()
-    parts = (
-        lake.executors.map(projector, tiles, "Projecting") if len(tiles) > TILES_WORTH_SPARK else map(projector, tiles)
-    )
+    projector = Projector(reader, target, means, loadings_gc, centroids.to_numpy())
+    parts = lake.executors.map(projector, reader.sample_tiles(), "Projecting")
     measured, scores_sc, distances_sk = map(np.concatenate, zip(*parts, strict=True))
 
     columns = {}
@@ -95,10 +92,8 @@ def _place(atlas: Result, lake: Handle, samples: pd.DataFrame, nearest: int) -> 
         columns[f"distance_{rank}"] = distances_sk[np.arange(len(samples)), group_s]
     columns |= {f"pc{number}": scores for number, scores in enumerate(scores_sc.T, 1)}
     placed = samples[["study", "sample"]].join(pd.DataFrame(columns | {"measured": measured}))
-    lacking = (
-        f"with under half of the atlas's {counted(len(features), atlas.facts['level'])} ({few(features['feature'], 3)})"
-    )
-    return _without(placed, placed["measured"] < LEAST_MEASURED, lacking)
+    wanted = f"{counted(len(features), atlas.facts['level'])} ({few(features['feature'], 3)})"
+    return _without(placed, placed["measured"] < LEAST_MEASURED, f"with under half of the atlas's {wanted}")
 
 
 def _on_features(

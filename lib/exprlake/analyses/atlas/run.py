@@ -12,7 +12,7 @@ from exprlake.analyses.atlas.passes import Passes
 from exprlake.analyses.atlas.settings import AtlasSettings
 from exprlake.analyses.atlas.stored import by_component, long_form
 from exprlake.analyses.atlas.summary import summarise
-from exprlake.analyses.atlas.survey import compare_groups, feature_moments
+from exprlake.analyses.atlas.survey import compare_groups
 from exprlake.analyses.atlas.trees import group_tables
 from exprlake.analyses.context import Context, Outcome
 from exprlake.analyses.names import feature_table, measured_genes
@@ -32,15 +32,16 @@ def run(context: Context[AtlasSettings]) -> Outcome:
     gene_sets = context.gene_sets(settings.gene_sets, measured_genes(aligned))
 
     reader, target = normalise(context, aligned)
-    passes = Passes(context, reader, _earlier_scores(context, samples))
-    moments = feature_moments(passes, scopes)
+    in_subset_s = scopes[-1].member_s if scopes else np.ones(height, bool)
+    passes = Passes(context, reader, in_subset_s, _earlier_scores(context, samples))
+    moments = passes.moments
     features = feature_table(aligned).assign(
-        mean=moments.means, variance=moments.squares["all"] / (height - 1), missing=moments.missing
+        mean=moments.means, variance=moments.squares / (height - 1), missing=moments.missing
     )
     results = {tables.FEATURES: features}
     if scopes and features["mean"].count() >= FEWEST_TO_CORRELATE:
-        comparisons, means = compare_groups(passes, scopes, moments, settings)
-        results |= group_tables(scopes, comparisons, samples["study"])
+        comparisons, means = compare_groups(passes, scopes, settings)
+        results |= group_tables(comparisons, samples["study"])
         results |= cluster_tables(means, features, gene_sets, settings)
     elif scopes:
         context.notes.append(f"Groups were not clustered: a correlation needs {FEWEST_TO_CORRELATE} features.")

@@ -1,36 +1,24 @@
-"""What rides along on the first three passes: features' moments, samples' lengths, and groups' products."""
+"""What rides along on the second and third passes: samples' lengths, then groups' products and means."""
 
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-from scipy import sparse
 
 from exprlake.analyses.atlas.cohorts import Scope
-from exprlake.analyses.atlas.passes import Measured, Passes, Tile
+from exprlake.analyses.atlas.passes import Measured, Moments, Passes
 from exprlake.analyses.atlas.settings import AtlasSettings
 from exprlake.stats.groups import group_moments
-from exprlake.stats.similarity import UnitMeans, averaging, offsets_of, sample_sums
-
-
-@dataclass(frozen=True)
-class Moments:
-    means: np.ndarray
-    missing: np.ndarray
-    squares: dict[str, np.ndarray]
-    """By scope: each feature's sum of squares about its mean there."""
-
-    def most_variable(self, scope: Scope, count: int) -> np.ndarray:
-        """A mask. Features that were never measured are never among them."""
-        order = np.argsort(-self.squares[scope.name], kind="stable")
-        return np.isin(np.arange(len(order)), order[~np.isnan(self.means[order])][:count])
+from exprlake.stats.similarity import UnitMeans, Views
 
 
 @dataclass(frozen=True)
 class Comparison:
+    """Of one scope's groups, on all features and on each smaller number of the most variable ones."""
+
     scope: Scope
-    features: int
-    similarity: np.ndarray
+    features_v: np.ndarray
+    similarity_vkk: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -42,44 +30,40 @@ class GroupMeans:
     means_kg: np.ndarray
 
 
-def feature_moments(passes: Passes, scopes: list[Scope]) -> Moments:
-    member_s = scopes[-1].member_s if scopes else np.ones(passes.reader.shape[0], bool)
-    means, missing, squares, in_subset = passes.measure(partial(_moments, member_s)).by_feature.T
-    return Moments(means, missing, {"all": squares, "subset": in_subset})
-
-
-def compare_groups(
-    passes: Passes, scopes: list[Scope], moments: Moments, settings: AtlasSettings
-) -> tuple[list[Comparison], GroupMeans]:
-    """For each scope, on all features and on each smaller number of the most variable ones."""
+def compare_groups(passes: Passes, scopes: list[Scope], settings: AtlasSettings) -> tuple[list[Comparison], GroupMeans]:
+    moments, narrowest = passes.moments, scopes[-1]
     everything = int(np.sum(~np.isnan(moments.means)))
-    counts = sorted({min(count, everything) for count in [everything, *settings.variable_features]}, reverse=True)
-    views = [(scope, count) for scope in scopes for count in counts]
-    chosen_vg = np.array([moments.most_variable(*view) for view in views])
-    offsets_vg = np.array([offsets_of(moments.means, chosen) for chosen in chosen_vg])
-    sums = passes.measure(partial(_sample_sums, chosen_vg, offsets_vg)).total
+    features_v = np.unique(np.minimum([everything, *settings.variable_features], everything))[::-1]
+    views = [Views.of(s.group_s, moments.means, _places(moments, s) < features_v[:, None]) for s in scopes]
+    sums = passes.measure(*(partial(_sample_sums, own) for own in views))
 
-    units = [UnitMeans.of(sums[v], scope.group_s, chosen_vg[v], offsets_vg[v]) for v, (scope, _) in enumerate(views)]
-    clustered = moments.most_variable(scopes[-1], settings.cluster_features)
-    products, means_gk = passes.measure(partial(_group_products, units, averaging(scopes[-1].group_s), clustered))
-    ends = np.cumsum([len(scope.groups) ** 2 for scope, _ in views])
+    units = [UnitMeans.of(own, measured.total) for own, measured in zip(views, sums, strict=True)]
+    clustered_g = _places(moments, narrowest) < min(settings.cluster_features, everything)
+    means, *products = passes.measure(
+        partial(_group_means, narrowest, clustered_g), *(partial(_group_products, unit) for unit in units)
+    )
     comparisons = [
-        Comparison(scope, count, unit.similarity(flat.reshape(len(scope.groups), -1)))
-        for (scope, count), unit, flat in zip(views, units, np.split(products, ends[:-1]), strict=True)
+        Comparison(scope, features_v, unit.similarities(measured.total))
+        for scope, unit, measured in zip(scopes, units, products, strict=True)
     ]
-    return comparisons, GroupMeans(scopes[-1], np.flatnonzero(clustered), means_gk.T)
+    means_kg = means.by_feature.T + moments.means[clustered_g]
+    return comparisons, GroupMeans(narrowest, np.flatnonzero(clustered_g), means_kg)
 
 
-def _moments(member_s: np.ndarray, tile: Tile) -> Measured:
-    counts, sums, squares, _ = group_moments(tile.centred_sg, member_s, 2)
-    overall, inside = squares.sum(0) - sums.sum(0) ** 2 / len(member_s), squares[1] - sums[1] ** 2 / counts[1]
-    return Measured(by_feature=np.column_stack([tile.means, tile.missing, overall, inside]))
+def _places(moments: Moments, scope: Scope) -> np.ndarray:
+    """From 0 for the feature that varies most in the scope. Those that were never measured come last."""
+    squares = moments.subset_squares if scope.name == "subset" else moments.squares
+    return np.argsort(np.argsort(np.where(np.isnan(moments.means), np.inf, -squares), kind="stable"))
 
 
-def _sample_sums(chosen_vg: np.ndarray, offsets_vg: np.ndarray, tile: Tile) -> Measured:
-    return Measured(sample_sums(tile.centred_sg, chosen_vg[:, tile.features], offsets_vg[:, tile.features]))
+def _sample_sums(views: Views, centred_sg: np.ndarray, features: slice) -> Measured:
+    return Measured(views.sample_sums(centred_sg, features))
 
 
-def _group_products(units: list[UnitMeans], mean_ks: sparse.csr_array, clustered: np.ndarray, tile: Tile) -> Measured:
-    products = np.concatenate([unit.products(tile.centred_sg, tile.features).ravel() for unit in units])
-    return Measured(products, (mean_ks @ tile.centred_sg + tile.means)[:, clustered[tile.features]].T)
+def _group_products(unit: UnitMeans, centred_sg: np.ndarray, features: slice) -> Measured:
+    return Measured(unit.products(centred_sg, features))
+
+
+def _group_means(scope: Scope, chosen_g: np.ndarray, centred_sg: np.ndarray, features: slice) -> Measured:
+    moments = group_moments(centred_sg.compress(chosen_g[features], axis=1), scope.group_s + 1, len(scope.groups) + 1)
+    return Measured(by_feature=moments.means[1:].T)

@@ -22,6 +22,8 @@ WIDEST_IN_SINGLE = 1e3
 EXACT_UP_TO = 400
 """With so few samples the basis spans them all, and one pass is exact."""
 RANDOM_COLUMNS = 16
+RIVALS_FROM = 1 / 3
+"""Vectors with less than this share of the last component's variance hardly slow it, and are not refined."""
 FEWEST_PASSES, MOST_PASSES = 3, 80
 BLOCKS_KEPT = 6
 
@@ -116,11 +118,11 @@ class BlockKrylov:
         if self._precision is np.float32 and self._values[0] > WIDEST_IN_SINGLE * self._values[self.count - 1]:
             self._precision, self._block, self._held = np.float64, basis_sb @ self._vectors, []
             return
-        residuals_sb = _outside(basis_sb, product_sb @ self._vectors[:, : self._width])
-
         leading = self._values[: self._width]
+        residuals_sb = _outside(basis_sb, product_sb @ self._vectors[:, self._worth_refining(leading)])
+
         allowed = TOLERANCE * (leading - leading[-1]) + NEGLIGIBLE * leading[0]
-        self.converged = bool((np.linalg.norm(residuals_sb, axis=0) <= allowed)[: self.count].all())
+        self.converged = bool((np.linalg.norm(residuals_sb[:, : self.count], axis=0) <= allowed[: self.count]).all())
         room = len(basis_sb) - basis_sb.shape[1]
         # Earlier scores can be exact and yet not the leading ones; a few passes bring out any that they miss.
         if not room or (self.converged and self.passes >= FEWEST_PASSES) or self.passes >= MOST_PASSES:
@@ -130,6 +132,13 @@ class BlockKrylov:
         self._block = block_sb if block_sb.size else None
         if self._block is not None and basis_sb.shape[1] >= BLOCKS_KEPT * self._width:
             self._held = [part @ self._vectors[:, : BLOCKS_KEPT // 2 * self._width] for part in self._held]
+
+    def _worth_refining(self, leading: np.ndarray) -> np.ndarray:
+        worth = leading >= RIVALS_FROM * leading[self.count - 1]
+        worth[: self.count] = True
+        if self.passes == 1:  # the random columns come last, and have yet to show what the sketch missed
+            worth[-RANDOM_COLUMNS:] = True
+        return np.flatnonzero(worth)
 
     def components(self) -> Components:
         """Scores are exactly the centred matrix times the loadings, so projecting a sample gives its score."""
