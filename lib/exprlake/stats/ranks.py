@@ -27,6 +27,14 @@ def average_ranks(values: ArrayLike, axis: int = -1) -> np.ndarray:
     return np.moveaxis(ranks, -1, axis)
 
 
+def ranks_in_order(rows: np.ndarray, orders: np.ndarray) -> np.ndarray:
+    """``average_ranks`` of rows whose ``argsort`` is known."""
+    rows = np.array(_as_floats(rows), order="C")
+    ranks = np.empty_like(rows)
+    _rank_rows(rows, orders, ranks)
+    return ranks
+
+
 def fractional_ranks(values: ArrayLike, axis: int = -1) -> np.ndarray:
     """Average ranks scaled from 0 for the lowest to 1 for the highest. Their mean is 0.5, as is a lone value's."""
     ranks = average_ranks(values, axis).astype(np.float64, copy=False)

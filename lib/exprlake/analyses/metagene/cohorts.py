@@ -1,6 +1,6 @@
 """Samples as cohorts, each on its own features. Cohorts are never merged."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -9,7 +9,7 @@ import pandas as pd
 
 from exprlake.analyses.context import Context
 from exprlake.analyses.settings import NOT_PRIMARY
-from exprlake.compendium.align import Level, align
+from exprlake.compendium.align import Aligned, Level, align
 from exprlake.compendium.genes import SEVERAL
 from exprlake.compendium.reader import Reader
 from exprlake.compendium.selection import require_columns
@@ -66,15 +66,25 @@ def cohorts_of(context: Context[Any], samples: pd.DataFrame, level: Level = "gen
     samples = context.drop_studies(samples, samples["study"].isin(unmapped), "with no genes")
     types = samples.reindex(columns=[column])[column].astype(object).fillna("unknown").astype(str)
     several = types.groupby(samples["study"]).nunique() > 1
+    by_chip: dict[tuple[str, str], tuple[np.ndarray, ...]] = {}
     for (study, tumour_type), rows in samples.groupby([samples["study"], types]):
         name = f"{study} ({tumour_type})" if several[study] else str(study)
         aligned = align(context.snapshot, rows, context.settings.matrix, level)
-        features, genes = aligned.features, aligned.genes
-        order = [g for g, gene in enumerate(genes) if gene and SEVERAL not in gene and features[g][:4] != "AFFX"]
-        order.sort(key=genes.__getitem__)
-        reader = aligned.reader.reindexed(np.array(order, dtype=np.int64))
-        found.append(Cohort(name, str(study), str(tumour_type), aligned.samples, features[order], genes[order], reader))
+        chip = studies[study].gene_list if level == "gene" else studies[study].feature_list, studies[study].gene_map
+        if chip not in by_chip:
+            by_chip[chip] = _in_order_of_gene(aligned)
+        order, features, genes = by_chip[chip]
+        reader = aligned.reader.reindexed(order)
+        found.append(Cohort(name, str(study), str(tumour_type), aligned.samples, features, genes, reader))
     return found
+
+
+def _in_order_of_gene(aligned: Aligned) -> tuple[np.ndarray, ...]:
+    """The places, names and genes of the features that measure one gene and are no controls."""
+    features, genes = aligned.features, aligned.genes
+    order = [g for g, gene in enumerate(genes) if gene and SEVERAL not in gene and features[g][:4] != "AFFX"]
+    order.sort(key=genes.__getitem__)
+    return np.array(order, dtype=np.int64), features[order], genes[order]
 
 
 def check_sizes(cohorts: Iterable[Cohort]) -> None:
@@ -88,15 +98,19 @@ def check_sizes(cohorts: Iterable[Cohort]) -> None:
 
 
 def all_genes(cohorts: Iterable[Cohort]) -> list[str]:
-    return sorted(set().union(*(cohort.genes for cohort in cohorts)))
+    distinct = {id(cohort.genes): cohort.genes for cohort in cohorts}  # the cohorts of a chip share one array
+    return sorted(set().union(*distinct.values()))
 
 
-def samples_of(cohorts: Iterable[Cohort]) -> pd.DataFrame:
+def samples_of(cohorts: Sequence[Cohort]) -> pd.DataFrame:
     """With the column ``cohort``."""
-    return pd.concat([cohort.samples.assign(cohort=cohort.name) for cohort in cohorts], ignore_index=True)
+    names = [cohort.name for cohort in cohorts for _ in range(len(cohort.samples))]
+    return pd.concat([cohort.samples for cohort in cohorts], ignore_index=True).assign(cohort=names)
 
 
 def patients_of(samples: pd.DataFrame) -> pd.Series:
     """Who each sample came from. One with no ``patient`` is taken to be somebody else's."""
-    patient = samples.reindex(columns=["patient"])["patient"].astype(object)
-    return ("patient " + patient.dropna().astype(str)).reindex(samples.index).fillna("sample " + samples["sample"])
+    samples_s = samples["sample"].tolist()
+    patients_s = samples["patient"].tolist() if "patient" in samples else [None] * len(samples)
+    names = [f"sample {s}" if pd.isna(p) else f"patient {p}" for s, p in zip(samples_s, patients_s, strict=True)]
+    return pd.Series(names, samples.index, object)

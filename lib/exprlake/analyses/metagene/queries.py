@@ -1,6 +1,5 @@
 """Questions about signatures and survival that store nothing."""
 
-from copy import copy
 from functools import partial
 from typing import Any
 
@@ -32,7 +31,6 @@ from exprlake.analyses.metagene.validation.clinical import (
 from exprlake.analyses.metagene.validation.tables import MODELS, POOLED
 from exprlake.analyses.metagene.validation.trials import Trial, validate
 from exprlake.analyses.result import Result
-from exprlake.cluster.executors import NO_SPARK, Executors
 from exprlake.compendium.handle import Handle
 from exprlake.compendium.selection import select_samples
 from exprlake.errors import InputError, few
@@ -45,7 +43,7 @@ _VALUES_AT_ONCE = 2**20
 
 def score(lake: Handle, settings: ScoreSettings) -> pd.DataFrame:
     """Each sample's score: within its cohort, or against a cohort that the analysis scored."""
-    with asking(_without_spark(lake), settings) as context:
+    with asking(lake, settings) as context:
         cohorts = _cohorts(context)
         signatures = _signatures(context, cohorts)
         if settings.reference:
@@ -65,7 +63,7 @@ def score(lake: Handle, settings: ScoreSettings) -> pd.DataFrame:
 
 def prognosis(lake: Handle, settings: ModelSettings) -> pd.DataFrame:
     """Each signature's primary model in each cohort with follow-up, and pooled over them."""
-    with asking(_without_spark(lake), settings) as context:
+    with asking(lake, settings) as context:
         cohorts = _followed(context)
         signatures = _signatures(context, cohorts)
         reasons = {} if settings.signatures else overlaps(context, cohorts, _derivation(_analysis(context)))
@@ -83,29 +81,24 @@ def prognosis(lake: Handle, settings: ModelSettings) -> pd.DataFrame:
 
 def screen(lake: Handle, settings: ScreenSettings) -> pd.DataFrame:
     """A Cox model for every gene of each cohort with follow-up, best first."""
-    with asking(_without_spark(lake), settings) as context:
-        found, problems = [], []
+    with asking(lake, settings) as context:
+        found = []
+        remarks: dict[str, list[str]] = {}
         for cohort in _followed(context):
             try:
                 design = adjusted(cohort.samples, unadjusted(cohort.samples, settings), settings)
             except Untestable as problem:
-                problems.append(f"{cohort.name}: {problem.args[1]}.")
+                remarks.setdefault(problem.remark, []).append(cohort.name)
                 continue
             covariates = ", ".join(dict.fromkeys(design.term_p)) or "nothing"
-            context.notes.append("; ".join([f"{cohort.name} is adjusted for {covariates}", *design.remarks]) + ".")
+            for remark in (f"Adjusted for {covariates}", *design.remarks):
+                remarks.setdefault(remark, []).append(cohort.name)
             found.append((cohort, design))
+        notes = [f"{few(names, 30)}: {remark}." for remark, names in remarks.items()]
         if not found:
-            raise InputError(" ".join(problems))
-        context.notes += problems
+            raise InputError(f"No cohort can be screened. {' '.join(notes)}")
+        context.notes += notes
         return pd.concat(context.map(partial(_screen, settings.per), found, "Screening genes"), ignore_index=True)
-
-
-def _without_spark(lake: Handle) -> Handle:
-    """The work is seconds at most, so Spark is started only if a master is named."""
-    if not lake.executors.master:
-        lake = copy(lake)
-        lake.executors = Executors(master=NO_SPARK)
-    return lake
 
 
 def _cohorts(context: Context[Any], samples: pd.DataFrame | None = None) -> list[Cohort]:

@@ -30,7 +30,7 @@ def derivation(context: Context[MetageneSettings], testing: Sequence[Cohort]) ->
     settings = context.settings
     cohorts = cohorts_of(context, tumours(context, settings.where, "the derivation"))
     seeds = _seeds(context, all_genes(cohorts))
-    large = [cohort for cohort in cohorts if patients_of(cohort.samples).nunique() >= MIN_SAMPLES]
+    large = {c for c in cohorts if len(c.samples) >= MIN_SAMPLES and patients_of(c.samples).nunique() >= MIN_SAMPLES}
     if not large:
         raise InputError(f"A cohort needs {MIN_SAMPLES} patients, and none has: {few(c.name for c in cohorts)}.")
     cohorts = _keep(context, cohorts, lambda cohort: cohort in large, f"with under {MIN_SAMPLES} patients")
@@ -96,7 +96,7 @@ def _keep(
     kept = list(filter(good, cohorts))
     if len(kept) < least:
         return cohorts
-    if left := [cohort.name for cohort in cohorts if cohort not in kept]:
+    if left := [cohort.name for cohort in cohorts if not good(cohort)]:
         context.notes.append(f"Left {counted(len(left), 'cohort')} out of the derivation, {why}: {few(left, 12)}.")
     return kept
 

@@ -54,7 +54,7 @@ def run(context: Context[MetageneSettings]) -> Outcome:
     connectivity = connectivity[connectivity["cohort"].isin(cohorts["cohort"])]
     genes, results[TYPES] = rank_genes(connectivity, cohorts, seeds, settings)
     results[GENES] = genes
-    results[SAMPLES] = samples_of(plan.cohort for plan in plans)
+    results[SAMPLES] = samples_of([plan.cohort for plan in plans])
     results[ENRICHMENT] = _enrichment(connectivity, genes, seeds, gene_sets, settings.hub_p)
     if len(lists) and not genes["seed"].all():
         results[LITERATURE] = pd.concat([_literature(genes, lists), results[LITERATURE]])

@@ -41,7 +41,7 @@ class Scored(NamedTuple):
                 "signature": np.repeat(np.array(self.names, dtype=object), count),
                 "cohort": cohort.name,
                 "study": cohort.study,
-                "sample": np.tile(cohort.samples["sample"], len(self.names)),
+                "sample": cohort.samples["sample"].tolist() * len(self.names),
                 "level": self.level_bs.ravel(),
                 "score": self.score_bs.ravel(),
                 "coverage": np.repeat(self.coverage_b, count),

@@ -85,15 +85,19 @@ class SeedNetwork:
         self.is_seed_g = np.isin(ranked.gene_g, self.seeds)
         self._features = np.flatnonzero(self.is_seed_g)
         self._owner_g = np.where(self.is_seed_g, np.searchsorted(self.seeds, ranked.gene_g), len(self.seeds))
-        self._whole = np.ones((1, ranked.unit_gs.shape[1]))
 
     @cached_property
     def observed(self) -> Tally:
-        return Tally(*(measure[0] for measure in self.resampled(self._whole)))
+        return self._single(self._rho_gf)
+
+    @cached_property
+    def _rho_gf(self) -> np.ndarray:
+        """Every feature's correlation with the seeds' features, in the cohort itself."""
+        parts = self.ranked.correlations(self._features, np.ones((1, self.ranked.unit_gs.shape[1])))
+        return np.vstack([rho_gkb[:, : len(self._features), 0].copy() for _, rho_gkb in parts])
 
     def members(self) -> Members:
-        parts = self.ranked.correlations(self._features, self._whole)
-        rho_gf = np.vstack([rho_gkb[:, : len(self._features), 0].copy() for _, rho_gkb in parts])
+        rho_gf = self._rho_gf
         seed_f = self.ranked.gene_g[self._features]
         feature, column = np.nonzero((rho_gf**2 > self.rule.threshold) & (self.ranked.gene_g[:, None] != seed_f))
         rho = rho_gf[feature, column]
@@ -105,8 +109,11 @@ class SeedNetwork:
 
     def quick_connectivity(self) -> np.ndarray:
         """As ``observed`` has it but for rounding, from one float32 product."""
-        rho_gf = self.ranked.unit_gs @ self.ranked.unit_gs[self._features].T
-        return self._tallied([(slice(None), rho_gf.astype(np.float64)[:, :, None].copy())], 1).connectivity_g[0]
+        return self._single(self.ranked.unit_gs @ self.ranked.unit_gs[self._features].T).connectivity_g
+
+    def _single(self, rho_gf: np.ndarray) -> Tally:
+        rho_gfb = np.array(rho_gf[:, :, None], np.float64, order="C")
+        return Tally(*(measure[0] for measure in self._tallied([(slice(None), rho_gfb)], 1)))
 
     def _tallied(self, correlations: Iterable[tuple[slice, np.ndarray]], count: int) -> Tally:
         k, rule = len(self.seeds), self.rule

@@ -13,7 +13,7 @@ import numpy as np
 from exprlake.errors import InputError
 from exprlake.stats.jit import leaf
 from exprlake.stats.lanes import WIDTH, load, splat, store, workspace
-from exprlake.stats.ranks import average_ranks, unit_length
+from exprlake.stats.ranks import ranks_in_order, unit_length
 
 MAX_SAMPLES = 2**16 - 1
 _FEATURES_AT_ONCE = 512
@@ -42,8 +42,8 @@ class Ranked:
             part = slice(first, first + _FEATURES_AT_ONCE)
             if np.isnan(values_gs[part]).any():
                 raise InputError("A cohort's missing values must be filled before it is ranked.")
-            unit_gs[part] = unit_length(average_ranks(values_gs[part]))
-            order_gs[part] = np.argsort(unit_gs[part])
+            order_gs[part] = orders = np.argsort(values_gs[part])
+            unit_gs[part] = unit_length(ranks_in_order(values_gs[part], orders))
         return cls(unit_gs, order_gs, gene_g)
 
     def resampled_ranks(self, feature: int, counts_bs: np.ndarray) -> np.ndarray:

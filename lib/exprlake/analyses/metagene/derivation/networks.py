@@ -10,13 +10,24 @@ from exprlake.analyses.metagene.cohorts import Cohort, patients_of
 from exprlake.analyses.metagene.settings import NetworkSettings
 from exprlake.errors import InputError
 from exprlake.stats import metagene as stats
+from exprlake.stats.lanes import WIDTH
 from exprlake.stats.metagene.network import Members, Tally
 from exprlake.stats.ranks import fractional_ranks
 from exprlake.stats.streams import stream
 
 WORK_PER_TASK = 2e9
 """In values read by a replicate: a few seconds."""
-MAX_TASKS = 64
+SET_UP_REPLICATES, MAX_TASKS = 128, 64
+"""Each task ranks the cohort anew, which is worth it only for the work of so many replicates."""
+
+
+class Prepared(NamedTuple):
+    ranked: stats.Ranked
+    kept: np.ndarray
+    """The ranked features' places among the cohort's."""
+    filled: int
+    moments: np.ndarray
+    """Their means and variances, if random seeds are to be matched."""
 
 
 class Observed(NamedTuple):
@@ -47,10 +58,9 @@ class Plan:
         """Set by the cohort and the settings, so that no cluster can change a sum's rounding."""
         samples, features = self.cohort.reader.shape
         work = samples * features * (self.settings.bootstraps + features / 50) + 3 * features * self.settings.seed_sets
-        return int(min(work / WORK_PER_TASK + 1, MAX_TASKS))
+        return int(min(work / max(WORK_PER_TASK, SET_UP_REPLICATES * samples * features) + 1, MAX_TASKS))
 
-    def ranked(self) -> tuple[stats.Ranked, np.ndarray, int, np.ndarray]:
-        """Also the features kept, the gaps filled, and each kept feature's mean and variance."""
+    def prepared(self) -> Prepared:
         (values_gs, kept, filled), settings = self.cohort.load(), self.settings
         if settings.least_variable and len(kept):
             spread_g = np.subtract(*np.percentile(values_gs, [75, 25], axis=1))
@@ -61,18 +71,16 @@ class Plan:
             stratum_s = self.cohort.samples[settings.within].factorize()[0]
             for stratum in np.unique(stratum_s):
                 values_gs[:, stratum_s == stratum] = fractional_ranks(values_gs[:, stratum_s == stratum])
-        return stats.Ranked.of(values_gs, pd.factorize(self.cohort.genes[kept])[0]), kept, filled, moments
+        return Prepared(stats.Ranked.of(values_gs, pd.factorize(self.cohort.genes[kept])[0]), kept, filled, moments)
 
     def rule(self, threshold: float) -> stats.Rule:
         return stats.Rule(threshold, self.settings.direction, self.settings.membership)
 
     def compute(self, part: int) -> Part | None:
         """A share of the replicates and of the features' Monte Carlo tests. None without two usable seeds."""
-        (ranked, kept, filled, moments), settings = self.ranked(), self.settings
-        seeds, patient_s = (
-            np.unique(ranked.gene_g[self._is_seed(kept)]),
-            patients_of(self.cohort.samples).factorize()[0],
-        )
+        (ranked, kept, filled, moments), settings = self.prepared(), self.settings
+        seeds = np.unique(ranked.gene_g[self._is_seed(kept)])
+        patient_s = patients_of(self.cohort.samples).factorize()[0]
         if len(seeds) < 2:
             return None
         if settings.threshold == "t":
@@ -82,8 +90,10 @@ class Plan:
         network = stats.SeedNetwork(ranked, seeds, self.rule(threshold))
 
         null = stats.random_seed_counts(network, self._random_seeds(network, kept, moments), part, self.parts)
-        own = np.array_split(np.arange(settings.bootstraps), self.parts)[part]
-        counts_bs = stats.resample_counts(patient_s, (self._stream("bootstrap", int(b)) for b in own))
+        # Replicates are worked out WIDTH at a time, so they are shared out in such groups.
+        groups = np.array_split(np.arange(0, settings.bootstraps, WIDTH), self.parts)[part].tolist()
+        own = [b for first in groups for b in range(first, min(first + WIDTH, settings.bootstraps))]
+        counts_bs = stats.resample_counts(patient_s, (self._stream("bootstrap", b) for b in own))
         names = pd.unique(self.cohort.genes[kept])[seeds]
         observed = Observed(kept, filled, names, threshold, network.observed, network.members())
         return Part(observed, stats.bootstrap(network, counts_bs, self.listed_lg[:, kept]), null)

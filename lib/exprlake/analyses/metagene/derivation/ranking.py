@@ -124,7 +124,7 @@ def passing_by_chance(
 
 def _connected(task: tuple[Plan, float, list[list[str]]]) -> tuple[np.ndarray, np.ndarray]:
     plan, threshold, sets = task
-    ranked, kept, *_ = plan.ranked()
+    ranked, kept, *_ = plan.prepared()
     genes, connectivity_bg = pd.Index(pd.unique(plan.cohort.genes[kept])), np.zeros((len(sets), len(kept)), np.float32)
     for index, names in enumerate(sets):
         if len(seeds := np.flatnonzero(genes.isin(names))) > 1:

@@ -18,8 +18,10 @@ LEAST_KNOWN, MAX_LEVELS = 0.8, 12
 _EVENT_WORDS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
 
 
+@dataclass
 class Untestable(Exception):
-    """Its arguments are a status and a remark."""
+    status: str
+    remark: str
 
 
 @dataclass(frozen=True)
@@ -51,31 +53,23 @@ def with_follow_up(samples: pd.DataFrame, settings: FollowUpSettings) -> pd.Data
 
 def unadjusted(samples: pd.DataFrame, settings: FollowUpSettings) -> Design:
     """Of the patients with follow-up, each by the first of their samples."""
-    names = settings.time_column, settings.event_column
-    known = samples[samples[list(names)].notna().all(axis=1)]
-    if known.empty:
-        raise Untestable("no_follow_up", f"No sample has {' and '.join(names)}")
-    time, event = as_numbers(known[names[0]]), as_numbers(known[names[1]].astype(str).str.lower().replace(_EVENT_WORDS))
-    for status, name, wrong, cause in (
-        ("negative_time", names[0], time < 0, "is negative"),
-        ("bad_follow_up", names[0], time.isna(), "is not a number"),
-        ("bad_follow_up", names[1], ~event.isin([0, 1]), "is neither 0 nor 1"),
-    ):
-        if wrong.any():
-            first = known[wrong].iloc[0]
-            raise Untestable(status, f"{name} {cause} for sample {first['sample']} ({label_text(first[name])})")
-    once = ~patients_of(known).duplicated()
+    time_column, event_column = settings.time_column, settings.event_column
+    known = np.flatnonzero(samples[time_column].notna().to_numpy() & samples[event_column].notna().to_numpy())
+    if not len(known):
+        raise Untestable("no_follow_up", f"No sample has {time_column} and {event_column}")
+    once = ~patients_of(samples).iloc[known].duplicated().to_numpy()
     if once.sum() < MIN_SAMPLES:
         raise Untestable("too_few_samples", f"Under {MIN_SAMPLES} patients have follow-up")
-    if not event[once].any():
+    times, events = (column[once] for column in _outcomes(samples.iloc[known], time_column, event_column))
+    if not events.any():
         raise Untestable("no_events", "There are no events")
-    remarks = [f"Left out {counted(len(samples) - len(known), 'sample')} with no follow-up"] * (
-        len(known) < len(samples)
-    )
-    remarks += [f"Left out {counted(int((~once).sum()), 'further sample')} of the same patients"] * (not once.all())
-    rows, times, events = known.index[once].to_numpy(), time[once].to_numpy(), event[once].to_numpy()
+    remarks = []
+    if unfollowed := len(samples) - len(known):
+        remarks.append(f"Left out {counted(unfollowed, 'sample')} with no follow-up")
+    if repeats := int(np.sum(~once)):
+        remarks.append(f"Left out {counted(repeats, 'further sample')} of the same patients")
     follow_up = FollowUp.of(times, events, ties=settings.ties)
-    return Design(rows, times, events, follow_up, np.empty((len(rows), 0)), remarks=remarks)
+    return Design(known[once], times, events, follow_up, np.empty((len(times), 0)), remarks=remarks)
 
 
 def adjusted(samples: pd.DataFrame, alone: Design, settings: FollowUpSettings) -> Design:
@@ -115,6 +109,20 @@ def reduced(full: Design, settings: ModelSettings) -> Design:
     kept = np.flatnonzero(kept_p)
     term_p, label_p = ([names[i] for i in kept] for names in (full.term_p, full.label_p))
     return replace(full, covariates_sp=full.covariates_sp[:, kept], term_p=term_p, label_p=label_p)
+
+
+def _outcomes(samples: pd.DataFrame, time_column: str, event_column: str) -> tuple[np.ndarray, np.ndarray]:
+    time = as_numbers(samples[time_column])
+    event = as_numbers(samples[event_column].astype(str).str.lower().replace(_EVENT_WORDS))
+    for status, name, wrong, cause in (
+        ("negative_time", time_column, time < 0, "is negative"),
+        ("bad_follow_up", time_column, time.isna(), "is not a number"),
+        ("bad_follow_up", event_column, ~event.isin([0, 1]), "is neither 0 nor 1"),
+    ):
+        if wrong.any():
+            first = samples[wrong].iloc[0]
+            raise Untestable(status, f"{name} {cause} for sample {first['sample']} ({label_text(first[name])})")
+    return time.to_numpy(), event.to_numpy()
 
 
 def _coded(name: str, values: pd.Series) -> list[tuple[str, np.ndarray]]:

@@ -1,7 +1,6 @@
 """One cohort's cumulative forest, with its controls."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -39,7 +38,7 @@ class Forest:
         distinct, self.fit_of_size = np.unique(self.used, return_inverse=True)
         self.cumulative = Cumulative(design.follow_up, design.covariates_sp, design.rows, distinct)
 
-    def grow(self) -> tuple[pd.DataFrame, pd.DataFrame, dict[str, Any]]:
+    def grow(self) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
         """The rows of ``FOREST`` and ``CONTROLS``, and the cohort's own columns of ``SURVIVAL``."""
         estimates, errors = self._fit([self.own])
         z, rows, bands = (estimates / errors)[0], [self._rows("none", [self.own], estimates, errors)], []
@@ -56,7 +55,7 @@ class Forest:
             p = empirical_p(z, estimates / errors)
             bands.append(pd.DataFrame({"control": control, "size": self.sizes, "p_value": p} | band))
             found |= {"random_p": p[-1]} if control == "random" else {}
-        return pd.concat(rows), pd.concat(bands) if bands else pd.DataFrame(), found
+        return pd.concat(rows), pd.concat(bands) if bands else pd.DataFrame(), pd.DataFrame([found])
 
     def _controls(self) -> dict[str, list[np.ndarray]]:
         others = np.setdiff1d(np.arange(len(self.genes)), self.own)

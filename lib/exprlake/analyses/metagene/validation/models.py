@@ -18,11 +18,15 @@ _NO_ESTIMATE = {
 }
 
 
-def fit_scores(design: Design | Untestable, scored: Scored) -> tuple[pd.DataFrame, pd.DataFrame]:
+def unfitted(model: str, problem: Untestable, scored: Scored) -> pd.DataFrame:
+    """The rows of ``MODELS`` for a model that cannot be fitted."""
+    why = {"status": problem.status, "remark": problem.remark}
+    return pd.DataFrame({"signature": scored.names, "model": model, "coverage": scored.coverage_b} | why)
+
+
+def fit_scores(model: str, design: Design, scored: Scored) -> tuple[pd.DataFrame, pd.DataFrame]:
     """One model's rows of ``MODELS`` and ``TERMS``, for every signature."""
-    models = pd.DataFrame({"signature": scored.names, "coverage": scored.coverage_b})
-    if isinstance(design, Untestable):
-        return models.assign(status=design.args[0], remark=design.args[1]), pd.DataFrame()
+    models = pd.DataFrame({"signature": scored.names, "model": model, "coverage": scored.coverage_b})
     follow_up, covered = design.follow_up, np.flatnonzero(~np.isnan(scored.score_bs[:, 0]))
     scores_bs, base = scored.score_bs[covered][:, design.rows], survival.fit_cox(follow_up, design.covariates_sp)
     fits = survival.fit_each(follow_up, design.covariates_sp, scores_bs, base)
@@ -34,6 +38,7 @@ def fit_scores(design: Design | Untestable, scored: Scored) -> tuple[pd.DataFram
 
     terms = pd.DataFrame({name: values.ravel() for name, values in columns_bp.items()}).assign(
         signature=np.repeat(np.array(scored.names, dtype=object)[covered], len(term_p)),
+        model=model,
         term=[*design.label_p, "score"] * len(covered),
     )
     own = pd.DataFrame({name: values[:, -1] for name, values in columns_bp.items()}, index=covered).assign(

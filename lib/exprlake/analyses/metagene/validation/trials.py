@@ -1,7 +1,8 @@
-"""Scoring and testing signatures, a task per cohort."""
+"""Scoring and testing signatures, cohort by cohort."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,22 +16,18 @@ from exprlake.analyses.metagene.tables import DERIVED, SCORES
 from exprlake.analyses.metagene.validation import tables
 from exprlake.analyses.metagene.validation.clinical import Design, Untestable, adjusted, reduced, unadjusted
 from exprlake.analyses.metagene.validation.forests import Forest
-from exprlake.analyses.metagene.validation.models import fit_scores, pool
+from exprlake.analyses.metagene.validation.models import fit_scores, pool, unfitted
+from exprlake.analyses.tasks import dealt, undealt
 from exprlake.errors import counted, few
 from exprlake.lake.schema import Table
 from exprlake.stats.survival import kaplan_meier
 
+MAX_TASKS = 256
 _MODELS = ("alone", "full", "stepwise")
 _FOLLOWED = Table("followed", "The scores of patients with follow-up, which are pooled but not stored.", ())
-_OF_COHORTS = (
-    SCORES,
-    tables.MODELS,
-    tables.TERMS,
-    tables.SURVIVAL,
-    tables.FOREST,
-    tables.CONTROLS,
-    tables.CURVES,
-)
+_TESTS = Table("tests", "The columns of ``SURVIVAL`` that a cohort's forest gives.", ())
+Part = tuple[Table, pd.DataFrame]
+"""Some of one cohort's rows, without the columns that name it."""
 
 
 class Trial(NamedTuple):
@@ -43,19 +40,35 @@ class Trial(NamedTuple):
 def validate(
     context: Context[Any], trials: Sequence[Trial], signatures: Mapping[str, Signature]
 ) -> dict[Table, pd.DataFrame]:
-    tester = _Tester(dict(signatures), context.settings)
     label = f"Scoring {counted(len(signatures), 'signature')} in {counted(len(trials), 'cohort')}"
-    answers = context.map(tester, trials if signatures else [], label)
+    tasks = dealt(trials, MAX_TASKS) if trials and signatures else []
+    answers = undealt(context.map(_Tester(dict(signatures), context.settings), tasks, label))
+    gathered = partial(_gathered, list(zip(trials, answers, strict=False)))
 
-    def gathered(table: Table, columns: Sequence[str]) -> pd.DataFrame:
-        parts = [answer[table] for answer in answers if len(answer.get(table, ()))]
-        return (pd.concat(parts, ignore_index=True) if parts else pd.DataFrame()).reindex(columns=columns)
-
-    results = {table: gathered(table, table.schema.names[:-1]) for table in _OF_COHORTS}
+    stored = SCORES, tables.MODELS, tables.TERMS, tables.FOREST, tables.CONTROLS, tables.CURVES
+    results = {table: gathered(table, _columns(table)) for table in stored}
+    models, primary = results[tables.MODELS], context.settings.model
+    tests = gathered(_TESTS, ["cohort", "random_p", "best_size", "best_size_p"]).set_index("cohort")
+    own = models[(models["signature"] == DERIVED) & (models["model"] == primary)]
+    results[tables.SURVIVAL] = own.join(tests, on="cohort").reset_index(drop=True)
     followed = gathered(_FOLLOWED, ["signature", "cohort", "score", "time", "event", "overlap"])
-    pooled = pool(results[tables.MODELS], followed, context.settings.ties)
-    context.notes += _remarks(results[tables.MODELS], context.settings.model)
-    return results | {tables.POOLED: pooled.reindex(columns=tables.POOLED.schema.names[:-1])}
+    results[tables.POOLED] = pool(models, followed, context.settings.ties).reindex(columns=_columns(tables.POOLED))
+    context.notes += _remarks(models, primary)
+    return results
+
+
+def _columns(table: Table) -> list[str]:
+    return [name for name in table.schema.names if name != "analysis"]
+
+
+def _gathered(answers: list[tuple[Trial, list[Part]]], table: Table, columns: list[str]) -> pd.DataFrame:
+    found = [(trial, rows) for trial, parts in answers for kind, rows in parts if kind.name == table.name and len(rows)]
+    if not found:
+        return pd.DataFrame(columns=columns)
+    names = [(trial.cohort.name, trial.cohort.study, trial.overlap) for trial, rows in found for _ in range(len(rows))]
+    rows = pd.concat([rows for _, rows in found], ignore_index=True)
+    rows[["cohort", "study", "overlap"]] = pd.DataFrame(names)
+    return rows.reindex(columns=columns)
 
 
 @dataclass(frozen=True)
@@ -63,34 +76,33 @@ class _Tester:
     signatures: dict[str, Signature]
     settings: ModelSettings
 
-    def __call__(self, trial: Trial) -> dict[Table, pd.DataFrame]:
-        cohort, settings = trial.cohort, self.settings
+    def __call__(self, trials: Sequence[Trial]) -> list[list[Part]]:
+        return [list(self._parts(trial.cohort, trial.tested)) for trial in trials]
+
+    def _parts(self, cohort: Cohort, tested: bool) -> Iterator[Part]:
+        settings = self.settings
         genes, values_gs = scoring_values(cohort, settings)
         scored = score_all(genes, values_gs, self.signatures, settings.min_coverage)
-        rows = {SCORES: scored.rows(cohort)}
-        if not trial.tested:
-            return rows
+        yield SCORES, (scores := scored.rows(cohort))
+        if not tested:
+            return
 
         designs = _designs(cohort.samples, settings)
-        fitted = [[part.assign(model=name) for part in fit_scores(design, scored)] for name, design in designs.items()]
-        rows[tables.MODELS], rows[tables.TERMS] = (
-            pd.concat(parts, ignore_index=True) for parts in zip(*fitted, strict=True)
-        )
+        for model, design in designs.items():
+            if isinstance(design, Untestable):
+                yield tables.MODELS, unfitted(model, design, scored)
+                continue
+            models, terms = fit_scores(model, design, scored)
+            yield from ((tables.MODELS, models), (tables.TERMS, terms))
+            is_fitted = ((models["signature"] == DERIVED) & (models["status"] == "ok")).any()
+            if model == settings.model and is_fitted and isinstance(settings, MetageneSettings):
+                forest = Forest(cohort.name, genes, values_gs, self.signatures[DERIVED].genes, design, settings)
+                yield from zip((tables.FOREST, tables.CONTROLS, _TESTS), forest.grow(), strict=True)
+
         if isinstance(alone := designs["alone"], Design):
             outcomes = {"sample": cohort.samples["sample"].iloc[alone.rows], "time": alone.time, "event": alone.event}
-            rows[_FOLLOWED] = rows[SCORES].merge(pd.DataFrame(outcomes), on="sample")
-            rows[tables.CURVES] = _curves(rows[_FOLLOWED])
-
-        models, design = rows[tables.MODELS], designs[settings.model]
-        rows[tables.SURVIVAL] = own = models[(models["signature"] == DERIVED) & (models["model"] == settings.model)]
-        if isinstance(settings, MetageneSettings) and isinstance(design, Design) and (own["status"] == "ok").any():
-            forest = Forest(cohort.name, genes, values_gs, self.signatures[DERIVED].genes, design, settings)
-            rows[tables.FOREST], rows[tables.CONTROLS], tests = forest.grow()
-            rows[tables.SURVIVAL] = own.assign(**tests)
-        return {
-            table: part.assign(cohort=cohort.name, study=cohort.study, overlap=trial.overlap)
-            for table, part in rows.items()
-        }
+            followed = scores.merge(pd.DataFrame(outcomes), on="sample")
+            yield from ((_FOLLOWED, followed), (tables.CURVES, _curves(followed)))
 
 
 def _designs(samples: pd.DataFrame, settings: ModelSettings) -> dict[str, Design | Untestable]:
