@@ -1,11 +1,14 @@
 """The report in Chromium, opened from a folder with no network."""
 
 import csv
+import re
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
+from numpy.testing import assert_allclose
 from playwright.sync_api import expect, sync_playwright
 
 import exprlake as xl
@@ -43,6 +46,7 @@ def site(demo_run):
 
 
 def draw_all(page):
+    expect(page.locator("figure > .scroll")).to_have_count(page.locator("figure").count())
     for plot in page.locator(".plot").all():
         plot.scroll_into_view_if_needed()
         expect(plot.locator(".main-svg").first).to_be_visible(timeout=60_000)
@@ -56,12 +60,35 @@ def downloaded(page, button):
 
 def test_every_analysis_has_a_page_whose_charts_and_tables_draw(page, site):
     page.goto(f"{site}/index.html")
-    links = [link.get_attribute("href") for link in page.locator("nav > a:not(.brand)").all()]
+    links = [link.get_attribute("href") for link in page.locator("nav .links a").all()]
     assert {f"{job}.html" for job in jobs()} < set(links)
     for link in links:
         page.goto(f"{site}/{link}")
         draw_all(page)
-        expect(page.locator("figure.grid table")).to_have_count(page.locator("figure.grid").count())
+        expect(page.locator("figure.grid tbody tr:first-child")).to_have_count(page.locator("figure.grid").count())
+
+
+def test_every_figure_is_valid_plotly_and_takes_changes(demo_run):
+    lake = xl.Lake(demo_run / "lake")
+    for name in jobs():
+        for draw in vars(lake.result(name).figures).values():
+            assert draw().update_layout(title="mine", font_size=9).layout.title.text == "mine"
+
+
+def test_a_page_shows_the_figure_that_a_notebook_does(page, site, demo_run):
+    page.goto(f"{site}/coexpression_1.html")
+    draw_all(page)
+    shown = page.locator(".plot").last.evaluate("plot => plot.data[0].z.map(row => Array.from(row, String))")
+    cells = xl.Lake(demo_run / "lake").result("coexpression").figures.module_profiles(1).data[0]
+    assert_allclose(np.array(shown, float), cells.z, rtol=1e-6)
+
+
+def test_a_narrow_window_does_not_scroll_sideways(page, site):
+    page.set_viewport_size({"width": 420, "height": 800})
+    for name in ("index", "modulemap_1"):
+        page.goto(f"{site}/{name}.html")
+        draw_all(page)
+        assert page.evaluate("document.documentElement.scrollWidth") == 420
 
 
 def test_search_leads_to_a_gene_page_that_gathers_the_jobs(page, site):
@@ -73,6 +100,34 @@ def test_search_leads_to_a_gene_page_that_gathers_the_jobs(page, site):
         expect(page.locator(f"h2 a[href='{job}.html']")).to_be_visible()
     page.locator("td a[href^='modulemap_']").first.click()
     expect(page.locator(".crumb")).to_have_text(xl.modulemap.title)
+
+
+def test_a_gene_is_found_by_its_other_names_and_has_a_page_with_no_findings(page, lake, tmp_path):
+    genes = write(tmp_path / "genes.tsv", "symbol\taliases\nG1\tHER2|NEU\nG2\tNEU\nG40\tFAR\n")
+    lake.ingest([write(tmp_path / "a.tsv", matrix(30)), write(tmp_path / "b.tsv", matrix(50))], genes=genes)
+    page.goto(Path(lake.report(tmp_path / "report")).as_uri())
+    page.fill("#search", "her2")
+    page.press("#search", "Enter")
+    expect(page.locator("main")).to_have_text("G1Measured in 2 of 2 studies. Other names: HER2, NEU.")
+    for name, answer in (("far", "G40Measured in 1 of 2"), ("NEU", "this name: G1, G2."), ("G99", "No study")):
+        page.goto(f"{page.url.partition('#')[0]}#{name}")
+        expect(page.locator("main")).to_contain_text(answer)
+
+
+def test_a_genes_page_names_the_tissues_in_which_it_differs(page, site, demo_run):
+    tissues = xl.Lake(demo_run / "lake").frame("differential_tissues", name="default").query("feature == 'TOP2A'")
+    page.goto(f"{site}/gene.html#TOP2A")
+    rows = pd.read_csv(downloaded(page, page.get_by_text("Download CSV").first))
+    assert rows.significant.tolist() == [True]
+    assert rows.higher_in[0].split(", ") == tissues.tissue[tissues.estimate > 1.96 * tissues.std_error].tolist()
+
+
+def test_a_condition_leads_to_its_own_rows(page, site):
+    page.goto(f"{site}/index.html")
+    page.fill("#search", "basal breast-1")
+    page.locator("#found a", has_text="BREAST-1: subtype=basal").click()
+    expect(page.locator("td:nth-child(3)").first).to_have_text("BREAST-1: subtype=basal")
+    assert set(page.locator("td:nth-child(3)").all_text_contents()) == {"BREAST-1: subtype=basal"}
 
 
 def test_search_finds_modules_and_conditions_and_the_maps_cells_lead_to_modules(page, site):
@@ -94,7 +149,10 @@ def test_tables_sort_filter_and_download_and_figures_export(page, site, demo_run
     expect(grid.locator("tbody tr").first).to_contain_text(effects.gene[effects.estimate.idxmin()])
     grid.get_by_placeholder("Filter").fill("col")
     rows = pd.read_csv(downloaded(page, grid.get_by_text("Download CSV")))
-    assert sorted(rows.gene) == sorted(effects.gene[effects.gene.str.contains("COL")])
+    expected = effects[effects.gene.str.contains("COL")].sort_values("estimate")
+    assert list(rows.gene) == list(expected.gene)
+    assert_allclose(rows[["estimate", "q_value"]], expected[["estimate", "q_value"]], rtol=6e-5)
+    expect(grid.locator("th", has_text="estimate")).to_have_attribute("title", re.compile("log2"))
 
     draw_all(page)
     assert downloaded(page, page.get_by_role("button", name="SVG").first).read_text().startswith("<svg")
@@ -112,6 +170,15 @@ def test_labels_stay_text(page, lake, tmp_path):
     draw_all(page)
 
     assert set(TRICKY) <= set(page.locator(".ytick text").all_text_contents())
+    assert set(TRICKY[:2]) <= set(page.locator(".xtick text").all_text_contents())
+    page.locator(".plot").first.evaluate(
+        """plot => {
+            const curveNumber = plot.data.findIndex(trace => trace.text.some(text => text.includes("lung")));
+            const pointNumber = plot.data[curveNumber].text.findIndex(text => text.includes("lung"));
+            Plotly.Fx.hover(plot, [{ curveNumber, pointNumber }]);
+        }"""
+    )
+    expect(page.locator(".hovertext")).to_contain_text("<b>lung</b>")
     assert set(TRICKY) <= set(page.locator("td").all_text_contents())
     assert page.locator("main b, main i, main img").count() == 0
     with downloaded(page, page.get_by_text("Download CSV").last).open(encoding="utf-8-sig") as file:
@@ -120,6 +187,16 @@ def test_labels_stay_text(page, lake, tmp_path):
     page.press("#search", "Enter")
     expect(page.locator("h1")).to_have_text("<b>lung</b>")
     expect(page.locator("h2")).to_have_text("Differential expression")
+
+
+def test_the_overview_and_the_methods_describe_this_lake(page, lake, tmp_path):
+    values = (2 ** matrix(30, 4)).mask(np.arange(120).reshape(30, 4) < 3)
+    samples = pd.DataFrame({"study": "a", "sample": values.columns, "exclude": ["degraded", None, None, None]})
+    page.goto(Path(fill(lake, samples, values, "tpm").report(tmp_path / "report")).as_uri())
+    quality = page.locator("section", has=page.get_by_role("heading", name="Quality"))
+    expect(quality.locator("td")).to_have_text(["a", "tpm", "given", "4", "1", "4", "4", "2.50", "a", "S0", "degraded"])
+    page.get_by_role("link", name="Methods").click()
+    expect(page.locator("main p")).to_have_text(re.compile(r"4 samples from 1 study .*\d\. TPM [^.]* adding 1\.$"))
 
 
 def test_a_report_replaces_only_its_own_files(demo_lake, tmp_path):

@@ -6,7 +6,7 @@ A job's package has:
 - ``run.py``, with ``run(context) -> Outcome``;
 - ``cohorts.py``, which chooses the samples, and ``summary.py``, which words the findings, where ``run.py`` does not;
 - ``queries.py``, with the function of each ``Query``;
-- ``figures.py``, whose public functions take a ``Result`` and return a Plotly figure;
+- ``figures.py``, whose public functions take a ``Result`` and return a ``Drawing``;
 - ``pages.py``, with ``pages(result) -> list[Page]``, ``methods(result) -> str`` and, if the job says
   something of single genes, ``gene_facts(result) -> DataFrame``.
 

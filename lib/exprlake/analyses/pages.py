@@ -3,13 +3,16 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+import numpy as np
 import pandas as pd
-from plotly.graph_objects import Figure
+
+from exprlake.analyses.shared_columns import ENRICHED_FDR
+from exprlake.figures.style import Drawing
 
 
 @dataclass
 class Chart:
-    figure: Figure
+    figure: Drawing
     caption: str = ""
     wide: bool = False
     """Takes a whole row rather than half of one."""
@@ -19,12 +22,23 @@ class Chart:
 
 @dataclass
 class Grid:
-    """A sortable, searchable table with a download. Cells of columns named gene, gene_a and so on lead to genes."""
+    """A sortable, searchable table with a download.
 
-    rows: pd.DataFrame
+    Columns named gene, gene_a, genes and so on lead to genes. One that is wholly null is left out, and so is a
+    ``feature`` that only repeats ``gene``. Headings are explained from the job's table that has most of them.
+    """
+
+    rows: pd.DataFrame | Mapping[str, np.ndarray]
+    """Plain arrays are quicker, for pages that come in thousands."""
     caption: str = ""
     page_column: str | None = None
     """A column whose values, as text, are keys of the job's pages."""
+    if_empty: str = ""
+    """What to say in its place if it has no rows."""
+
+    @property
+    def is_empty(self) -> bool:
+        return not len(self.rows[next(iter(self.rows))])
 
 
 Blocks = list[str | Chart | Grid]
@@ -47,9 +61,24 @@ class Page:
     kind: str = ""
     """What the search calls such a page, for instance "module"."""
     terms: Mapping[str, str] = field(default_factory=dict)
-    """Other names under which the search finds this page, each with its kind, for instance "condition"."""
+    """Other names under which the search finds this page, each with its kind, for instance "condition".
+
+    The search leads to the rows of the first table that has the name in a cell.
+    """
 
 
 def sections_of(blocks: Mapping[str, Blocks]) -> list[Section]:
-    """By title, leaving out those with nothing to show."""
-    return [Section(title, own) for title, own in blocks.items() if own]
+    """By title, leaving out empty tables, and sections with nothing to show."""
+    sections = [Section(title, list(filter(None, map(_shown, own)))) for title, own in blocks.items()]
+    return [section for section in sections if section.blocks]
+
+
+def _shown(block: str | Chart | Grid) -> str | Chart | Grid:
+    return block.if_empty if isinstance(block, Grid) and block.is_empty else block
+
+
+def enriched_sets(enrichment: pd.DataFrame, among: str) -> Grid:
+    """The rows of a table with ``ENRICHMENT_COLUMNS`` that pass."""
+    passing = enrichment[enrichment["q_value"] <= ENRICHED_FDR].drop(columns=["list_size", "p_value"])
+    where = f"{among}, at a false discovery rate of {ENRICHED_FDR}."
+    return Grid(passing, f"Gene sets {where}", if_empty=f"No gene set stands out {where}" if len(enrichment) else "")

@@ -52,7 +52,7 @@ class Result:
     def _draw(self, drawing: Callable[..., Any], /, *arguments: Any, **options: Any) -> "Figure":
         from plotly.graph_objects import Figure
 
-        return Figure(drawing(self, *arguments, **options), _validate=False)
+        return Figure(drawing(self, *arguments, **options))
 
     def frame(self, table: Table | str) -> "pd.DataFrame":
         """One of the job's tables in pandas, with no JVM."""

@@ -4,45 +4,84 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-import plotly.graph_objects as go
+import pandas as pd
 
-from exprlake.figures.style import DOWN, GREY, INK, figure, line, points, rule
+from exprlake.figures.style import (
+    DOWN,
+    GREY,
+    INK,
+    LABELS_UP_TO,
+    UP,
+    Drawing,
+    Trace,
+    bars,
+    distinct,
+    dots,
+    figure,
+    line,
+    named_axis,
+    points,
+    rule,
+)
+
+RATIO_AXIS = {"type": "log", "tickvals": [0.001, 0.01, 0.1, 0.3, 1, 3, 10, 30, 100, 1000]}
+_FROM_THE_TOP = {"type": "category", "autorange": "reversed"}
 
 
-def histogram(values: np.ndarray, title: str, x: str, y: str, bins: Any = 60, **layout: Any) -> go.Figure:
+def histogram(values: np.ndarray, title: str, x: str, y: str, bins: Any = 60) -> Drawing:
     """Binned here, so that a page carries the bars and not the values."""
     counts, edges = np.histogram(values[np.isfinite(values)], bins)
-    bars = {"type": "bar", "x": (edges[1:] + edges[:-1]) / 2, "y": counts, "marker": {"color": DOWN}}
-    return figure([bars], title, x, y, bargap=0.05, **layout)
+    return figure([bars((edges[1:] + edges[:-1]) / 2, counts, DOWN)], title, x, y, bargap=0.05)
+
+
+def ranking(labels: Sequence[str] | pd.Series, values: Any, colours: Any, title: str, x: str) -> Drawing:
+    """Bars that lie on their sides, the first on top."""
+    trace = bars(values, distinct(labels, 36), colours, orientation="h", hovertext=labels, hoverinfo="text+x")
+    axis = _FROM_THE_TOP | {"dtick": 1, "tickfont": {"size": 10}}
+    return figure([trace], title, x, yaxis=axis, height=max(260, 120 + 20 * len(labels)))
 
 
 def forest(
-    labels: Sequence[str],
-    middle: Any,
-    lower: Any,
-    upper: Any,
-    title: str,
-    x: str,
-    *,
-    ratios: bool = False,
-    colours: Any = DOWN,
-) -> go.Figure:
+    labels: Sequence[str], middle: Any, lower: Any, upper: Any, colours: Any, title: str, x: str, ratios: bool = False
+) -> Drawing:
     """Estimates with intervals, the first on top. ``ratios`` puts them on a log axis about 1."""
     middle, lower, upper = (np.asarray(values, dtype=float) for values in (middle, lower, upper))
-    bars = {"array": upper - middle, "arrayminus": middle - lower, "color": INK, "thickness": 1.2, "width": 0}
-    estimates = points(middle, list(labels), error_x=bars, marker={"color": colours, "size": 9, "symbol": "square"})
+    limits = {"array": upper - middle, "arrayminus": middle - lower, "color": INK, "thickness": 1.2, "width": 0}
+    labelled = len(labels) <= LABELS_UP_TO
+    marker = {"color": colours, "size": 9 if labelled else 4, "symbol": "square"}
     return figure(
-        [estimates],
+        [points(middle, list(labels), error_x=limits, marker=marker)],
         title,
         x,
-        xaxis={"type": "log" if ratios else "linear"},
-        yaxis={"type": "category", "autorange": "reversed", "dtick": 1},
+        xaxis=RATIO_AXIS if ratios else {},
+        yaxis=_FROM_THE_TOP | ({"dtick": 1} if labelled else {"visible": False}),
         shapes=[rule("x", int(ratios), GREY, dash="dot")],
-        height=max(420, 120 + 22 * len(labels)),
+        height=max(420, 120 + 22 * len(labels)) if labelled else 900,
     )
 
 
-def qq(pairs: Mapping[str, tuple[np.ndarray, np.ndarray]], title: str, x: str, y: str) -> go.Figure:
+def strips(rows: pd.DataFrame, colours: Mapping[str, str], title: str, y: str, rules: Sequence[float]) -> Drawing:
+    """Each ``study``'s samples side by side. A row has a ``name``, a ``value``, and a ``kind`` among ``colours``."""
+    place, studies = rows["study"].factorize()
+    within = rows.groupby("study")["study"]
+    rows = rows.assign(x=place + 0.7 * ((within.cumcount() + 0.5) / within.transform("size") - 0.5))
+    traces = [
+        dots(own["x"], own["value"], own["name"], kind, colour, 7 if len(rows) < 300 else 4)
+        for kind, colour in colours.items()
+        if len(own := rows[rows["kind"] == kind])
+    ]
+    axis = named_axis(range(len(studies)), studies) | {"range": [-0.6, len(studies) - 0.4]}
+    shapes = [rule("y", at, width=1, dash="dot") for at in rules]
+    return figure(traces, title, y=y, xaxis=axis, shapes=shapes, showlegend=True)
+
+
+def up_and_down(x: pd.Series, y: pd.Series, names: pd.Series, called: pd.Series, up: pd.Series) -> list[Trace]:
+    """Features as points, coloured by their direction if they are called."""
+    kinds = (("not significant", ~called, GREY), ("down", called & ~up, DOWN), ("up", called & up, UP))
+    return [dots(x[own], y[own], names[own], kind, colour) for kind, own, colour in kinds]
+
+
+def qq(pairs: Mapping[str, tuple[np.ndarray, np.ndarray]], title: str, x: str, y: str) -> Drawing:
     """Quantiles of two sets of p-values against each other, on -log10 axes."""
     traces, top = [], 1.0
     for name, sides in pairs.items():
@@ -57,3 +96,8 @@ def qq(pairs: Mapping[str, tuple[np.ndarray, np.ndarray]], title: str, x: str, y
 
 def minus_log10(p: Any) -> np.ndarray:
     return -np.log10(np.maximum(np.asarray(p, dtype=float), 1e-300))
+
+
+def evenly(count: int, most: int) -> np.ndarray:
+    """Up to ``most`` of the places from 0 to ``count``, evenly spaced."""
+    return np.linspace(0, count - 1, min(count, most)).round().astype(int)

@@ -1,86 +1,86 @@
 """Samples in a plane, such as that of two components, coloured by whichever label the reader picks."""
 
-import colorsys
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-import plotly.graph_objects as go
 from plotly.colors import sample_colorscale
 
-from exprlake.figures.style import GREY, PALETTE, SEQUENTIAL, figure, points, shortened
+from exprlake.figures.style import GREY, PALETTE, SEQUENTIAL, Drawing, figure, legend_entry, points, shortened
 from exprlake.stats.labels import is_continuous, label_text, quantile_bins
 
-MOST_COLOURS = 40
+CIRCLE, DIAMOND, CROSS = 0, 2, 4
+MARKS = [(colour, symbol) for symbol in (CIRCLE, DIAMOND, CROSS) for colour in PALETTE]
+"""There are no more colours that everyone can tell apart, so further labels take them again in other shapes."""
 MENU_MARGIN = 84
+_LEGEND = {"orientation": "v", "yref": "paper", "y": 1, "yanchor": "top", "itemclick": False, "itemdoubleclick": False}
+
+
+class Entry(NamedTuple):
+    name: str = ""
+    colour: str = GREY
+    symbol: int = CIRCLE
 
 
 def labelled_scatter(
-    x: Any, y: Any, names: Any, labels: pd.DataFrame, title: str, x_title: str, y_title: str, **layout: Any
-) -> go.Figure:
+    x: Any,
+    y: Any,
+    names: Any,
+    labels: pd.DataFrame,
+    title: str,
+    x_title: str = "component 1",
+    y_title: str = "component 2",
+    height: int = 560,
+) -> Drawing:
     """``names`` show on hover. The first column of ``labels`` gives the colours, and a menu offers the others.
 
     All points are one trace that the menu only recolours, so tens of thousands stay smooth and the page small.
-    The legend is made of empty traces.
     """
     colourings = {str(name): _colouring(column) for name, column in labels.items()}
-    first, (codes, key) = next(iter(colourings.items()))
     entries = max(len(key) for _, key in colourings.values())
+    keys = {name: key + [Entry()] * (entries - len(key)) for name, (_, key) in colourings.items()}
+    markers = {name: _marker(codes, keys[name]) for name, (codes, _) in colourings.items()}
+    first = next(iter(keys))
     size = float(np.clip(180 / np.sqrt(len(labels)), 3, 8))
-    marker = {"color": codes, "colorscale": _scale(key, entries), "cmin": 0, "cmax": entries}
-    marker |= {"size": size, "opacity": 0.8}
+    marker = markers[first] | {"cmin": 0, "cmax": entries, "size": size, "opacity": 0.8}
     cloud = points(x, y, text=names, hovertemplate="%{text}<extra></extra>", marker=marker, showlegend=False)
-    legend = [
-        points([None], [None], name=name, showlegend=bool(name), marker={"color": colour, "size": 9})
-        for name, colour in _padded(key, entries)
-    ]
-    buttons = [_button(name, *colouring, entries) for name, colouring in colourings.items()]
-    # The menu has a row to itself, below the title and Plotly's mode bar.
-    menu = {"buttons": buttons, "x": 0, "xanchor": "left", "y": 1.01, "yanchor": "bottom"}
-    defaults = {
-        "height": 560,
-        "showlegend": True,
-        "legend": {"title": {"text": first}, "itemclick": False, "itemdoubleclick": False, "font": {"size": 11}},
-        **({"updatemenus": [menu], "margin": {"t": MENU_MARGIN}} if len(buttons) > 1 else {}),
-    }
-    return figure([cloud, *legend], title, x_title, y_title, **(defaults | layout))
+    layout: dict[str, Any] = {"legend": _LEGEND | {"title": {"text": first}, "font": {"size": 11}}}
+    if len(keys) > 1:
+        # The menu has a row to itself, below the title and Plotly's mode bar.
+        buttons = [_button(name, markers[name], key) for name, key in keys.items()]
+        menu = {"buttons": buttons, "x": 0, "xanchor": "left", "y": 1.01, "yanchor": "bottom"}
+        layout |= {"updatemenus": [menu], "margin": {"t": MENU_MARGIN}}
+    legend = [legend_entry(*entry) for entry in keys[first]]
+    return figure([cloud, *legend], title, x_title, y_title, height=height, showlegend=True, **layout)
 
 
-def _colouring(labels: pd.Series) -> tuple[np.ndarray, list[tuple[str, str]]]:
-    """Each point's place in a key of names and colours. Numbers go in bins, and rare labels share a grey."""
+def _colouring(labels: pd.Series) -> tuple[np.ndarray, list[Entry]]:
+    """Each point's place in a key. Numbers go in bins, and rare labels share a grey."""
     if is_continuous(labels):
         labels = quantile_bins(labels)
         levels = list(labels.cat.categories)
-        colours = sample_colorscale(SEQUENTIAL, np.linspace(0, 0.95, len(levels)))
+        marks = [(colour, CIRCLE) for colour in sample_colorscale(SEQUENTIAL, np.linspace(0, 0.95, len(levels)))]
     else:
-        levels = sorted(labels.value_counts().sort_index().nlargest(MOST_COLOURS).index)
-        colours = [*PALETTE, *map(_further_colour, range(MOST_COLOURS))]
+        levels, marks = sorted(labels.value_counts().sort_index().nlargest(len(MARKS)).index), MARKS
     codes = pd.Index(levels).get_indexer(pd.Index(labels))
-    key = [(shortened(label_text(level)), colour) for level, colour in zip(levels, colours, strict=False)]
+    key = [Entry(shortened(label_text(level)), *mark) for level, mark in zip(levels, marks, strict=False)]
     if (codes < 0).any():
-        key.append(("other" if labels[codes < 0].notna().any() else "unknown", GREY))
-    return np.where(codes < 0, len(levels), codes).astype(np.uint8), key
+        key.append(Entry("other" if labels[codes < 0].notna().any() else "unknown"))
+    return np.where(codes < 0, len(levels), codes).astype(np.int8), key
 
 
-def _further_colour(number: int) -> str:
-    """Hues a golden angle apart, alternately dark and light."""
-    channels = colorsys.hls_to_rgb(number * 0.382 % 1, (0.38, 0.68)[number % 2], 0.75)
-    return "#" + "".join(f"{round(255 * channel):02X}" for channel in channels)
+def _marker(codes: np.ndarray, key: list[Entry]) -> dict[str, Any]:
+    symbols = np.array([entry.symbol for entry in key], np.int8)
+    scale = [(code / len(key), entry.colour) for code, entry in enumerate([*key, Entry()])]
+    return {"color": codes, "colorscale": scale, "symbol": symbols[codes] if symbols.any() else CIRCLE}
 
 
-def _padded(key: list[tuple[str, str]], entries: int) -> list[tuple[str, str]]:
-    return key + [("", GREY)] * (entries - len(key))
-
-
-def _scale(key: list[tuple[str, str]], entries: int) -> list[tuple[float, str]]:
-    return [(code / entries, colour) for code, (_, colour) in enumerate(_padded(key, entries + 1))]
-
-
-def _button(label: str, codes: np.ndarray, key: list[tuple[str, str]], entries: int) -> dict[str, Any]:
-    names, colours = zip(*_padded(key, entries), strict=True)
+def _button(label: str, marker: dict[str, Any], key: list[Entry]) -> dict[str, Any]:
+    names, colours, symbols = zip(*key, strict=True)
     by_trace = {
-        "marker.color": [codes, *colours],
-        "marker.colorscale": [_scale(key, entries)],
+        "marker.color": [marker["color"], *colours],
+        "marker.symbol": [marker["symbol"], *symbols],
+        "marker.colorscale": [marker["colorscale"]],
         "name": ["", *names],
         "showlegend": [False, *map(bool, names)],
     }

@@ -1,86 +1,95 @@
-"""The pages about the compendium itself."""
+"""The first page: what the lake holds, how sound it is, and what was run on it."""
 
 import pandas as pd
-from plotly.graph_objects import Figure
 
-from exprlake.analyses.pages import Chart, Grid, Page, Section
-from exprlake.analyses.result import Result
+from exprlake.analyses.pages import Blocks, Chart, Grid, Page, sections_of
 from exprlake.compendium.tables import INGESTED, SAMPLES, STUDIES
 from exprlake.errors import counted
-from exprlake.figures.style import DOWN, GREY, UP, figure
+from exprlake.figures.style import DOWN, GREY, UP, Drawing, bars, distinct, figure
 from exprlake.lake.snapshot import Snapshot
-from exprlake.report.quality import quality_page, raw_methods
-from exprlake.version import __version__
+from exprlake.report.render import Entry
 
 TISSUES_SHOWN = 30
+_COLOURS = {"cancer": UP, "normal": DOWN, "other or unknown": GREY}
 
 
-def compendium_pages(snapshot: Snapshot) -> list[Page]:
-    studies, samples = snapshot.frame(STUDIES), snapshot.frame(SAMPLES)
-    studies = studies.assign(samples=studies["samples"].map(len))
-    studies = studies.sort_values("matrix", key=lambda names: names != INGESTED, kind="stable")
-    ingested = studies[studies["matrix"] == INGESTED]
-    size = (
-        f"{counted(len(ingested), 'study', 'studies')} with {counted(len(samples), 'sample')}, measured on "
-        f"{counted(ingested['feature_list'].nunique(), 'distinct list')} of features."
+def overview_page(snapshot: Snapshot, entries: list[Entry]) -> Page:
+    stored = snapshot.frame(STUDIES)
+    stored["samples"] = stored["samples"].map(len)
+    studies = stored[stored["matrix"] == INGESTED].set_index("study")
+    samples = (
+        snapshot.frame(SAMPLES).reindex(columns=["study", "sample", "tissue", "disease", "exclude"]).astype(object)
     )
-    charts = [Chart(_by_tissue(samples), wide=True)] if "tissue" in samples and len(samples) else []
-    shown = [
-        "study",
-        "matrix",
-        "platform",
-        "samples",
-        "features",
-        "genes",
-        "missing",
-        "scale",
-        "scale_origin",
+    derived = stored[stored["matrix"] != INGESTED].groupby("matrix")["samples"].agg(studies="size", samples="sum")
+    analyses = pd.DataFrame(
+        [(entry.title, entry.result.job.question, entry.result.run.run) for entry in entries],
+        columns=["analysis", "question", "run"],
+    )
+    sections: dict[str, Blocks] = {
+        "Studies": [*_studies(studies, samples), Grid(derived.reset_index(), "Harmonised matrices.")],
+        "Analyses": [Grid(analyses, page_column="analysis", if_empty="None has been run.")],
+        "Quality": _quality(studies, samples),
+        "Runs": [Grid(_runs(snapshot), "Every change to the lake, latest first.")],
+    }
+    return Page("Overview", sections_of(sections), key="index", terms=dict.fromkeys(studies.index, "study"))
+
+
+def _studies(studies: pd.DataFrame, samples: pd.DataFrame) -> Blocks:
+    disease = samples["disease"].where(samples["disease"].isin(_COLOURS), "other or unknown")
+    tissues = samples[["study", "tissue"]].dropna().astype(str).drop_duplicates()
+    listed = studies.assign(
+        tissues=tissues.groupby("study")["tissue"].agg(", ".join),
+        **{side: (disease == side).groupby(samples["study"]).sum() for side in ("cancer", "normal")},
+    )
+    shown = ["platform", "samples", "cancer", "normal", "features", "genes", "tissues"]
+    return [
+        f"{counted(len(studies), 'study', 'studies')} with {counted(len(samples), 'sample')}, measured on "
+        f"{counted(studies['feature_list'].nunique(), 'distinct list')} of features.",
+        *([Chart(_by_tissue(samples["tissue"], disease), wide=True)] if len(tissues) else []),
+        Grid(listed[shown].reset_index()),
     ]
-    runs = pd.DataFrame(
-        [
-            (
-                run.run,
-                run.job,
-                run.analysis,
-                f"{run.finished:%Y-%m-%d %H:%M}",
-                (run.finished - run.started).total_seconds(),
-                *run.summary[:1],
-            )
-            for run in snapshot.runs[::-1]
-        ]
-    ).rename(columns=dict(enumerate(["run", "job", "analysis", "finished (UTC)", "seconds", "summary"])))
-    sections = [Section("Studies", [size, *charts, Grid(studies[shown])]), Section("Runs", [Grid(runs)])]
-    return [Page("Overview", sections, key="index"), *filter(None, [quality_page(snapshot)])]
 
 
-def methods_page(results: list[Result]) -> Page:
-    data = (
-        f"Analyses were run with exprlake {__version__}. Values were put on the log2 scale study by study: array "
-        "intensities were floored at 10, counts plus 0.5 were converted to counts per million, and 1 was added "
-        "to TPM. Where genes were analysed, each was represented in each study by its probe with the fewest "
-        "missing values and then the highest mean."
+def _by_tissue(tissue: pd.Series, disease: pd.Series) -> Drawing:
+    counts = pd.crosstab(tissue.fillna("unknown").astype(str), disease)
+    shown = counts.loc[counts.sum(axis=1).nlargest(TISSUES_SHOWN).index]
+    names = distinct(shown.index, 24)
+    traces = [bars(names, shown[side], colour, name=side) for side, colour in _COLOURS.items() if side in shown]
+    title = "Samples by tissue" + (f": the largest {len(shown)} of {len(counts):,}" if len(shown) < len(counts) else "")
+    return figure(traces, title, y="samples", barmode="stack", xaxis={"type": "category"}, showlegend=True)
+
+
+def _quality(studies: pd.DataFrame, samples: pd.DataFrame) -> Blocks:
+    by_study = samples.groupby("study")
+    checks = studies[["scale", "scale_origin", "samples"]].assign(
+        excluded=by_study["exclude"].count(),
+        no_tissue=by_study.size() - by_study["tissue"].count(),
+        no_disease=by_study.size() - by_study["disease"].count(),
+        percent_missing=100 * studies["missing"] / studies["samples"] / studies["features"],
     )
-    sections = [Section("Data", [data, *(raw_methods(results[0].snapshot) if results else ())])]
-    for result in results:
-        settings, job = result.settings, result.job
-        selection = f" Samples were selected by the condition {settings.where}." if settings.where else ""
-        source = f"The method follows {job.citation}; the random seed was {settings.seed}."
-        text = f"{job.module('pages').methods(result)}{selection} {source}"
-        sections.append(Section(job.title if result.name == "default" else f"{job.title}: {result.name}", [text]))
-    return Page("Methods", sections, key="methods")
-
-
-def _by_tissue(samples: pd.DataFrame) -> Figure:
-    colours = {"cancer": UP, "normal": DOWN, "other or unknown": GREY}
-    disease = samples.get("disease", pd.Series(None, samples.index)).astype(object)
-    counts = pd.crosstab(
-        samples["tissue"].astype(object).fillna("unknown"),
-        disease.where(disease.isin(colours), "other or unknown"),
-    )
-    counts = counts.loc[counts.sum(axis=1).nlargest(TISSUES_SHOWN).index]
-    bars = [
-        {"type": "bar", "name": name, "x": counts.index, "y": counts[name], "marker": {"color": colour}}
-        for name, colour in colours.items()
-        if name in counts
+    excluded = samples[["study", "sample", "exclude"]].dropna().rename(columns={"exclude": "reason"})
+    return [
+        f"Values are missing in {counted((studies['missing'] > 0).sum(), 'study', 'studies')}, and the scale was "
+        f"inferred for {(studies['scale_origin'] == 'inferred').sum():,}. "
+        f"The lake has {counted(len(excluded), 'excluded sample')}.",
+        Grid(
+            checks.sort_values("percent_missing", ascending=False, kind="stable").reset_index(),
+            "Each study's scale, its samples that are excluded or lack a label, and its missing values.",
+        ),
+        Grid(excluded, "Excluded samples, which no analysis uses."),
     ]
-    return figure(bars, "Samples by tissue", y="samples", barmode="stack", xaxis={"type": "category"}, height=360)
+
+
+def _runs(snapshot: Snapshot) -> pd.DataFrame:
+    rows = [
+        (
+            run.run,
+            run.job,
+            run.analysis,
+            f"{run.finished:%Y-%m-%d %H:%M}",
+            (run.finished - run.started).total_seconds(),
+            "".join(run.summary[:1]),
+        )
+        for run in snapshot.runs[::-1]
+    ]
+    return pd.DataFrame(rows, columns=["run", "job", "analysis", "finished (UTC)", "seconds", "summary"])

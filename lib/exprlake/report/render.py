@@ -1,22 +1,23 @@
-"""Pages to HTML. Text is escaped by the templates, and data travel as JSON that scripts insert as text."""
+"""Pages to HTML. Text is escaped by the templates, and data travel packed, for scripts to insert as text."""
 
 import hashlib
-import json
 import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
-import numpy as np
-import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
-from plotly.io.json import to_json_plotly
 
 from exprlake.analyses.pages import Chart, Grid, Page
 from exprlake.analyses.result import Result
+from exprlake.lake.schema import Table
 from exprlake.lake.snapshot import Snapshot
 from exprlake.paths import base_name
+from exprlake.report.grids import grid_data, plain_columns
+from exprlake.report.packing import packed
 from exprlake.version import __version__
 
 
@@ -25,93 +26,57 @@ class Entry:
     """An analysis's place in the site."""
 
     result: Result
-    title: str
-    stem: str
 
-    @classmethod
-    def of(cls, result: Result) -> Self:
-        if result.name == "default":
-            return cls(result, result.job.title, result.job.name)
-        return cls(result, f"{result.job.title}: {result.name}", f"{result.job.name}.{_slug(result.name)}")
+    @property
+    def title(self) -> str:
+        job, name = self.result.job, self.result.name
+        return job.title if name == "default" else f"{job.title}: {name}"
+
+    @cached_property
+    def stem(self) -> str:
+        job, name = self.result.job, self.result.name
+        return job.name if name == "default" else f"{job.name}.{_slug(name)}"
+
+    def file(self, key: str = "") -> str:
+        return f"{self.stem}_{_slug(key)}.html" if key else f"{self.stem}.html"
 
 
 class Renderer:
-    def __init__(self, folder: Path, snapshot: Snapshot, own_pages: list[Page], entries: list[Entry]) -> None:
-        self.folder = folder
-        self.templates = Environment(
-            loader=PackageLoader(__package__), autoescape=True, undefined=StrictUndefined, trim_blocks=True
+    def __init__(self, folder: Path, snapshot: Snapshot, navigation: Mapping[str, str]) -> None:
+        """``navigation`` has titles by file."""
+        templates = Environment(
+            loader=PackageLoader(__package__),
+            autoescape=True,
+            undefined=StrictUndefined,
+            trim_blocks=True,
+            lstrip_blocks=True,
+            auto_reload=False,
         )
-        links = [(page.title, f"{page.key}.html") for page in own_pages]
-        self.templates.globals |= {
-            "lake": base_name(snapshot.storage.uri),
-            "run": snapshot.number,
-            "version": __version__,
-            "navigation": [
-                *links[:-1],
-                *((entry.title, f"{entry.stem}.html") for entry in entries),
-                links[-1],
-            ],
-            "block_data": _block_data,
-        }
-        self.templates.tests |= {
-            "chart": lambda x: isinstance(x, Chart),
-            "grid": lambda x: isinstance(x, Grid),
-        }
+        lake = base_name(snapshot.storage.uri)
+        templates.globals |= {"lake": lake, "run": snapshot.number, "version": __version__, "navigation": navigation}
+        templates.tests["grid"] = lambda block: isinstance(block, Grid)
+        self.folder, self.templates = folder, templates
 
-    def write(self, page: Page, entry: Entry | None = None) -> None:
-        stem = entry.stem if entry else page.key
-        html = self.templates.get_template("page.html").render(page=page, entry=entry, stem=stem, title=page.title)
-        (self.folder / page_file(stem, page.key if entry else "")).write_text(html, "utf-8")
+    def write(
+        self, file: str, page: Page, files: Mapping[str, str], tables: Sequence[Table], entry: Entry | None = None
+    ) -> None:
+        """``files`` has the pages that this one may lead to, by key, and ``tables`` explain its columns."""
+        blocks = (block for section in page.sections for block in section.blocks if not isinstance(block, str))
+        data = Markup(packed([_block_data(block, files, tables) for block in blocks]))
+        current = entry.file() if entry else file
+        self._write(file, "page.html", title=page.title, current=current, page=page, entry=entry, data=data)
 
     def write_gene_page(self) -> None:
-        html = self.templates.get_template("gene.html").render(stem="gene", title="Gene")
-        (self.folder / "gene.html").write_text(html, "utf-8")
+        self._write("gene.html", "gene.html", title="Gene", current="")
+
+    def _write(self, file: str, template: str, **values: Any) -> None:
+        (self.folder / file).write_text(self.templates.get_template(template).render(values), "utf-8")
 
 
-def page_file(stem: str, key: str) -> str:
-    return f"{stem}_{_slug(key)}.html" if key else f"{stem}.html"
-
-
-def script(function: str, data: Any) -> str:
-    """A page that is opened from a folder cannot fetch JSON, but it can load a script."""
-    return f"{function}({json.dumps(data, separators=(',', ':'))});"
-
-
-def columns_of(rows: pd.DataFrame) -> list[list[Any]]:
-    """Plain values, with None for missing and five digits for floats."""
-    columns = []
-    for _, column in rows.items():
-        if pd.api.types.is_float_dtype(column):
-            values = column.to_numpy(float, na_value=np.nan).tolist()
-            columns.append([(int(x) if x % 1 == 0 else float(f"{x:.5g}")) if abs(x) < np.inf else None for x in values])
-        else:
-            columns.append([_plain(x) for x in column.astype(object).where(column.notna(), None)])
-    return columns
-
-
-def _plain(value: Any) -> Any:
-    if isinstance(value, np.ndarray | list | tuple):
-        return ", ".join(map(str, value))
-    value = value.item() if isinstance(value, np.generic) else value
-    return value if isinstance(value, str | int | float | None) else str(value)
-
-
-def _block_data(block: Chart | Grid, stem: str) -> Markup:
-    if isinstance(block, Chart):
-        links = {label: page_file(stem, key) for label, key in block.links.items()}
-        text = to_json_plotly({"figure": block.figure.to_dict(), "links": links})
-    else:
-        keys = block.rows[block.page_column] if block.page_column else ()
-        pages = {str(key): page_file(stem, str(key)) for key in set(keys) if not pd.isna(key)}
-        names = [str(name) for name in block.rows]
-        data = {
-            "names": names,
-            "columns": columns_of(block.rows),
-            "pageColumn": block.page_column,
-            "pages": pages,
-        }
-        text = json.dumps(data, separators=(",", ":"))
-    return Markup(text.replace("<", "\\u003c"))
+def _block_data(block: Chart | Grid, files: Mapping[str, str], tables: Sequence[Table]) -> dict[str, Any]:
+    if isinstance(block, Grid):
+        return grid_data(plain_columns(block.rows), tables, block.page_column, files)
+    return {**block.figure, "links": [(label, files[key]) for label, key in block.links.items()]}
 
 
 def _slug(text: str) -> str:

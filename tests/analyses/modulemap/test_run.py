@@ -215,7 +215,7 @@ def test_the_map_leads_to_modules_and_conditions_can_be_found(result, monkeypatc
     assert ("part-1" in found) == (labelled == 4)
     charts = [b for page in found.values() for s in page.sections for b in s.blocks if isinstance(b, Chart) and b.links]
     for chart in charts:
-        assert set(chart.figure.data[0].y) == set(chart.links)
+        assert set(chart.figure["data"][0]["y"]) == set(chart.links)
         assert all(found[key].kind == "module" for key in chart.links.values())
     assert len(charts) > 24
     assert found["in BREAST-1"].terms["BREAST-1: subtype=basal"] == "condition"

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
-from plotly.graph_objects import Figure
 
 from exprlake.analyses.atlas.annotations import usable_labels
 from exprlake.analyses.atlas.stored import by_component, similarity_matrix
@@ -15,11 +14,11 @@ from exprlake.compendium.tables import SAMPLES
 from exprlake.errors import InputError, counted
 from exprlake.figures.heatmap import heatmap
 from exprlake.figures.scatter import labelled_scatter
-from exprlake.figures.style import DOWN, INK, figure, line, points
+from exprlake.figures.style import DOWN, INK, Drawing, bars, figure, line, points
 from exprlake.stats.trees import average_tree, profile_tree
 
 
-def scatter(result: Result, x: int = 1, y: int | None = None, colour: str | None = None) -> Figure:
+def scatter(result: Result, x: int = 1, y: int | None = None, colour: str | None = None) -> Drawing:
     """Samples on component ``x`` and, by default, the next. A menu offers the other labels to colour by."""
     scores, used = by_component(result.frame("scores"), "score"), result.frame("samples")
     y = y or min(x + 1, scores.shape[1])
@@ -33,36 +32,36 @@ def scatter(result: Result, x: int = 1, y: int | None = None, colour: str | None
     first = colour or next(name for name in [*result.facts["group_by"], "group"] if name in labels)
     names = used["sample"] + " (" + used["study"] + ")\n" + used["group_name"].fillna("")
     shares = result.frame("components").set_index("component")["variance_explained"]
-    titles = [f"component {number} ({shares[number]:.1%})" for number in (x, y)]
+    across, up = (f"component {number} ({shares[number]:.1%})" for number in (x, y))
     labels = labels[list(dict.fromkeys([first, *labels]))]
-    return labelled_scatter(scores[x], scores[y], names, labels, f"Components {x} and {y}", titles[0], titles[1])
+    return labelled_scatter(scores[x], scores[y], names, labels, f"Components {x} and {y}", across, up)
 
 
-def scree(result: Result) -> Figure:
+def scree(result: Result) -> Drawing:
     """Each component's share of the variance, and their running total."""
     components = result.frame("components")
     x, shares = components["component"], components["variance_explained"]
-    bars = {"type": "bar", "x": x, "y": shares, "name": "each", "marker": {"color": DOWN}}
     total = line(x, shares.cumsum(), INK, name="running total", mode="lines+markers", hoverinfo="x+y")
     axes = {"xaxis": {"dtick": 1 + len(x) // 21}, "yaxis": {"tickformat": ".0%", "hoverformat": ".2%"}}
-    return figure([bars, total], "Variance explained", "component", "share of the variance", **axes)
+    traces = [bars(x, shares, DOWN, name="each"), total]
+    return figure(traces, "Variance explained", "component", "share of the variance", **axes)
 
 
-def annotation_shares(result: Result) -> Figure:
+def annotation_shares(result: Result) -> Drawing:
     """The share of each component's variance that study and each label explain, adjusted for their levels."""
     shares = result.frame("annotations").pivot(index="annotation", columns="component", values="adjusted_share")
     shares = shares.loc[shares.mean(axis=1).sort_values(ascending=False).index]
     columns = [f"PC{number}" for number in shares]
     title = "What the components follow"
-    return heatmap(shares.to_numpy(), list(shares.index), columns, title, "share", diverging=False, limit=1)
+    return heatmap(shares.to_numpy(), shares.index, columns, title, "share", diverging=False, limit=1)
 
 
 def similarity(
     result: Result, features: int | None = None, scope: str = "all", groups: Sequence[str] | None = None
-) -> Figure:
+) -> Drawing:
     """Groups against groups, with their tree: on all features or the most variable, for all groups or some."""
     matrix = similarity_matrix(result, scope, features, groups)
-    values, names = matrix.to_numpy(), list(matrix.index)
+    values, names = matrix.to_numpy(), matrix.index
     tree = average_tree(values)
     on = f"the {features:,} most variable" if features else "all"
     title = f"Similarity of {'the subset of ' * (scope == 'subset')}groups on {on} {result.facts['level']}s"
@@ -72,19 +71,19 @@ def similarity(
     )
 
 
-def tree_agreement(result: Result) -> Figure:
+def tree_agreement(result: Result) -> Drawing:
     """How well the tree on all features survives on fewer."""
     traces = []
     for scope, rows in result.frame("agreement").groupby("scope"):
         rows = rows[rows["features_a"] == rows["features_a"].max()]
         x, y = [rows["features_a"].iloc[0], *rows["features_b"]], [1.0, *rows["correlation"]]
         traces.append(points(x, y, name=scope, mode="lines+markers"))
-    axes = {"xaxis": {"type": "log"}, "yaxis": {"rangemode": "tozero"}}
+    axes = {"xaxis": {"type": "log", "tickformat": ","}, "yaxis": {"range": [0, 1.05]}}
     title = "Agreement with the tree on all features"
     return figure(traces, title, "most variable features", "cophenetic correlation", **axes)
 
 
-def biclusters(result: Result) -> Figure:
+def biclusters(result: Result) -> Drawing:
     """The most variable features in each group, less their mean over groups, with both trees."""
     groups = similarity_matrix(result, "subset" if result.settings.subset else "all")
     means = result.frame("group_means").pivot(index="feature", columns="group_name", values="mean")[groups.index]
@@ -98,7 +97,7 @@ def biclusters(result: Result) -> Figure:
     return heatmap(
         centred,
         rows,
-        list(groups.index),
+        groups.index,
         f"The {len(rows):,} most variable {result.facts['level']}s by group",
         "log2, about the mean",
         limit=float(np.quantile(np.abs(centred), 0.98)),

@@ -5,18 +5,17 @@ import pandas as pd
 from exprlake.analyses.atlas import figures
 from exprlake.analyses.atlas.stored import by_component
 from exprlake.analyses.names import of_one_gene, short_names
-from exprlake.analyses.pages import Blocks, Chart, Grid, Page, Section
+from exprlake.analyses.pages import Blocks, Chart, Grid, Page, enriched_sets, sections_of
 from exprlake.analyses.result import Result
-from exprlake.analyses.shared_columns import ENRICHED_FDR
 
 NAMED = 8
 
 
 def pages(result: Result) -> list[Page]:
-    sections = [Section("Components", _components(result))]
-    if len(result.frame("groups")):
-        sections += [Section("Groups", _groups(result)), Section("Clusters of features", _clusters(result))]
-    return [Page(result.job.title, sections)]
+    sections, groups = {"Components": _components(result)}, result.frame("groups")["group_name"]
+    if len(groups):
+        sections |= {"Groups": _groups(result), "Clusters of features": _clusters(result)}
+    return [Page(result.job.title, sections_of(sections), terms=dict.fromkeys(groups, "condition"))]
 
 
 def _components(result: Result) -> Blocks:
@@ -37,11 +36,11 @@ def _components(result: Result) -> Blocks:
     if len(annotations):
         caption = "Each label is judged on the samples that have it, and allowing for its number of levels."
         blocks.append(Chart(figures.annotation_shares(result), caption))
-    blocks.append(Grid(ends, "The components, with the features of the highest and lowest loadings."))
-    if len(annotations):
-        caption = "A label that adds little within studies cannot be told from the studies that carry it."
-        blocks.append(Grid(annotations, caption))
-    return blocks
+    return [
+        *blocks,
+        Grid(ends, "The components, with the features of the highest and lowest loadings."),
+        Grid(annotations, "A label that adds little within studies cannot be told from the studies that carry it."),
+    ]
 
 
 def _groups(result: Result) -> Blocks:
@@ -60,7 +59,7 @@ def _groups(result: Result) -> Blocks:
 
 
 def _clusters(result: Result) -> Blocks:
-    features, enriched = result.frame("clusters"), result.frame("enrichment").query(f"q_value <= {ENRICHED_FDR}")
+    features, enriched = result.frame("clusters"), enriched_sets(result.frame("enrichment"), "in the clusters")
     features = features.assign(name=short_names(features), cluster=features["cluster"].astype("Int64"))
     clusters = features.groupby("cluster").agg(
         features=("feature", "size"),
@@ -68,20 +67,16 @@ def _clusters(result: Result) -> Blocks:
         lowest_in=("lowest_in", "first"),
         genes=("name", lambda names: ", ".join(sorted(set(names)))),
     )
-    if result.settings.gene_sets:
-        clusters.insert(3, "best_gene_set", enriched.groupby("cluster")["gene_set"].first())
-    blocks: Blocks = [
+    clusters.insert(3, "best_gene_set", pd.DataFrame(enriched.rows).groupby("cluster")["gene_set"].first())
+    return [
         Chart(figures.biclusters(result), "Point at a row for its feature and cluster.", wide=True),
         Grid(clusters.reset_index(), "Clusters, from the top of the heat map down."),
+        enriched,
     ]
-    if len(enriched):
-        blocks.append(
-            Grid(enriched.drop(columns=["list_size", "p_value"]), f"Sets at a false discovery rate of {ENRICHED_FDR}.")
-        )
-    return blocks
 
 
 def gene_facts(result: Result) -> pd.DataFrame:
+    """Its level and variance over all samples, the component in which it weighs most, and any cluster that it is in."""
     features, loadings = result.frame("features"), by_component(result.frame("loadings"), "loading").to_numpy()
     strongest = abs(loadings).argmax(axis=1)
     features = features.assign(

@@ -1,51 +1,59 @@
 """Figures of ``coexpression``. Those of one module take its number, and by default the largest."""
 
-import numpy as np
-import pandas as pd
-from plotly.graph_objects import Figure
+from collections.abc import Collection
 
-from exprlake.analyses.coexpression.stored import edges_of
+import numpy as np
+
+from exprlake.analyses.coexpression.figure_labels import module_labels
+from exprlake.analyses.parts import arrays_of, rows_of
 from exprlake.analyses.result import Result
+from exprlake.errors import InputError
+from exprlake.figures.charts import evenly
 from exprlake.figures.heatmap import heatmap
 from exprlake.figures.network import Edge, Stroke, network
-from exprlake.figures.style import DOWN, GREY, INK, UP, figure, line, points, rule
+from exprlake.figures.style import DOWN, GREY, INK, UP, Drawing, figure, line, points, rule
 
-DRAWN_EDGES, PROFILED_EDGES, DRAWN_MODULES, DRAWN_COMPONENTS = 150, 64, 60, 5000
-_LOG = {"type": "log", "dtick": "D2", "minorloglabels": "complete"}
+DRAWN_EDGES, PROFILED_EDGES, DRAWN_MODULES, DRAWN_COMPONENTS, DRAWN_DATASETS = 150, 40, 60, 5000, 400
+_LOG = {
+    "type": "log",
+    "tickvals": [step * 10.0**power for power in range(-3, 6) for step in (1, 3)],
+    "tickformat": "~r",
+}
 _STROKES = {
     "gained": Stroke(GREY),
     "lost": Stroke(DOWN),
-    "gained, negative": Stroke(GREY, dash="dot"),
-    "lost, negative": Stroke(DOWN, dash="dot"),
+    "gained, negative": Stroke(GREY, "dot"),
+    "lost, negative": Stroke(DOWN, "dot"),
 }
 
 
-def module_network(result: Result, module: int = 1) -> Figure:
+def module_network(result: Result, module: int = 1) -> Drawing:
     """A module's genes and edges. Its three most connected genes are orange."""
     edges, title = _drawn_edges(result, module, DRAWN_EDGES)
     kinds = edges["direction"] + np.where(edges["case_mean"] < 0, ", negative", "")
-    hubs = result.frame("overview")["members"][module - 1].split(", ")[:3]
     drawn = list(map(Edge, edges["gene_a"], edges["gene_b"], kinds))
-    return network(drawn, title, styles=_STROKES, colours=dict.fromkeys(hubs, UP))
+    return network(drawn, title, _STROKES, dict.fromkeys(_members(result, module)[:3], UP))
 
 
-def module_profiles(result: Result, module: int = 1) -> Figure:
+def module_profiles(result: Result, module: int = 1) -> Drawing:
     """A module's edges in every dataset, with the case datasets left of the line."""
     edges, title = _drawn_edges(result, module, PROFILED_EDGES)
-    profiles = np.stack(result.frame("profiles")["profile"][edges.index].tolist())
-    return _by_dataset(result, profiles, (edges["gene_a"] + " - " + edges["gene_b"]).tolist(), title, "comparable r")
+    profiles = arrays_of(result, "profiles")["profile"][edges["row"]]
+    return _by_dataset(
+        result, np.stack(list(profiles)), edges["gene_a"] + " - " + edges["gene_b"], title, "correlation"
+    )
 
 
-def module_activity(result: Result) -> Figure:
+def module_activity(result: Result) -> Drawing:
     """The activity of the largest modules in every dataset, with those of one cluster together."""
     overview, activity = result.frame("overview")[:DRAWN_MODULES], result.frame("activity").query("kind == 'module'")
-    numbers = overview.sort_values(["cluster", "module"])["module"]
+    overview = overview.sort_values(["cluster", "module"])
     values = activity.pivot(index="number", columns="dataset", values="activity")
-    values = values.reindex(index=numbers, columns=result.frame("datasets")["dataset"])
-    return _by_dataset(result, values.to_numpy(float), [f"Module {n}" for n in numbers], "Activity", "mean Pearson r")
+    values = values.reindex(index=overview["module"], columns=result.frame("datasets")["dataset"])
+    return _by_dataset(result, values.to_numpy(float), module_labels(overview), "Activity", "mean correlation")
 
 
-def degrees(result: Result) -> Figure:
+def degrees(result: Result) -> Drawing:
     """How many genes have each number of edges."""
     genes = result.frame("genes").groupby("degree")["gene"].agg(count="size", names=lambda own: ", ".join(own[:5]))
     hover = {"text": genes["names"], "hovertemplate": "%{y} with %{x} edges: %{text}<extra></extra>"}
@@ -53,7 +61,7 @@ def degrees(result: Result) -> Figure:
     return figure([marks], "Degree distribution", "edges", "genes", xaxis=_LOG, yaxis=_LOG)
 
 
-def size_and_diameter(result: Result) -> Figure:
+def size_and_diameter(result: Result) -> Drawing:
     """Each component's diameter against its size, with the fit by which modules are chosen."""
     components = result.frame("components").query("diameter > 0")
     chosen = components["module"].notna()
@@ -68,16 +76,26 @@ def size_and_diameter(result: Result) -> Figure:
     return figure(traces, "Size and diameter", "edges", "diameter", xaxis=_LOG, yaxis=_LOG)
 
 
-def _drawn_edges(result: Result, module: int, most: int) -> tuple[pd.DataFrame, str]:
+def _members(result: Result, module: int) -> list[str]:
+    """Most connected first."""
+    members = arrays_of(result, "overview")["members"]
+    if not 1 <= module <= len(members):
+        raise InputError(f"'{result.name}' has no module {module}; it has {len(members)}, from 1.")
+    return str(members[module - 1]).split(", ")
+
+
+def _drawn_edges(result: Result, module: int, most: int) -> tuple[dict[str, np.ndarray], str]:
     """Of a large module, the edges among its most connected genes."""
-    edges = edges_of(result, module)
-    place = {gene: k for k, gene in enumerate(result.frame("overview")["members"][module - 1].split(", "))}
-    later = np.maximum(edges["gene_a"].map(place), edges["gene_b"].map(place))
-    part = f": {most} of {len(edges):,} edges" if len(edges) > most else ""
-    return edges.loc[later.sort_values(kind="stable").index[:most]], f"Module {module}{part}"
+    place = {gene: rank for rank, gene in enumerate(_members(result, module))}
+    edges = arrays_of(result, "edges", module=module) | {"row": rows_of(result, "edges", module=module)}
+    later = [max(place[a], place[b]) for a, b in zip(edges["gene_a"], edges["gene_b"], strict=True)]
+    drawn, part = np.argsort(later, kind="stable")[:most], f": {most} of {len(later):,} edges" * (len(later) > most)
+    return {name: column[drawn] for name, column in edges.items()}, f"Module {module}{part}"
 
 
-def _by_dataset(result: Result, values: np.ndarray, rows: list[str], title: str, unit: str) -> Figure:
-    datasets = result.frame("datasets")
-    divide = rule("x", datasets["is_case"].sum() - 0.5)
-    return heatmap(values, rows, datasets["dataset"].tolist(), title, unit, limit=1, shapes=[divide], plot_bgcolor=GREY)
+def _by_dataset(result: Result, values: np.ndarray, rows: Collection[str], title: str, unit: str) -> Drawing:
+    names, is_case = arrays_of(result, "datasets", "dataset", "is_case").values()
+    shown = evenly(len(names), DRAWN_DATASETS)
+    divide = rule("x", is_case[shown].sum() - 0.5)
+    title += f", in {len(shown)} of {len(names):,} datasets" if len(shown) < len(names) else ", by dataset"
+    return heatmap(values[:, shown], rows, names[shown], title, unit, limit=1, shapes=[divide], plot_bgcolor=GREY)

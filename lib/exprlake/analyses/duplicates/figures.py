@@ -1,12 +1,10 @@
 """Figures of ``duplicates``."""
 
-from plotly.graph_objects import Figure
-
 from exprlake.analyses.result import Result
-from exprlake.figures.style import figure, line, points
+from exprlake.figures.style import Drawing, figure, line, points
 
 
-def margins(result: Result) -> Figure:
+def margins(result: Result) -> Drawing:
     """Each pair's correlation against its closest rival's."""
     traces = [
         points(
@@ -19,4 +17,6 @@ def margins(result: Result) -> Figure:
         for kind, pairs in result.frame("pairs").groupby("kind")
     ]
     diagonal = line([0, 1], [0, 1], dash="dot")
-    return figure([*traces, diagonal], "Pairs and their rivals", "best rival's correlation", "correlation")
+    return figure(
+        [*traces, diagonal], "Pairs and their rivals", "best rival's correlation", "correlation", showlegend=True
+    )

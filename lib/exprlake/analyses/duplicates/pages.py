@@ -1,16 +1,25 @@
 """The report's page for ``duplicates``."""
 
 from exprlake.analyses.duplicates import figures
-from exprlake.analyses.pages import Chart, Grid, Page, Section
+from exprlake.analyses.pages import Blocks, Chart, Grid, Page, sections_of
 from exprlake.analyses.result import Result
 
 
 def pages(result: Result) -> list[Page]:
     pairs = result.frame("pairs")
-    by_study = pairs.groupby(["study_a", "study_b"]).size().sort_values(ascending=False).rename("pairs").reset_index()
-    chart = Chart(figures.margins(result), "The further above the line, the less a match can be chance.", wide=True)
-    sections = [Section("Studies", [Grid(by_study)]), Section("Pairs", [chart, Grid(pairs)])]
-    return [Page(result.job.title, sections if len(pairs) else [])]
+    if pairs.empty:
+        return [Page(result.job.title, [])]
+    by_study = pairs.groupby(["study_a", "study_b"]).size().sort_values(ascending=False, kind="stable")
+    sections: dict[str, Blocks] = {
+        "Studies": [
+            Grid(by_study.reset_index(name="pairs"), "Studies that seem to share samples, or to repeat their own.")
+        ],
+        "Pairs": [
+            Chart(figures.margins(result), "The further above the line, the less a match can be chance.", wide=True),
+            Grid(pairs, "Surest first. Nothing is removed: a reason in a sample sheet's exclude column does that."),
+        ],
+    }
+    return [Page(result.job.title, sections_of(sections))]
 
 
 def methods(result: Result) -> str:

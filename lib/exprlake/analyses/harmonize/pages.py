@@ -2,45 +2,36 @@
 
 from exprlake.analyses.harmonize import figures
 from exprlake.analyses.harmonize.settings import METHODS
-from exprlake.analyses.pages import Chart, Grid, Page, Section
+from exprlake.analyses.pages import Blocks, Chart, Grid, Page, Section, sections_of
+from exprlake.analyses.parts import part_of
 from exprlake.analyses.result import Result
 
 
 def pages(result: Result) -> list[Page]:
     populations = result.frame("populations")
-    own = [Page(name, _sections(result, name), name, "population") for name in populations["population"]]
+    own = [_population_page(result, name) for name in populations["population"]]
     if len(own) == 1:
         return [Page(result.job.title, own[0].sections)]
-    overview = Section(
-        "Populations",
-        [
-            Chart(figures.study_share(result), "Among the samples that the correction was learnt from.", wide=True),
-            Grid(populations, "Each name leads to that population's page.", page_column="population"),
+    overview: Blocks = [
+        Chart(figures.study_share(result), "Among the samples that the correction was learnt from.", wide=True),
+        Grid(populations, "Each name leads to that population's page.", "population"),
+    ]
+    return [Page(result.job.title, [Section("Populations", overview), own[0].sections[0]]), *own]
+
+
+def _population_page(result: Result, population: str) -> Page:
+    studies, mixes = (part_of(result, table, population=population) for table in ("studies", "mixes"))
+    mingled = "Like samples should mingle. Colour by a label to see that unlike ones, such as normals, still part."
+    alike = "The correction assumes that these shares are alike in all studies."
+    sections: dict[str, Blocks] = {
+        "Before and after": [
+            Chart(figures.before(result, population), "Studies that lie apart differ by laboratory or platform."),
+            Chart(figures.after(result, population), mingled),
         ],
-    )
-    return [Page(result.job.title, [own[0].sections[0], overview]), *own]
-
-
-def _sections(result: Result, population: str) -> list[Section]:
-    studies, mixes = (
-        rows[rows["population"] == population].drop(columns="population")
-        for rows in map(result.frame, ("studies", "mixes"))
-    )
-    charts = [
-        Chart(figures.before(result, population), "Studies that lie apart differ by laboratory or platform."),
-        Chart(
-            figures.after(result, population),
-            "Like samples should mingle. Colour by a label to see that unlike ones, such as normals, still part.",
-        ),
-    ]
-    sections = [
-        Section(f"Before and after: {population}", [*charts]),
-        Section("Studies", [Grid(studies, "A fidelity near 1 means that differences within the study were kept.")]),
-    ]
-    if len(mixes):
-        caption = "The correction assumes that these shares are alike in all studies."
-        sections.append(Section("Make-up", [Grid(mixes.sort_values(["label", "value", "study"]), caption)]))
-    return sections
+        "Studies": [Grid(studies, "A fidelity near 1 means that differences within the study were kept.")],
+        "Make-up": [Grid(mixes.sort_values(["label", "value", "study"]), alike)],
+    }
+    return Page(population, sections_of(sections), population, "population")
 
 
 def methods(result: Result) -> str:

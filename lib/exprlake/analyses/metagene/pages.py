@@ -5,19 +5,22 @@ import pandas as pd
 from exprlake.analyses.metagene import figures
 from exprlake.analyses.metagene.summary import ADJUSTMENT
 from exprlake.analyses.metagene.tables import DERIVED
-from exprlake.analyses.pages import Blocks, Chart, Grid, Page, sections_of
+from exprlake.analyses.pages import Blocks, Chart, Grid, Page, enriched_sets, sections_of
+from exprlake.analyses.parts import part_of
 from exprlake.analyses.result import Result
-from exprlake.analyses.shared_columns import ENRICHED_FDR
 from exprlake.errors import counted, few
 
 DRAWN_SIGNATURES, LISTED_HUBS = 8, 500
 _GENES = ["rank", "gene", "score", "selected", "seed", "connected_types", "hub_cohorts", "cohorts"]
 _RATIO = ["hazard_ratio", "lower", "upper", "p_value"]
 _FIT = [*_RATIO, "overlap", "status", "samples", "events", "coverage", "covariates"]
+_SURVIVAL_CHECKS = ["random_p", "best_size", "best_size_p", "proportional_p"]
+_HUBS = ["gene", "feature", "connectivity", "lower", "upper", "mean_rank", "p_value", "q_value"]
 _NETWORK = "Orange genes are seeds. The best connected genes are shown, each with its strongest links."
 _SHARED = "The weighted overlap of two seeds' members; negative where they relate to them in opposite ways."
+_CURVES = "Patients above and below the median score, with 95% limits. Ticks are censored."
 _CUMULATIVE = (
-    "Bands hold 95% of the controls. The best point flatters: quote the whole signature, or the corrected best_size_p."
+    "Bands hold 95% of the controls. The best point flatters: quote the whole signature, or the corrected best size p."
 )
 
 
@@ -35,11 +38,11 @@ def pages(result: Result) -> list[Page]:
         *_literature(result, DERIVED),
         Grid(cohorts.drop(columns=["study", "fingerprint"]), "Each cohort has a page of its own.", "cohort"),
     ]
-    sections = {
+    sections: dict[str, Blocks] = {
         "The signature": signature,
         "Survival": _survival(result),
         "Other signatures": _other_signatures(result),
-        "Gene sets": _gene_sets(result, DERIVED),
+        "Gene sets": [enriched_sets(part_of(result, "enrichment", gene_list=DERIVED), "in the signature, seeds aside")],
         "Seeds and cohorts": derivation,
     }
     names = dict.fromkeys([*cohorts["cohort"], *models["cohort"]])
@@ -50,14 +53,14 @@ def _survival(result: Result) -> Blocks:
     survival, pooled = result.frame("survival"), result.frame("pooled")
     if survival.empty:
         return []
-    shown = survival[["cohort", *_FIT[:6], "random_p", "best_size", "best_size_p", "proportional_p", *_FIT[6:]]]
-    table = Grid(shown, "The primary model in each cohort; random_p compares it with random signatures.", "cohort")
+    shown = survival[["cohort", *_FIT[:-1], *_SURVIVAL_CHECKS, "covariates"]]
+    table = Grid(shown, "The primary model in each cohort. Random p compares it with random signatures.", "cohort")
     if not (survival["status"] == "ok").any():
         return [table]
     caption = f"Highest score against lowest, {ADJUSTMENT[result.settings.model]}. Grey is no independent test."
     return [
         Chart(figures.hazard_ratios(result), caption),
-        Chart(figures.kaplan_meier(result), "The cohort with the most events, independent if any is."),
+        Chart(figures.kaplan_meier(result), f"The cohort with the most events, independent if any is. {_CURVES}"),
         Chart(figures.cumulative_forest(result), _CUMULATIVE, wide=True),
         table,
         Grid(pooled[pooled["signature"] == DERIVED].drop(columns="signature"), "Pooled over cohorts."),
@@ -77,53 +80,53 @@ def _other_signatures(result: Result) -> Blocks:
 
 
 def _cohort_page(result: Result, cohort: str) -> Page:
-    def own(table: str) -> pd.DataFrame:
-        rows = result.frame(table)
-        return rows[rows["cohort"] == cohort].drop(columns="cohort")
-
-    survival: Blocks = []
-    if len(models := own("models")):
-        survival += [f"This cohort is no independent test: {reason}." for reason in models["overlap"].dropna()[:1]]
-        survival += [Chart(figures.kaplan_meier(result, cohort))] if len(own("curves")) else []
-        survival += [Chart(figures.cumulative_forest(result, cohort), _CUMULATIVE)] if len(own("forest")) else []
-        survival += [Grid(models[["signature", "model", *_FIT, "remark"]], "The score in each model.")]
-        survival += [Grid(terms, "Every coefficient.")] if len(terms := own("terms")) else []
-    network: Blocks = [
-        f"Not used: {status.replace('_', ' ')}." for status in own("cohorts")["status"] if status != "ok"
-    ]
-    if len(connected := own("connectivity").query("connectivity > 0")):
-        shown = ["gene", "feature", "connectivity", "lower", "upper", "mean_rank", "p_value", "q_value"]
-        best = connected.nlargest(LISTED_HUBS, "connectivity")[shown]
-        network += [
-            Chart(figures.seed_network(result, cohort), _NETWORK),
-            Chart(figures.shared_neighbourhoods(result, cohort), _SHARED),
-            *_literature(result, cohort),
-            Grid(own("seeds"), "How each seed fits the others."),
-            Grid(best.drop(columns=["feature"] * best["feature"].equals(best["gene"])), "The best connected genes."),
-        ]
-    sections = {
-        "Survival": survival,
-        "Seed network": network,
-        "Gene sets": _gene_sets(result, cohort),
+    sections: dict[str, Blocks] = {
+        "Survival": _cohort_survival(result, cohort),
+        "Seed network": _cohort_network(result, cohort),
+        "Gene sets": [enriched_sets(part_of(result, "enrichment", gene_list=cohort), "among the hubs, seeds aside")],
     }
-    return Page(f"{result.job.title}: {cohort}", sections_of(sections), key=cohort, kind="cohort")
+    return Page(cohort, sections_of(sections), cohort, "cohort")
+
+
+def _cohort_survival(result: Result, cohort: str) -> Blocks:
+    if (models := part_of(result, "models", cohort=cohort)).empty:
+        return []
+    blocks: Blocks = [f"This cohort is no independent test: {reason}." for reason in models["overlap"].dropna()[:1]]
+    if len(part_of(result, "curves", cohort=cohort)):
+        blocks.append(Chart(figures.kaplan_meier(result, cohort), _CURVES))
+    if len(part_of(result, "forest", cohort=cohort, control="none")):
+        blocks.append(Chart(figures.cumulative_forest(result, cohort), _CUMULATIVE))
+    return [
+        *blocks,
+        Grid(models[["signature", "model", *_FIT, "remark"]], "The score in each model."),
+        Grid(part_of(result, "terms", cohort=cohort), "Every coefficient."),
+    ]
+
+
+def _cohort_network(result: Result, cohort: str) -> Blocks:
+    connectivity = part_of(result, "connectivity", cohort=cohort)
+    if (connected := connectivity[connectivity["connectivity"] > 0]).empty:
+        statuses = part_of(result, "cohorts", cohort=cohort)["status"]
+        return [
+            f"Not used to derive the signature: {status.replace('_', ' ')}." for status in statuses if status != "ok"
+        ]
+    return [
+        Chart(figures.seed_network(result, cohort), _NETWORK),
+        Chart(figures.shared_neighbourhoods(result, cohort), _SHARED),
+        *_literature(result, cohort),
+        Grid(part_of(result, "seeds", cohort=cohort), "How each seed fits the others."),
+        Grid(connected.nlargest(LISTED_HUBS, "connectivity")[_HUBS], "The best connected genes."),
+    ]
 
 
 def _literature(result: Result, cohort: str) -> Blocks:
-    if cohort not in set(result.frame("literature")["cohort"]):
+    if part_of(result, "literature", cohort=cohort).empty:
         return []
     return [Chart(figures.literature_share(result, cohort), "Bars are a standard error; dotted lines are chance.")]
 
 
-def _gene_sets(result: Result, gene_list: str) -> Blocks:
-    rows = result.frame("enrichment")
-    rows = rows[(rows["gene_list"] == gene_list) & (rows["q_value"] <= ENRICHED_FDR)]
-    among = "the signature" if gene_list == DERIVED else "the hubs"
-    caption = f"Sets enriched in {among}, seeds aside, at a false discovery rate of {ENRICHED_FDR}."
-    return [Grid(rows.drop(columns=["gene_list", "p_value"]), caption)] if len(rows) else []
-
-
 def gene_facts(result: Result) -> pd.DataFrame:
+    """How closely it follows the seed genes over all tumour types. Selected genes make the signature."""
     return result.frame("genes")[_GENES]
 
 

@@ -1,17 +1,28 @@
 """The map of modules by conditions, whole or in part."""
 
-from collections.abc import Collection
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from plotly.graph_objects import Figure
 from scipy.cluster.hierarchy import leaves_list
 
 from exprlake.analyses.modulemap import tables
+from exprlake.analyses.parts import arrays_of
 from exprlake.analyses.result import Result
-from exprlake.figures.heatmap import LABELS_UP_TO, category_axis
-from exprlake.figures.style import DIVERGING, GREY, INK, figure, points, shortened
+from exprlake.figures.heatmap import category_axis, colour_bar
+from exprlake.figures.style import (
+    DIVERGING,
+    GREY,
+    INK,
+    LABELS_UP_TO,
+    Drawing,
+    bars,
+    blank,
+    distinct,
+    figure,
+    points,
+    shortened,
+)
 from exprlake.stats.trees import profile_tree
 
 LABEL_LENGTH = 46
@@ -19,14 +30,9 @@ ALIKE = 0.5
 """Two modules repeat each other if this share of the smaller one's genes is in both."""
 
 
-def distinct(labels: Collection[str], length: int = LABEL_LENGTH) -> list[str]:
-    """Short labels for an axis, which would merge equal ones."""
-    short: dict[str, None] = {}
-    for label in (shortened(label, length) for label in labels):
-        while label in short:
-            label += "\N{ZERO WIDTH SPACE}"
-        short[label] = None
-    return list(short)
+def condition_names(rows: Any) -> Any:
+    """From a frame, or from arrays by name."""
+    return rows["category"] + ": " + rows["annotation"]
 
 
 class Map:
@@ -38,13 +44,15 @@ class Map:
             number: shortened(f"{number} {name}", LABEL_LENGTH) for number, name in self.modules["name"].items()
         }
         self.conditions = result.frame(tables.CONDITIONS)
-        self.conditions["condition"] = self.conditions["category"] + ": " + self.conditions["annotation"]
+        self.conditions["condition"] = condition_names(self.conditions)
         self.samples = result.frame(tables.SAMPLES)
         held = self.samples[["category", "annotations"]].explode("annotations").dropna().astype(str)
-        names = (held["category"] + ": " + held["annotations"]).to_numpy()
-        self.arrays_of = {name: rows.to_numpy() for name, rows in held.groupby(names).groups.items()}
+        names = condition_names(held.rename(columns={"annotations": "annotation"})).to_numpy()
+        self.marked_by = {name: rows.to_numpy() for name, rows in held.groupby(names).groups.items()}
         self.cells = self.conditions[self.conditions["condition"].isin(self._one_name_each())]
-        self.genes_of = {number: set(genes) for number, genes in result.frame(tables.GENES).groupby("module")["gene"]}
+        self.genes_of = {
+            number: set(arrays_of(result, "genes", "gene", module=number)["gene"]) for number in self.labels
+        }
 
     def _one_name_each(self) -> pd.Series:
         """A contrast goes by the name that most categories use, and a general annotation by the most particular."""
@@ -54,7 +62,7 @@ class Map:
             technical=names["annotation"].str.startswith("platform="),
             rank=uses.where(names["general"], -uses),
             length=names["annotation"].str.len(),
-            marked=[self.arrays_of[name].tobytes() for name in names["condition"]],
+            marked=[self.marked_by[name].tobytes() for name in names["condition"]],
         )
         return names.sort_values(["technical", "rank", "length", "condition"]).drop_duplicates("marked")["condition"]
 
@@ -70,9 +78,9 @@ class Map:
                 break
         return cells[cells["module"].isin(chosen)]
 
-    def draw(self, cells: pd.DataFrame, title: str) -> Figure:
+    def draw(self, cells: pd.DataFrame, title: str) -> Drawing:
         if cells.empty:
-            return figure([], f"{title}: no module is tied to a condition")
+            return blank(f"{title}: no module is tied to a condition")
         grid = signed_shares(cells)
         rows = np.array([self.labels[number] for number in grid.index], object)
         columns = pd.Series(distinct(grid.columns), grid.columns)
@@ -88,8 +96,7 @@ class Map:
                 "colorscale": DIVERGING,
                 "zmin": -100,
                 "zmax": 100,
-                "colorbar": {"title": {"text": "% of arrays repressed (-) or induced (+)", "side": "right"}}
-                | {"thickness": 12, "lenmode": "pixels", "len": 280, "y": 1, "yanchor": "top"},
+                "colorbar": colour_bar("% of arrays repressed (-) or induced (+)", 280),
                 "hovertemplate": "%{y}<br>%{x}<br>%{z}% of arrays<extra></extra>",
             },
             points(
@@ -109,26 +116,24 @@ class Map:
                 marker={"color": INK, "symbol": "triangle-down", "size": 4 if small else 8},
                 hoverinfo="x",
             ),
-            {
-                "type": "bar",
-                "orientation": "h",
-                "x": self.modules["genes"][grid.index].to_numpy(),
-                "y": rows,
-                "xaxis": "x2",
-                "marker": {"color": GREY, "line": {"width": 0}},
-                "showlegend": False,
-                "hovertemplate": "%{y}: %{x} genes<extra></extra>",
-            },
+            bars(
+                self.modules["genes"][grid.index],
+                rows,
+                GREY,
+                orientation="h",
+                xaxis="x2",
+                showlegend=False,
+                hovertemplate="%{y}: %{x} genes<extra></extra>",
+            ),
         ]
         height = 900 if len(rows) > LABELS_UP_TO else 420 + 13 * len(rows)
         return figure(
             traces,
             title,
-            xaxis=category_axis(len(columns), [0, 0.9]) | {"tickangle": -60 if len(columns) < 40 else -90},
+            xaxis=category_axis(len(columns), [0, 0.9]),
             yaxis=category_axis(len(rows), [0, 0.97], downwards=True),
             xaxis2={"domain": [0.91, 1], "title": {"text": "genes"}, "nticks": 3},
             yaxis2={"domain": [0.975, 1], "visible": False, "fixedrange": True},
-            legend={"orientation": "h", "x": 0.9, "xanchor": "right", "y": 1, "yanchor": "bottom"},
             height=height,
         )
 

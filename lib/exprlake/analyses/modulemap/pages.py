@@ -1,46 +1,49 @@
 """The report's pages for ``modulemap``: the map, its parts, each category's conditions, and each module."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 
 from exprlake.analyses.modulemap import figures, tables
 from exprlake.analyses.modulemap.map_figure import Map, recurring, signed_shares
 from exprlake.analyses.modulemap.module_figure import ARRAYS_SHOWN, GENES_SHOWN, Modules
-from exprlake.analyses.pages import Blocks, Chart, Grid, Page, Section
+from exprlake.analyses.pages import Blocks, Chart, Grid, Page, Section, sections_of
+from exprlake.analyses.parts import arrays_of
 from exprlake.analyses.result import Result
 from exprlake.errors import counted, few
-from exprlake.figures.heatmap import LABELS_UP_TO
+from exprlake.figures.style import LABELS_UP_TO
 
 MODULES_PER_MAP, CONDITIONS_PER_MAP = 50, 55
 _MODULE_COLUMNS = ["module", "name", "genes", "sets", "induced", "repressed", "conditions", "validation_p"]
-_TIE_COLUMNS = ["annotation", "direction", "general", "hits", "arrays", "q_value"]
+_TIE_COLUMNS = ["direction", "general", "hits", "arrays", "q_value"]
+_HITS = "Specific conditions first. Hits are those of a condition's arrays in which the module moves."
 _CLICK = "Click a cell to open its module."
 
 
 def pages(result: Result) -> list[Page]:
-    sets = result.frame(tables.SETS).dropna(axis="columns", how="all")
-    tested = Section("Gene sets", [Grid(sets, "Every set, with the arrays in which it is induced and repressed.")])
+    sets = result.frame(tables.SETS).sort_values("induced", ascending=False, kind="stable")
+    tested = Grid(sets, "Every set, with the arrays in which it is induced and repressed.")
     whole = Map(result)
     if whole.modules.empty:
-        return [Page(result.job.title, [tested])]
-    modules, cells = Modules(result, whole), recurring(whole.cells)
+        return [Page(result.job.title, [Section("Gene sets", [tested])])]
+    modules, cells, listed = Modules(result, whole), recurring(whole.cells), whole.modules.reset_index()
     parts = _parts(whole, cells)
-    categories = [_category_page(whole, str(name), ties) for name, ties in whole.conditions.groupby("category")]
-    conditions = whole.conditions.groupby(["category", "annotation", "general", "arrays"])["module"].nunique()
-    sections = [
-        Section("The map", _maps(whole, cells, parts)),
-        Section(
-            "Modules",
-            [
-                Grid(whole.modules.reset_index()[_MODULE_COLUMNS], "Induced and repressed count arrays.", "module"),
-                Chart(figures.kept_share(result), "A module is the part of its sets that moves together."),
-            ],
-        ),
-        Section("Conditions", [_with_category_links(conditions.reset_index(name="modules"))]),
-        tested,
+    sections: dict[str, Blocks] = {
+        "The map": _maps(whole, cells, parts),
+        "Modules": [
+            Grid(listed[_MODULE_COLUMNS], "Induced and repressed count arrays.", "module"),
+            Chart(figures.kept_share(result), "A module is the part of its sets that moves together."),
+        ],
+        "Conditions": [_conditions(whole)],
+        "Gene sets": [tested],
+    }
+    return [
+        Page(result.job.title, sections_of(sections)),
+        *(_module_page(modules, about) for about in listed.to_dict("records")),
+        *(_category_page(whole, str(name), ties) for name, ties in whole.conditions.groupby("category")),
+        *(page for page, _ in parts),
     ]
-    own = [_module_page(modules, row) for row in whole.modules.reset_index().to_dict("records")]
-    return [Page(result.job.title, sections), *own, *categories, *(page for page, _ in parts)]
 
 
 def _chart(whole: Map, cells: pd.DataFrame, title: str, caption: str) -> Chart:
@@ -81,14 +84,21 @@ def _parts(whole: Map, cells: pd.DataFrame) -> list[tuple[Page, str]]:
     return parts
 
 
+def _conditions(whole: Map) -> Grid:
+    counts = whole.conditions.groupby(["category", "annotation", "general", "arrays"])["module"].nunique()
+    rows = counts.reset_index(name="modules").sort_values(["general", "modules"], ascending=[True, False])
+    caption = "How many modules are tied to each condition. A general one marks most of its category's arrays."
+    return Grid(rows.assign(page="in " + rows["category"]), caption, "page")
+
+
 def _category_page(whole: Map, category: str, ties: pd.DataFrame) -> Page:
     cells = whole.leading(whole.cells[whole.cells["category"] == category], MODULES_PER_MAP)
     listed = ties.sort_values(["general", "p_value"]).join(whole.modules["name"], on="module")
     blocks: Blocks = [
         _chart(whole, cells, f"Leading modules of {category}", "Modules that repeat a better one are left out."),
         Grid(
-            listed[["module", "name", *_TIE_COLUMNS]],
-            "Specific annotations first. Hits are those of their arrays in which the module moves.",
+            listed[["module", "name", "condition", *_TIE_COLUMNS]],
+            _HITS,
             "module",
         ),
     ]
@@ -96,13 +106,8 @@ def _category_page(whole: Map, category: str, ties: pd.DataFrame) -> Page:
     return Page(f"Conditions of {category}", [Section("Modules", blocks)], f"in {category}", "category", terms)
 
 
-def _with_category_links(rows: pd.DataFrame) -> Grid:
-    return Grid(rows.assign(page="in " + rows["category"]), "How many modules are tied to each condition.", "page")
-
-
 def _module_page(modules: Modules, about: dict) -> Page:
     number = about["module"]
-    genes, sources, ties = (modules.rows(table, number) for table in ("genes", "sources", "conditions"))
     opening = (
         f"{about['genes']:,} of the {about['candidates']:,} genes in {counted(about['sets'], 'set')} move together "
         f"(leave-one-out p = {about['validation_p']:.2g}). The module is induced in "
@@ -110,18 +115,23 @@ def _module_page(modules: Modules, about: dict) -> Page:
     )
     caption = (
         f"Up to {GENES_SHOWN} best genes, in up to {ARRAYS_SHOWN} arrays where the module is induced (left) or "
-        "repressed (right). Beside them are the sets that hold each gene, and below them the arrays' annotations."
+        "repressed (right). Beside them are the sets that hold each gene. Below them are its conditions, each marked "
+        "only in the categories where it is significant."
     )
-    sections = [
-        Section("Expression", [opening, Chart(modules.draw(number), caption, wide=True)]),
-        Section("Conditions", [Grid(ties[["category", *_TIE_COLUMNS]]) if len(ties) else "None is significant."]),
-        Section("Genes", [Grid(genes[["gene", "score", "q_value"]])]),
-        Section("Sets", [Grid(sources[["gene_set", "set_size", "overlap"]])]),
-    ]
-    return Page(f"Module {number}: {about['name']}", sections, str(number), "module")
+    own = partial(arrays_of, modules.result, module=number)
+    sections: dict[str, Blocks] = {
+        "Expression": [opening, Chart(modules.draw(number), caption, wide=True)],
+        "Conditions": [
+            Grid(modules.ties(number, "category", "annotation", *_TIE_COLUMNS), _HITS, if_empty="None is significant.")
+        ],
+        "Genes": [Grid(own("genes", "gene", "score", "q_value"), "The most consistent first.")],
+        "Sets": [Grid(own("sources", "gene_set", "set_size", "overlap"), "Those that it came from.")],
+    }
+    return Page(f"Module {number}: {about['name']}", sections_of(sections), str(number), "module")
 
 
 def gene_facts(result: Result) -> pd.DataFrame:
+    """The modules that have it, first those with which it moves most surely."""
     genes = result.frame(tables.GENES).merge(result.frame(tables.MODULES)[["module", "name", "genes"]], on="module")
     return genes.sort_values("p_value", kind="stable")[["gene", "module", "name", "genes", "score", "q_value"]]
 

@@ -1,10 +1,10 @@
 """Figures of ``regulators``. That of a step which found nothing, or was not run, is empty."""
 
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from plotly.graph_objects import Figure
 from scipy.cluster.hierarchy import linkage
 
 from exprlake.analyses.names import sample_names
@@ -12,42 +12,43 @@ from exprlake.analyses.regulators.tables import STATUS_NODE, TIERS
 from exprlake.analyses.result import Result
 from exprlake.compendium.align import align
 from exprlake.errors import InputError
+from exprlake.figures.charts import evenly, ranking
 from exprlake.figures.heatmap import heatmap
 from exprlake.figures.network import Edge, Stroke, network
-from exprlake.figures.style import DOWN, GREY, INK, UP, figure, rule, shortened
+from exprlake.figures.style import DOWN, GREY, INK, UP, Drawing, rule, shortened
 from exprlake.stats.ranks import unit_length
 
-BARS, HEATMAP_ROWS, DRAWN_EDGES = 20, 60, 120
+BARS, HEATMAP_ROWS, HEATMAP_SAMPLES, DRAWN_EDGES = 20, 60, 400, 120
 STABLE = 0.5
 
 
-def gene_sets(result: Result) -> Figure:
+def gene_sets(result: Result) -> Drawing:
     """The best gene sets by LeFE."""
     best = result.frame("lefe")[:BARS]
     colours = np.where(best["significant"], UP, GREY)
-    return _bars(best["gene_set"], best["median_t"], colours, "Gene sets by LeFE", "median t against control genes")
+    return ranking(best["gene_set"], best["median_t"], colours, "Gene sets by LeFE", "median t against control genes")
 
 
-def importances(result: Result, gene_set: str | None = None) -> Figure:
+def importances(result: Result, gene_set: str | None = None) -> Drawing:
     """The most important genes of one set, by default the best."""
     gene_set, genes = gene_set or next(iter(result.frame("lefe")["gene_set"]), ""), result.frame("lefe_genes")
     best = genes[genes["gene_set"] == gene_set][:BARS]
     if gene_set and best.empty:
         raise InputError(f"LeFE tested no set '{gene_set}'.")
-    return _bars(best["gene"], best["importance"], DOWN, f"Genes of {gene_set}"[:60], "median importance")
+    return ranking(best["gene"], best["importance"], DOWN, f"Genes of {shortened(gene_set)}", "median importance")
 
 
-def rule_network(result: Result) -> Figure:
+def rule_network(result: Result) -> Drawing:
     """From each gene of a rule to the goal that it predicts."""
     subtype, rows = _subtype(result), result.frame("rule_edges")
     rows = rows.fillna({"gene_b": subtype}).groupby(["gene_a", "gene_b"], sort=False, as_index=False)["frequency"].max()
     stable, unstable = "in half the bootstraps or more", "in fewer"
     edges = [Edge(a, b, stable if share >= STABLE else unstable) for a, b, share in rows[:DRAWN_EDGES].to_numpy()]
-    styles = {stable: Stroke(INK, 1.6), unstable: Stroke(GREY)}
-    return _network(edges, "Rules, chained back from the subtype", styles, {subtype: UP}, directed=True)
+    strokes = {stable: Stroke(INK, width=1.6), unstable: Stroke(GREY)}
+    return network(edges, "Rules, chained back from the subtype", strokes, {subtype: UP}, directed=True)
 
 
-def path_network(result: Result) -> Figure:
+def path_network(result: Result) -> Drawing:
     """The shortest paths between the rules' genes, through the busiest go-betweens if there are too many."""
     paths = result.frame("paths")
     ends, traffic = {*paths["gene_a"], *paths["gene_b"]}, paths["path"].explode().value_counts()
@@ -57,19 +58,19 @@ def path_network(result: Result) -> Figure:
             break
         pairs |= dict.fromkeys(pairwise(path))
     colours = {node: UP if node in ends else GREY for pair in pairs for node in pair}
-    return _network([Edge(*pair) for pair in pairs], "Shortest paths in the known network", {}, colours, directed=True)
+    return network([Edge(*pair) for pair in pairs], "Shortest paths in the known network", {}, colours, directed=True)
 
 
-def selection(result: Result) -> Figure:
+def selection(result: Result) -> Drawing:
     """The clusters that track the subtype most closely."""
     best = result.frame("selection")[:BARS]
     colours = np.where(best["selected"], np.where(best["tau"] > 0, UP, DOWN), GREY)
-    return _bars(
+    return ranking(
         best["cluster"].map(_labels(result)), best["tau"], colours, "Clusters and the subtype", "Kendall's tau"
     )
 
 
-def cluster_scores(result: Result) -> Figure:
+def cluster_scores(result: Result) -> Drawing:
     """The first clusters' scores in every sample."""
     scores, labels = result.frame("scores"), _labels(result)
     clusters = list(labels)[:HEATMAP_ROWS]
@@ -77,7 +78,7 @@ def cluster_scores(result: Result) -> Figure:
     return _heatmap(result, values_cs, [labels[cluster] for cluster in clusters], "Cluster scores")
 
 
-def cluster_genes(result: Result, cluster: int = 1) -> Figure:
+def cluster_genes(result: Result, cluster: int = 1) -> Drawing:
     """One cluster's leading genes in every sample, centred within studies."""
     members, samples = result.frame("cluster_genes"), result.frame("samples")
     genes = members.loc[members["cluster"] == cluster, "gene"][:HEATMAP_ROWS].tolist()
@@ -89,14 +90,14 @@ def cluster_genes(result: Result, cluster: int = 1) -> Figure:
     return _heatmap(result, values.to_numpy().T, genes, f"Genes of cluster {cluster}")
 
 
-def bayesian_network(result: Result) -> Figure:
+def bayesian_network(result: Result) -> Drawing:
     """Edges that most replicates agree on, among the clusters that they link to the subtype."""
     labels, rows = _labels(result) | {STATUS_NODE: _subtype(result)}, result.frame("edges")
     kinds = {tier: f"{least:.1%} or more" for tier, least in TIERS.items()}
-    styles = dict(zip(kinds.values(), (Stroke(GREY, 6), Stroke(GREY, 2), Stroke(GREY, 2, "dash")), strict=True))
+    strokes = dict(zip(kinds.values(), (Stroke(width=6), Stroke(width=2), Stroke(GREY, "dash", 2)), strict=True))
     edges = [Edge(labels[e.cluster_a], labels[e.cluster_b], kinds[e.tier]) for e in rows.itertuples() if e.shown]
     colours = {labels[c.cluster]: UP if c.tau > 0 else DOWN for c in result.frame("selection").itertuples()}
-    return _network(edges, "Robust Bayesian network", styles, colours | {labels[STATUS_NODE]: INK})
+    return network(edges, "Robust Bayesian network", strokes, colours | {labels[STATUS_NODE]: INK})
 
 
 def _subtype(result: Result) -> str:
@@ -108,39 +109,20 @@ def _labels(result: Result) -> dict[int, str]:
     return {row.cluster: f"{row.cluster}: {', '.join(row.top_genes.split(', ')[:2])}" for row in clusters}
 
 
-def _bars(labels: pd.Series, values: pd.Series, colours: np.ndarray | str, title: str, x: str) -> Figure:
-    bars = {"type": "bar", "orientation": "h", "x": values, "y": labels, "marker": {"color": colours}}
-    short = [shortened(label) for label in labels]
-    axis = {
-        "type": "category",
-        "autorange": "reversed",
-        "tickvals": labels,
-        "ticktext": short,
-        "tickfont": {"size": 10},
-    }
-    return figure([bars], title, x, yaxis=axis, height=520)
-
-
-def _network(
-    edges: list[Edge], title: str, styles: dict[str, Stroke], colours: dict[str, str], directed: bool = False
-) -> Figure:
-    drawn = network(edges, title, styles=styles, colours=colours, directed=directed)
-    height = max(520, min(14 * len(edges), 760))
-    return drawn.update_layout(legend={"orientation": "h"}, margin={"r": 60}, height=height)
-
-
-def _heatmap(result: Result, values_rs: np.ndarray, rows: list[str], title: str) -> Figure:
-    """The subtype's samples, then the rest, each by study."""
-    samples = result.frame("samples").sort_values("in_subtype", ascending=False, kind="stable")
-    scaled = unit_length(values_rs[:, samples.index]) * np.sqrt(len(samples) - 1)
+def _heatmap(result: Result, values_rs: np.ndarray, rows: list[str], title: str) -> Drawing:
+    """The subtype's samples, then the rest, each by study. Of many, an even sample."""
+    samples = result.frame("samples")
+    scaled = unit_length(values_rs) * np.sqrt(len(samples) - 1)
     tree = linkage(scaled, "average") if len(rows) > 1 else None
-    edge = samples["in_subtype"].sum() - 0.5
-    above = {"y": 1, "yref": "paper", "yanchor": "bottom", "showarrow": False}
+    sides = {result.settings.subtype: samples[samples["in_subtype"]], "others": samples[~samples["in_subtype"]]}
+    shown = [side.iloc[evenly(len(side), HEATMAP_SAMPLES)] for side in sides.values()]
+    edge, above = len(shown[0]) - 0.5, {"y": 1, "yref": "paper", "yanchor": "bottom", "showarrow": False}
     names = [
-        above | {"x": edge / 2, "text": result.settings.subtype},
-        above | {"x": (edge + len(samples)) / 2, "text": "others"},
+        above | {"x": x, "text": name if len(own) == len(side) else f"{name} ({len(own)} of {len(side):,})"}
+        for (name, side), own, x in zip(sides.items(), shown, (edge / 2, edge + len(shown[1]) / 2), strict=True)
     ]
-    columns = (sample_names(samples)).tolist()
+    columns = pd.concat(shown)
+    layout: dict[str, Any] = {"shapes": [rule("x", edge)], "annotations": names, "margin": {"t": 64}}
     return heatmap(
-        scaled, rows, columns, title, "SD", limit=2.5, row_tree=tree, shapes=[rule("x", edge)], annotations=names
+        scaled[:, columns.index], rows, sample_names(columns), title, "SD", limit=2.5, row_tree=tree, **layout
     )

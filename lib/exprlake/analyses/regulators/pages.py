@@ -4,7 +4,8 @@ from typing import Any
 
 import pandas as pd
 
-from exprlake.analyses.pages import Blocks, Chart, Grid, Page, Section, sections_of
+from exprlake.analyses.pages import Blocks, Chart, Grid, Page, sections_of
+from exprlake.analyses.parts import part_of
 from exprlake.analyses.regulators import figures
 from exprlake.analyses.result import Result
 
@@ -44,9 +45,8 @@ def _rules(result: Result) -> Blocks:
 
 
 def _known_network(result: Result) -> Blocks:
-    blocks: Blocks = []
-    if len(factors := result.frame("factors")):
-        blocks.append(Grid(factors.drop(columns="list_size"), "Factors by their targets among the genes."))
+    factors = result.frame("factors").drop(columns="list_size")
+    blocks: Blocks = [Grid(factors, "Transcription factors, by their targets among the rules' genes.")]
     if len(paths := result.frame("paths")):
         caption = "Orange genes are those asked about, and grey ones lie between. The table has every path."
         blocks.append(Chart(figures.path_network(result), caption, wide=True))
@@ -59,7 +59,7 @@ def _shaving(result: Result, clusters: pd.DataFrame) -> Blocks:
         return []
     return [
         Chart(figures.cluster_scores(result), "Each cluster's signed mean gene.", wide=True),
-        Grid(clusters.dropna(axis=1, how="all"), "Each cluster has its own page.", page_column="cluster"),
+        Grid(clusters, "Each cluster has its own page.", "cluster"),
     ]
 
 
@@ -73,9 +73,7 @@ def _bayes(result: Result) -> Blocks:
     if edges["shown"].any():
         caption = "Edges by their share of replicates. Those to the status are circular: nodes were chosen for it."
         blocks.append(Chart(figures.bayesian_network(result), caption))
-    if len(edges):
-        blocks.append(Grid(edges, "Cluster 0 is the status. A frequency is not the chance that an edge is real."))
-    return blocks
+    return [*blocks, Grid(edges, "Cluster 0 is the status. A frequency is not the chance that an edge is real.")]
 
 
 def _clusters(result: Result) -> pd.DataFrame:
@@ -88,37 +86,36 @@ def _clusters(result: Result) -> pd.DataFrame:
 
 
 def _cluster_page(result: Result, row: Any) -> Page:
-    genes, annotations = (
-        frame[frame["cluster"] == row.cluster].drop(columns="cluster")
-        for frame in (result.frame("cluster_genes"), result.frame("annotations"))
-    )
     text = f"The signed mean of its {row.size} genes holds {row.r2:.0f}% of their variance."
     if pd.notna(row.tau):
         text += f" Against {result.settings.subtype} status, its tau is {row.tau:+.2f} and its AUC {row.auc:.2f}."
-    blocks: Blocks = [text]
-    if row.selected is True:
-        blocks.append(Chart(figures.cluster_genes(result, row.cluster), wide=True))
-    sections = [Section("Genes", [*blocks, Grid(genes.dropna(axis=1, how="all"))])]
-    if len(annotations):
-        sections.append(Section("Gene sets and factors", [Grid(annotations.drop(columns="list_size"))]))
-    return Page(f"Cluster {row.cluster}: {row.top_genes}", sections, key=str(row.cluster), kind="cluster")
+    drawn = [Chart(figures.cluster_genes(result, row.cluster), wide=True)] if row.selected is True else []
+    genes, annotations = (part_of(result, table, cluster=row.cluster) for table in ("cluster_genes", "annotations"))
+    sections: dict[str, Blocks] = {
+        "Genes": [text, *drawn, Grid(genes)],
+        "Gene sets and factors": [Grid(annotations.drop(columns="list_size"))],
+    }
+    return Page(f"Cluster {row.cluster}: {row.top_genes}", sections_of(sections), str(row.cluster), "cluster")
 
 
 def gene_facts(result: Result) -> pd.DataFrame:
+    """Its gene clusters, how well each tells {subtype} apart (0.5 is chance), and what it predicts in any rule."""
     clusters = result.frame("cluster_genes").merge(result.frame("selection"), on="cluster", how="left")
-    clusters = clusters[["gene", "cluster", "correlation", "auc"]].rename(columns={"cluster": "module"})
+    clusters = clusters[["gene", "cluster", "correlation", "auc"]].astype({"cluster": "Int64"})
     predicts = result.frame("rule_edges").groupby("gene_a")["goal"].agg("; ".join).rename("predicts")
-    facts = clusters.astype({"module": "Int64"}).merge(predicts.rename_axis("gene").reset_index(), how="outer")
+    facts = clusters.merge(predicts.rename_axis("gene").reset_index(), how="outer")
     return facts.rename(columns={"auc": "cluster_auc"})
 
 
 _METHODS = {
-    "lefe": "Gene sets were ranked by LeFE, with up to {repeats} forests of {trees} trees against six random control "
-    "genes per member; false discovery rates came from {lefe_permutations} shuffles of the status within studies.",
+    "lefe": "Gene sets were ranked by LeFE (Eichler et al. 2007), with up to {repeats} forests of {trees} trees "
+    "against six random control genes per member; false discovery rates came from {lefe_permutations} shuffles of the "
+    "status within studies.",
     "rules": "Rules were induced by backward chaining with pruned trees of depth three, for up to {rounds} rounds.",
     "factors": "Factors were tested by the hypergeometric tail of their targets, and against degree-matched lists.",
     "paths": "All shortest directed paths of up to {max_edges} edges were listed.",
-    "shaving": "Up to {clusters} clusters were found by {shaving} gene shaving, sized by the gap statistic.",
+    "shaving": "Up to {clusters} clusters were found by {shaving} gene shaving (Hastie et al. 2000), sized by the "
+    "gap statistic.",
     "selection": "Clusters were compared with the status by Kendall's tau-b and the area under the ROC curve.",
     "bayes": "A K2-scored Bayesian network was sought on the selected clusters, in three levels, by sparse-candidate "
     "hill climbing in each of {bayes_bootstraps:,} Bayesian-bootstrap replicates, and edges were counted.",

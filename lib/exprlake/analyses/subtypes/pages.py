@@ -3,7 +3,7 @@
 import pandas as pd
 
 from exprlake.analyses.names import of_one_gene
-from exprlake.analyses.pages import Blocks, Chart, Grid, Page, Section
+from exprlake.analyses.pages import Blocks, Chart, Grid, Page, sections_of
 from exprlake.analyses.result import Result
 from exprlake.analyses.subtypes import figures
 from exprlake.analyses.subtypes.summary import COMPARISON, verdict
@@ -12,63 +12,69 @@ _SIGNATURE = ["rank", "gene", "feature", "d", "difference", "q_value", "selected
 _VERDICTS = ["comparison", "merge", "equivalent", "clusters", "overlaps", "predicts"]
 _CLUSTERING = ["merge", "clusters", "recall_a", "recall_b", "precision", "separation", "separation_p", "cohort_p"]
 _OVERLAP = ["merge", "overlaps", "features", "top", "overlap", "same_sign", "overlap_p", "overlap_formula_p", "leading"]
+_TREE = "The samples' tree is of all shared features, and the best node is the branch most like the subtype."
 
 
 def pages(result: Result) -> list[Page]:
-    equivalence, calls = result.frame("equivalence"), result.frame("calls")
+    equivalence = result.frame("equivalence")
     names = [f"{a} and {b}, against {against}" for a, b, against in equivalence[COMPARISON].to_numpy()]
-    equivalence["comparison"], sections = names, []
-    if names:
-        caption = "Each name leads to the comparison's trees, components and tests."
-        best = int(equivalence["equivalent"].to_numpy().argmax())
-        tree = Chart(figures.dendrogram(result, best), f"{names[best]}. {result.summary[0]}", wide=True)
-        sections.append(Section("Equivalence", [Grid(equivalence[_VERDICTS], caption, "comparison"), tree]))
-    shown = [name for name in _SIGNATURE if name != "feature" or result.facts["level"] == "probe"]
-    signature: Blocks = [
-        Chart(figures.sam_plot(result), "Coloured features pass the false discovery rate.", wide=True),
-        Grid(result.frame("signature")[shown], "Every feature, strongest first."),
+    equivalence["comparison"] = names
+    sections: dict[str, Blocks] = {
+        "Equivalence": _equivalence(result, equivalence),
+        "Signature": [
+            Chart(figures.sam_plot(result), "Coloured features pass the false discovery rate.", wide=True),
+            Grid(result.frame("signature")[_SIGNATURE], "Every feature, strongest first."),
+        ],
+        "Calls": _calls(result),
+    }
+    own = [_comparison_page(result, str(name), rows) for name, rows in equivalence.groupby("comparison", sort=False)]
+    return [Page(result.job.title, sections_of(sections)), *own]
+
+
+def _equivalence(result: Result, equivalence: pd.DataFrame) -> Blocks:
+    if equivalence.empty:
+        return []
+    best = int(equivalence["equivalent"].to_numpy().argmax())
+    return [
+        Grid(equivalence[_VERDICTS], "Each name leads to the comparison's trees, components and tests.", "comparison"),
+        Chart(figures.dendrogram(result, best), f"{equivalence['comparison'][best]}. {_TREE}", wide=True),
     ]
-    sections.append(Section("Signature", signature))
-    if calls["margin"].notna().any():
-        ranked = calls.sort_values("margin", ascending=False).drop(columns=["pc1", "pc2"])
-        blocks: Blocks = [
-            Chart(
-                figures.margins(result), "Samples above 0 are called. Labelled ones trained the classifier.", wide=True
-            ),
-            Chart(figures.all_cohorts(result), "Components of the classifier's features.", wide=True),
-            Grid(ranked, "Every sample, surest first."),
-        ]
-        sections.append(Section("Calls", blocks))
-    comparisons = equivalence.groupby("comparison", sort=False)
-    return [Page(result.job.title, sections), *(_comparison(result, str(name), rows) for name, rows in comparisons)]
 
 
-def _comparison(result: Result, name: str, rows: pd.DataFrame) -> Page:
+def _calls(result: Result) -> Blocks:
+    if (calls := result.frame("calls"))["margin"].isna().all():
+        return []
+    return [
+        Chart(figures.margins(result), "Samples above 0 are called. Labelled ones trained the classifier.", wide=True),
+        Chart(figures.all_cohorts(result), "Components of the classifier's features.", wide=True),
+        Grid(calls.sort_values("margin", ascending=False).drop(columns=["pc1", "pc2"]), "Every sample, surest first."),
+    ]
+
+
+def _comparison_page(result: Result, name: str, rows: pd.DataFrame) -> Page:
     first, predictions = rows.iloc[0], result.frame("predictions")
     both = predictions[["trained_on", "tested_on"]].isin([first["study_a"], first["study_b"]]).all(axis=1)
     predictions = predictions[both & (predictions["against"] == first["against"])].drop(columns="against")
-    clustering: Blocks = [
-        f"{result.summary[0]} These two are {verdict(rows)}.",
-        Grid(rows[_CLUSTERING], "The best node must hold most of each cohort's subtype, and be mostly the subtype."),
-        *(Chart(figures.components(result, row), "Components of all shared features.") for row in rows.index),
-        *(
-            Chart(figures.dendrogram(result, row), "The tree is of all shared features.", wide=True)
-            for row in rows.index
-        ),
-    ]
-    prediction: Blocks = [
-        Grid(predictions, "Each cohort is centred alone, and never sees the other's samples."),
-        Chart(figures.cross_prediction(result, rows.index[0]), "Samples above 0 are called.", wide=True),
-    ]
-    sections = [
-        Section("Joint clustering", clustering),
-        Section("Signature overlap", [Grid(rows[_OVERLAP], "XPN can inflate an overlap; median centring cannot.")]),
-        Section("Cross-prediction", prediction),
-    ]
-    return Page(name, sections, name, "comparison")
+    sections: dict[str, Blocks] = {
+        "Joint clustering": [
+            f"{result.summary[0]} These two are {verdict(rows)}.",
+            Grid(
+                rows[_CLUSTERING], "The best node must hold most of each cohort's subtype, and be mostly the subtype."
+            ),
+            *(Chart(figures.components(result, row), "Components of all shared features.") for row in rows.index),
+            *(Chart(figures.dendrogram(result, row), _TREE, wide=True) for row in rows.index),
+        ],
+        "Signature overlap": [Grid(rows[_OVERLAP], "XPN can inflate an overlap; median centring cannot.")],
+        "Cross-prediction": [
+            Grid(predictions, "Each cohort is centred alone, and never sees the other's samples."),
+            Chart(figures.cross_prediction(result, rows.index[0]), "Samples above 0 are called.", wide=True),
+        ],
+    }
+    return Page(name, sections_of(sections), name, "comparison")
 
 
 def gene_facts(result: Result) -> pd.DataFrame:
+    """Its log2 difference in {subtype} samples, and SAM's score d. Selected genes make the signature."""
     return of_one_gene(result.frame("signature"))[_SIGNATURE]
 
 
@@ -82,7 +88,8 @@ def methods(result: Result) -> str:
     )
     return (
         f"{equivalence if len(result.frame('equivalence')) else ''}The signature of {settings.subtype} came from SAM "
-        f"(s0 = {facts['s0']:.3g}; {facts['relabellings']:,} relabellings within cohorts) at a false discovery rate of "
-        f"{settings.fdr:g}, from the {settings.fdr_rule} number of false calls. Samples were assigned to the nearest "
+        f"(Tusher et al. 2001; s0 = {facts['s0']:.3g}; {facts['relabellings']:,} relabellings within cohorts) at a "
+        f"false discovery rate of {settings.fdr:g}, from the {settings.fdr_rule} number of false calls. "
+        "Samples were assigned to the nearest "
         f"class centroid on up to {settings.top} of its {facts['level']}s, each cohort being centred and scaled alone."
     )

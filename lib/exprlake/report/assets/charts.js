@@ -1,31 +1,32 @@
-// Charts are drawn as they scroll into view, and Plotly loads with the first.
-{
+// A chart is drawn as it scrolls into view, and Plotly loads with the first.
+exprlake.chart = (figure, { data, layout, links }) => {
   const { element } = exprlake;
+  const CONFIG = { responsive: true, displaylogo: false, modeBarButtonsToRemove: ["toImage", "lasso2d", "select2d", "sendChartToCloud"] };
   const unescaped = (label) => new DOMParser().parseFromString(String(label), "text/html").body.textContent;
-  let plotly;
+  const plot = element("div", { className: "plot", style: `height: ${layout.height}px` });
+  let drawn;
 
-  async function draw(plot, { figure, links }) {
-    await (plotly ??= exprlake.load("plotly.min.js"));
-    const config = { responsive: true, displaylogo: false, modeBarButtonsToRemove: ["toImage", "lasso2d", "select2d", "sendChartToCloud"] };
-    await Plotly.newPlot(plot, figure.data, figure.layout, config);
-    plot.on("plotly_click", ({ points: [point] }) => {
-      const label = [point.y, point.x].map(unescaped).find((text) => Object.hasOwn(links, text));
-      if (label !== undefined) location.href = links[label];
-    });
+  // A mark leads to the page that its label has, or else to the gene of that name.
+  async function follow({ points: [point] }) {
+    const labels = [point.y, point.x, point.text].filter((label) => typeof label === "string").map(unescaped);
+    const page = links.find(([label]) => labels.includes(label));
+    if (page) return void (location.href = page[1]);
+    const { genes } = await exprlake.index();
+    const gene = labels.map((label) => label.split(" (")[0]).find((name) => genes.includes(name));
+    if (gene) location.href = exprlake.geneLink(gene);
+  }
+  async function draw() {
+    await (exprlake.plotly ??= exprlake.load("plotly.min.js"));
+    await Plotly.newPlot(plot, data, layout, CONFIG);
+    plot.on("plotly_click", follow);
+  }
+  async function save(format) {
+    await (drawn ??= draw());
+    const size = { width: plot.clientWidth, height: plot.clientHeight, scale: format === "png" ? 3 : 1 };
+    Plotly.downloadImage(plot, { format, filename: unescaped(layout.title.text), ...size });
   }
 
-  for (const figure of document.querySelectorAll("figure.chart")) {
-    const data = exprlake.dataOf(figure);
-    const plot = element("div", { className: "plot", style: `height: ${data.figure.layout.height}px` });
-    const filename = unescaped(data.figure.layout.title?.text ?? "figure");
-    const save = (format) => Plotly.downloadImage(plot, { format, filename, width: plot.clientWidth, height: plot.clientHeight, scale: format === "png" ? 3 : 1 });
-    const buttons = ["svg", "png"].map((format) => element("button", { onclick: () => save(format) }, format.toUpperCase()));
-    figure.prepend(plot, element("div", { className: "save" }, ...buttons));
-    const watcher = new IntersectionObserver((seen) => {
-      if (!seen.some((entry) => entry.isIntersecting)) return;
-      watcher.disconnect();
-      draw(plot, data);
-    }, { rootMargin: "400px" });
-    watcher.observe(figure);
-  }
-}
+  const buttons = ["svg", "png"].map((format) => element("button", { onclick: () => save(format) }, format.toUpperCase()));
+  figure.prepend(element("div", { className: "scroll" }, plot), element("div", { className: "save" }, ...buttons));
+  new IntersectionObserver((seen) => seen.some((entry) => entry.isIntersecting) && (drawn ??= draw()), { rootMargin: "400px" }).observe(figure);
+};

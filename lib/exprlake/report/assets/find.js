@@ -1,19 +1,57 @@
-// One search over genes, modules, conditions and analyses.
-exprlake.whenIndexed.push(() => {
+// One search over genes and their aliases, modules, conditions, studies and pages.
+{
   const { element } = exprlake;
+  const SHOWN = 40;
   const [input, found] = ["search", "found"].map((id) => document.getElementById(id));
-  let items;
+  const words = (text) => ` ${text.toLowerCase().replace(/[\s_:;,=()]+/g, " ").trim()} `;
+  let loading;
 
-  input.oninput = () => {
-    items ??= [
-      ...exprlake.pages.map(([name, kind, where, href]) => ({ name, href, about: kind === "analysis" ? kind : `${kind} · ${where}` })),
-      ...Array.from(exprlake.genes.keys(), (name) => ({ name, href: exprlake.geneLink(name), about: "gene" })),
-    ].map((item) => ({ ...item, lower: item.name.toLowerCase().replaceAll("_", " ") }));
-    const wanted = input.value.trim().toLowerCase().replaceAll("_", " ");
-    const closeness = ({ lower }) => (lower.startsWith(wanted) ? 0 : 1000) + lower.length;
-    const best = wanted ? items.filter(({ lower }) => lower.includes(wanted)).sort((a, b) => closeness(a) - closeness(b)).slice(0, 12) : [];
-    const links = best.map(({ name, href, about }) => element("a", { href, onclick: () => setTimeout(() => found.replaceChildren()) }, name, element("small", {}, about)));
-    found.replaceChildren(...(wanted && !best.length ? [element("p", {}, "Nothing found")] : links));
+  async function everything() {
+    const { pages, genes, aliases } = await exprlake.index();
+    const about = (kind, analysis) => (kind ? [kind, analysis].filter(Boolean).join(" · ") : "page");
+    const items = [
+      ...genes.map((name) => ({ name, gene: name, about: "gene" })),
+      ...pages.flatMap(({ name, kind, analysis, file, terms }) => [
+        { name, href: file, about: about(kind, analysis) },
+        ...terms.map(([term, kind]) => ({ name: term, href: `${file}#${encodeURIComponent(term)}`, about: about(kind, analysis) })),
+      ]),
+      ...genes.flatMap((gene, i) => aliases[i].map((name) => ({ name, gene, about: `another name of ${gene}`, isAlias: true }))),
+    ];
+    items.forEach((item) => (item.words = words(item.name)));
+    return items;
+  }
+
+  // The whole name comes first, then whole words, then the starts of words. Aliases give way to all but worse matches.
+  function matches(items, wanted) {
+    const parts = wanted.trim().split(" ");
+    const fit = ({ words }) => (words === wanted ? 0 : words.includes(wanted) ? 1 : words.includes(wanted.trimEnd()) ? 2 : 3);
+    const cost = (item) => (item.isAlias ? (fit(item) ? fit(item) + 1.5 : 0.5) : fit(item));
+    return items
+      .filter(({ words }) => parts.every((part) => words.includes(part)))
+      .map((item) => [1000 * cost(item) + item.name.length, item])
+      .sort(([a], [b]) => a - b)
+      .map(([, item]) => item);
+  }
+
+  async function search() {
+    const items = await (loading ??= everything());
+    if (!input.value.trim()) return found.replaceChildren();
+    const all = matches(items, words(input.value));
+    const link = ({ name, href, gene, about }) => element("a", { href: href ?? exprlake.geneLink(gene) }, name, element("small", {}, about));
+    const rest = all.length > SHOWN ? [`${(all.length - SHOWN).toLocaleString("en")} more; add a word`] : all.length ? [] : ["Nothing found"];
+    found.replaceChildren(...all.slice(0, SHOWN).map(link), ...rest.map((text) => element("p", {}, text)));
+  }
+
+  input.oninput = input.onfocus = search;
+  input.parentNode.onkeydown = async (event) => {
+    const [step, stops] = [{ ArrowDown: 1, ArrowUp: -1 }[event.key], [input, ...found.querySelectorAll("a")]];
+    if (step) {
+      event.preventDefault();
+      stops[stops.indexOf(event.target) + step]?.focus();
+    } else if (event.key === "Enter" && event.target === input) {
+      await search();
+      found.querySelector("a")?.click();
+    }
   };
-  input.onkeydown = ({ key }) => key === "Enter" && found.querySelector("a")?.click();
-});
+  addEventListener("click", ({ target }) => target !== input && setTimeout(() => found.replaceChildren()));
+}

@@ -1,25 +1,52 @@
 // One page serves every gene: the name after "#" picks a shard of findings to load.
 {
   const { element } = exprlake;
-  const findings = document.getElementById("findings");
-  const current = () => decodeURIComponent(location.hash.slice(1));
+  const main = document.querySelector("main");
+  const paragraph = (...children) => element("p", { className: "question" }, ...children);
+  const listed = (links) => links.flatMap((link) => [", ", link]).slice(1);
 
-  exprlake.showGene = ({ sources, genes }) => {
-    if (!Object.hasOwn(genes, current())) return;
-    findings.replaceChildren();
-    for (const [source, rows] of Object.entries(genes[current()])) {
-      const { title, file, names, pages } = sources[source];
-      const figure = element("figure", { className: "wide" });
-      findings.append(element("section", {}, element("h2", {}, element("a", { href: file }, title)), figure));
-      exprlake.grid(figure, { names, columns: names.map((_, i) => rows.map((row) => row[i])), pageColumn: "module", pages });
-    }
-  };
+  // The places of the genes that go by a name: its own, or else in any case, or else as an alias.
+  function placesOf(name, { genes, aliases }) {
+    const same = (other) => other.toUpperCase() === name.toUpperCase();
+    const tests = [(place) => genes[place] === name, (place) => same(genes[place]), (place) => aliases[place].some(same)];
+    return tests.map((test) => [...genes.keys()].filter(test)).find((places) => places.length) ?? [];
+  }
 
-  function open() {
-    document.title = document.getElementById("gene").textContent = current();
-    findings.replaceChildren(element("p", {}, exprlake.genes.has(current()) ? "" : "No analysis has a finding about this gene."));
-    if (exprlake.genes.has(current())) exprlake.load(`genes-${exprlake.genes.get(current())}.js`);
+  async function findings(place, { genes, aliases, measuredIn, studies, genesPerShard, sources }) {
+    const grids = await exprlake.read(`genes-${Math.floor(place / genesPerShard)}.js`);
+    const [sections, silent] = [[], []];
+    sources.forEach(([title, href, caption], i) => {
+      const { places, columns, pages } = grids[i];
+      const [link, own] = [element("a", { href }, title), (column) => column.filter((_, row) => places[row] === place)];
+      if (!places.includes(place)) return silent.push(link);
+      const figure = element("figure", { className: "wide" }, element("figcaption", {}, caption));
+      exprlake.grid(figure, { ...grids[i], columns: columns.map(own), pages: own(pages) });
+      sections.push(element("section", {}, element("h2", {}, link), figure));
+    });
+    const names = aliases[place].length ? ` Other names: ${aliases[place].join(", ")}.` : "";
+    return [
+      element("h1", {}, genes[place]),
+      paragraph(`Measured in ${measuredIn[place].toLocaleString("en")} of ${studies.toLocaleString("en")} ${studies === 1 ? "study" : "studies"}.${names}`),
+      ...(silent.length ? [paragraph("No result for this gene in: ", ...listed(silent), ".")] : []),
+      ...sections,
+    ];
+  }
+
+  function notOneGene(name, genes) {
+    const links = listed(genes.map((gene) => element("a", { href: exprlake.geneLink(gene) }, gene)));
+    const answer = genes.length ? ["Several genes have gone by this name: ", ...links, "."] : ["No study in this lake measures a gene of this name."];
+    return [element("h1", {}, name || "Gene"), paragraph(...(name ? answer : ["Search for a gene to see what each analysis found about it."]))];
+  }
+
+  async function open() {
+    const [name, index] = [exprlake.afterHash(), await exprlake.index()];
+    const places = placesOf(name, index);
+    const content = places.length === 1 ? await findings(places[0], index) : notOneGene(name, places.map((place) => index.genes[place]));
+    if (name !== exprlake.afterHash()) return;
+    main.replaceChildren(...content);
+    document.title = content[0].textContent;
+    scrollTo(0, 0);
   }
   addEventListener("hashchange", open);
-  exprlake.whenIndexed.push(open);
+  open();
 }

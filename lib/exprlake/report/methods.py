@@ -1,0 +1,62 @@
+"""The methods page: paragraphs to paste into a paper."""
+
+from exprlake.analyses.pages import Page, Section
+from exprlake.analyses.result import Result
+from exprlake.compendium.arrays.tables import QUALITY
+from exprlake.compendium.studies import studies_of
+from exprlake.compendium.tables import INGESTED
+from exprlake.errors import counted
+from exprlake.lake.snapshot import Snapshot
+from exprlake.report.render import Entry
+from exprlake.version import __version__
+
+_CONVERSIONS = {
+    "linear": "Array intensities were floored at 10 and converted to log2.",
+    "counts": "Read counts plus 0.5 were converted to log2 counts per million.",
+    "tpm": "TPM and FPKM values were converted to log2 after adding 1.",
+    "ratio": "Ratios were converted to log2.",
+    "log10-ratio": "Log10 ratios were converted to log2.",
+}
+_NORMALISATIONS = {
+    "rma": "RMA within each study (Irizarry et al. 2003)",
+    "gcrma": "GCRMA within each study, with affinities fitted to each array (Wu et al. 2004)",
+    "frozen": "frozen RMA, with vectors trained locally (McCall et al. 2010)",
+}
+
+
+def methods_page(snapshot: Snapshot, entries: list[Entry]) -> Page:
+    analyses = [Section(entry.title, [_analysis(entry.result)]) for entry in entries]
+    return Page("Methods", [Section("Data", [_data(snapshot)]), *analyses], key="methods")
+
+
+def _data(snapshot: Snapshot) -> str:
+    """Only what was done to this lake's studies."""
+    studies = studies_of(snapshot).values()
+    samples, scales = sum(len(study.samples) for study in studies), {study.scale for study in studies}
+    sentences = [
+        f"A compendium of {counted(samples, 'sample')} from {counted(len(studies), 'study', 'studies')} was analysed "
+        f"with exprlake {__version__}.",
+        *(text for scale, text in _CONVERSIONS.items() if scale in scales),
+    ]
+    if used := set(snapshot.read(QUALITY, columns=["normalization"]).column(0).to_pylist()):
+        methods = " or ".join(text for name, text in _NORMALISATIONS.items() if name in used)
+        sentences.append(
+            f"CEL files were normalised by {methods}. Arrays that repeated another, or that were outside the limits of "
+            "two quality measures or of GNUSE, were excluded unless a sample sheet said otherwise."
+        )
+    if any(study.has_probes for study in studies):
+        sentences.append(
+            "Where genes were analysed, each was represented in each study by its probe with the fewest missing values "
+            "and then the highest mean."
+        )
+    return " ".join(sentences)
+
+
+def _analysis(result: Result) -> str:
+    settings, job = result.settings, result.job
+    sentences = [job.module("pages").methods(result)]
+    if settings.matrix != INGESTED:
+        sentences.append(f"Values came from the harmonised matrix '{settings.matrix}'.")
+    if settings.where:
+        sentences.append(f"Samples were selected by the condition {settings.where}.")
+    return " ".join([*sentences, f"The method follows {job.citation}. The random seed was {settings.seed}."])
