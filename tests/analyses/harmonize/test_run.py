@@ -167,7 +167,7 @@ def test_bad_requests_are_named(three, settings, message):
 
 @pytest.mark.spark
 def test_spark_gives_the_same_matrix(three, spark, monkeypatch):
-    monkeypatch.setattr(cohorts, "MOST_FOUNDERS", 2)
+    monkeypatch.setattr(cohorts, "LEAST_FOUNDERS", 2)
     xl.harmonize(three, name="here", **QUICK)
     xl.harmonize(xl.Lake(three.storage.uri, spark=spark), name="there", **QUICK)
     assert_frame_equal(stored(three, matrix="here"), stored(three, matrix="there"))

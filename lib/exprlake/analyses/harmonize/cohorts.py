@@ -19,8 +19,9 @@ from exprlake.errors import InputError, did_you_mean
 ANCHOR_FROM = 0.1
 """The gap between two studies' shares of one value from which they count as differently mixed."""
 SAME_FEATURES, SAME_PROBES = 0.8, 0.99
-FOUNDING_STUDIES, FOUNDING_SAMPLES, THIN_SHARE, MOST_FOUNDERS = 5, 100, 0.1, 40
-"""A study is a founder if this share of its features is in fewer founders so far, or in fewer of their samples."""
+LEAST_FOUNDERS, MOST_FOUNDERS = 5, 30
+THIN_SHARE, THIN_UNDER = 0.1, 50
+"""A later study is a founder if this share of its shared features is in fewer founding samples so far."""
 
 
 class Cohort(NamedTuple):
@@ -149,15 +150,14 @@ def _cohorts(aligned: Aligned, first: list[str]) -> list[Cohort]:
 
 
 def _founders(cohorts: list[Cohort], features: int, first: list[str]) -> set[str]:
-    having_g, studies_g, samples_g = np.zeros((3, features), int)
+    having_g, samples_g = np.zeros((2, features), int)
     for cohort in cohorts:
         having_g[cohort.features] += 1
     founders: set[str] = set()
     for cohort in cohorts:
         shared = cohort.features[having_g[cohort.features] > 1]
-        thin = (studies_g[shared] < FOUNDING_STUDIES) | (samples_g[shared] < FOUNDING_SAMPLES)
-        if cohort.study in first or (thin.sum() >= THIN_SHARE * len(shared) and len(founders) < MOST_FOUNDERS):
+        needed = np.count_nonzero(samples_g[shared] < THIN_UNDER) > THIN_SHARE * len(shared)
+        if cohort.study in first or len(founders) < (MOST_FOUNDERS if needed else LEAST_FOUNDERS):
             founders.add(cohort.study)
-            studies_g[shared] += 1
             samples_g[shared] += cohort.anchors
     return founders
