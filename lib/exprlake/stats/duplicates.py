@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from exprlake.stats.jit import kernel
+from exprlake.stats.jit import kernel, leaf
 
+VALUES_AT_ONCE = 2**18
 LEAST_SHARED_GENES = 100
 LEAST_RIVAL = 0.4
 """Rivals that correlate by chance alone are no measure of how unusual a match is."""
@@ -19,24 +20,48 @@ class Twins(NamedTuple):
     """The best correlation that either has with another sample of the other's group."""
 
 
-def shared_correlations(a_sg: np.ndarray, b_sg: np.ndarray) -> np.ndarray:
-    """Pearson correlations of rows over the columns that both have. NaN where those are too few."""
-    (has_a, of_a), (has_b, of_b) = _gap_patterns(a_sg), _gap_patterns(b_sg)
-    a, b = (np.where(np.isnan(x), 0, x) for x in (a_sg, b_sg))
-    count = (has_a @ has_b.T)[of_a][:, of_b]
-    sum_a, squares_a = (a @ has_b.T)[:, of_b], ((a * a) @ has_b.T)[:, of_b]
-    sum_b, squares_b = (has_a @ b.T)[of_a], (has_a @ (b * b).T)[of_a]
-    with np.errstate(divide="ignore", invalid="ignore"):
-        spread = (squares_a - sum_a**2 / count) * (squares_b - sum_b**2 / count)
-        r = (a @ b.T - sum_a * sum_b / count) / np.sqrt(spread)
-    return np.where((count >= LEAST_SHARED_GENES) & (spread > 1e-12), np.clip(r, -1, 1), np.nan)
+class Gapped(NamedTuple):
+    """Samples that have few patterns of gaps, as those of one platform have one. Suffix ``p`` names patterns."""
+
+    values_sg: np.ndarray
+    """With 0 in the gaps."""
+    has_pg: np.ndarray
+    pattern_s: np.ndarray
 
 
-def _gap_patterns(values_sg: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """A row of 0 and 1 for each run of samples with the same gaps, and each sample's run. A study is often one."""
-    has = ~np.isnan(values_sg)
-    is_first = np.append(True, (has[1:] != has[:-1]).any(axis=1))
-    return has[is_first].astype(values_sg.dtype), np.cumsum(is_first) - 1
+def shared_correlations(a: Gapped, b: Gapped) -> np.ndarray:
+    """Pearson correlations of samples over the genes that both have. NaN where those are too few."""
+    r = a.values_sg @ b.values_sg.T
+    _standardise(r, a.pattern_s, b.pattern_s, *_moments(a, b), *(each.T.copy() for each in _moments(b, a)))
+    return r
+
+
+def _moments(own: Gapped, other: Gapped) -> tuple[np.ndarray, np.ndarray]:
+    """Samples by the other's patterns: the sum over the root of the count, and 1 over the length once centred."""
+    has_gp = other.has_pg.T.astype(own.values_sg.dtype)
+    counts = (own.has_pg @ has_gp)[own.pattern_s]
+    runs = np.array_split(own.values_sg, 1 + own.values_sg.size // VALUES_AT_ONCE)
+    sums, squares = np.concatenate([(run @ has_gp, np.square(run) @ has_gp) for run in runs], axis=1)
+    sums /= np.sqrt(np.maximum(counts, 1))
+    squares -= sums**2
+    return sums, np.where((counts >= LEAST_SHARED_GENES) & (squares > 1e-6), squares, np.nan) ** -0.5
+
+
+@leaf
+def _standardise(
+    products: np.ndarray,
+    row_patterns: np.ndarray,
+    column_patterns: np.ndarray,
+    row_sums: np.ndarray,
+    row_scales: np.ndarray,
+    column_sums: np.ndarray,
+    column_scales: np.ndarray,
+) -> None:
+    for i in range(len(products)):
+        row, sums, scales = products[i], column_sums[row_patterns[i]], column_scales[row_patterns[i]]
+        for j in range(len(row)):
+            pattern = np.uint64(column_patterns[j])
+            row[j] = (row[j] - row_sums[i, pattern] * sums[j]) * row_scales[i, pattern] * scales[j]
 
 
 def find_twins(r: np.ndarray, row_starts: np.ndarray, column_starts: np.ndarray, limit: float, lead: float) -> Twins:
@@ -45,23 +70,28 @@ def find_twins(r: np.ndarray, row_starts: np.ndarray, column_starts: np.ndarray,
     Groups are runs of rows and of columns, given by their first places. One specimen on two platforms
     correlates far below any fixed limit, but still stands out.
     """
-    r = np.where(np.isnan(r), -1, r)
-    row, column = np.nonzero(r >= min(limit, np.tanh(_fisher(LEAST_RIVAL) + lead)))
-    rival = np.maximum(_best_other(r, row, column, column_starts), _best_other(r.T, column, row, row_starts))
-    own = r[row, column]
-    found = (own >= limit) | (_fisher(own) - _fisher(np.maximum(rival, LEAST_RIVAL)) >= lead)
-    return Twins(row[found], column[found], own[found], np.where(rival > -1, rival, np.nan)[found])
+    row, column = np.divmod(np.flatnonzero(r >= min(limit, np.tanh(_fisher(LEAST_RIVAL) + lead))), r.shape[1])
+    own = np.minimum(r[row, column], 1)
+    allowed = np.where(own >= limit, np.inf, np.tanh(_fisher(own) - lead))
+    in_row = _best_other(r, row, column, column_starts, allowed)
+    rival = np.maximum(in_row, _best_other(r.T, column, row, row_starts, allowed))
+    found = rival <= allowed
+    return Twins(row[found], column[found], own[found], np.where(rival > -1, np.minimum(rival, 1), np.nan)[found])
 
 
 @kernel
-def _best_other(r: np.ndarray, row: np.ndarray, column: np.ndarray, starts: np.ndarray) -> np.ndarray:
-    """For each cell, the largest other cell of its row within its group of columns."""
+def _best_other(
+    r: np.ndarray, row: np.ndarray, column: np.ndarray, starts: np.ndarray, allowed: np.ndarray
+) -> np.ndarray:
+    """For each cell, the largest other of its row within its group of columns, or the first above ``allowed``."""
     best = np.full(len(row), -1.0)
     for i in range(len(row)):
         group = np.searchsorted(starts, column[i], side="right")
         for j in range(starts[group - 1], starts[group] if group < len(starts) else r.shape[1]):
-            if j != column[i]:
-                best[i] = max(best[i], r[row[i], j])
+            if j != column[i] and r[row[i], j] > best[i]:
+                best[i] = r[row[i], j]
+                if best[i] > allowed[i]:
+                    break
     return best
 
 

@@ -1,18 +1,20 @@
 import numpy as np
 import pandas as pd
+import pytest
 from numpy.testing import assert_allclose
 
 import exprlake as xl
-from exprlake.analyses.duplicates import run
-from exprlake.stats.duplicates import shared_correlations
+from exprlake.analyses.duplicates import pieces
+from exprlake.stats.duplicates import Gapped, shared_correlations
 from tests.builders import fill, matrix
 from tests.shared_data import real_lake
 
 
 def test_correlations_use_the_genes_that_both_have():
     values = matrix(400, 12).mask(np.random.default_rng(1).random((400, 12)) < 0.2)
-    for each in (values, values.fillna(8)):
-        assert_allclose(shared_correlations(each.T.to_numpy(), each.T.to_numpy()), each.corr(), atol=1e-6)
+    values.iloc[110:, 0] = np.nan
+    a, b = (Gapped(x.fillna(0).to_numpy(), x.notna().to_numpy(), np.arange(len(x))) for x in (values.T, values.T[:5]))
+    assert_allclose(shared_correlations(a, b), values.corr(min_periods=100).iloc[:, :5], atol=1e-6)
 
 
 def test_each_kind_is_found_whatever_the_tiles(lake, monkeypatch):
@@ -30,7 +32,11 @@ def test_each_kind_is_found_whatever_the_tiles(lake, monkeypatch):
         ["S9", "S45", "stands out"],
     ]
     assert pairs.conflicts.dropna().tolist() == ["disease"]
-    monkeypatch.setattr(run, "SAMPLES_PER_TILE", 20)
+    own = values.iloc[:, :20].sub(values.iloc[:, :20].mean(axis=1), axis=0).corr()
+    assert pairs.runner_up[1] == pytest.approx(
+        own.loc[["S5", "S7"]].drop(columns=["S5", "S7"]).max(axis=None), abs=1e-5
+    )
+    monkeypatch.setattr(pieces, "SAMPLES_PER_TILE", 20)
     pd.testing.assert_frame_equal(xl.duplicates(lake, force=True).frame("pairs"), pairs, atol=1e-5)
 
 
@@ -51,3 +57,10 @@ def test_samples_without_the_compared_genes_are_not_identical(lake):
     result = xl.duplicates(lake, max_genes=100)
     assert result.frame("pairs").empty
     assert any(note.startswith("Not compared: 12 samples of MOUSE") for note in result.notes)
+
+
+def test_nearly_empty_samples_of_a_full_study_are_no_copies(lake):
+    values = matrix(200, 12)
+    values.iloc[1:, :2], values.iloc[0, :2] = np.nan, 7
+    fill(lake, pd.DataFrame({"study": "A", "sample": values.columns}), values)
+    assert xl.duplicates(lake).frame("pairs").empty
