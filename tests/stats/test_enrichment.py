@@ -26,6 +26,20 @@ def test_the_published_overlaps(size, drawn, overlap, published):
     assert found.p_value.item() == pytest.approx(published, rel=1e-6, abs=0)
 
 
+def test_lists_in_sets_match_scipy():
+    generator, genes = np.random.default_rng(0), np.array([f"G{i:03}" for i in range(200)])
+    sets = {f"S{k}": genes[generator.choice(10 * k + 20, 8, replace=False)] for k in range(18)}
+    lists = {"early": genes[:12], "late": genes[150:]}
+    found = enrich(lists, GeneSets.over(sets, genes))
+    for name, rows in found.groupby("gene_list"):
+        shared = [sorted(set(sets[gene_set]) & set(lists[name])) for gene_set in rows.gene_set]
+        p = stats.hypergeom.sf([len(own) - 1 for own in shared], 200, 8, len(lists[name]))
+        assert rows.genes.tolist() == [", ".join(own) for own in shared]
+        assert_allclose([rows.p_value, rows.q_value], [p, stats.false_discovery_control(p)])
+    best = enrich(lists, GeneSets.over(sets, genes), most=2)
+    assert best.equals(found.groupby("gene_list").head(2).reset_index(drop=True))
+
+
 def test_tails_match_scipy():
     generator = np.random.default_rng(0)
     universe = generator.integers(1, 3000, 2000)

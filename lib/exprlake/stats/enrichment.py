@@ -58,29 +58,31 @@ def enrich(
     both_tails: bool = False,
     max_p: float = 1.0,
     min_overlap: int = 0,
+    most: int | None = None,
 ) -> pd.DataFrame:
     """Hypergeometric test of every set in every list, best first within each list.
 
-    q-values are BH over all of a list's tests in one direction; ``max_p`` and ``min_overlap`` only
-    choose the rows returned. Columns: gene_list, gene_set, direction, list_size, set_size, overlap,
+    q-values are BH over all of a list's tests in one direction; ``max_p``, ``min_overlap`` and ``most`` (for each list
+    and direction) only choose the rows returned. Columns: gene_list, gene_set, direction, list_size, set_size, overlap,
     expected, p_value, q_value, genes.
     """
     sets = sets.subset(sets.sizes > 0)
     queries = GeneSets.over(lists, sets.universe)
-    universe = max(len(sets.universe), 1)
+    universe, sizes, overlaps = max(len(sets.universe), 1), sets.sizes, queries.members @ sets.members.T
     tails = {"over": at_least, "under": at_most} if both_tails else {"over": at_least}
     rows = []
     for index in np.flatnonzero(queries.sizes).tolist():
         chosen = np.zeros(len(sets.universe), dtype=bool)
         chosen[queries.positions(index)] = True
-        size, overlap = int(chosen.sum()), sets.members @ chosen.astype(np.int32)
+        size, overlap = len(queries.positions(index)), overlaps[index : index + 1].toarray()[0]
         for direction, tail in tails.items():
-            p = tail(overlap, universe, sets.sizes, size)
-            q = benjamini_hochberg(p)
+            p = tail(overlap, universe, sizes, size)
+            q = np.ones(len(p))
+            q[p < 1] = benjamini_hochberg(p[p < 1], len(p))
             kept = np.flatnonzero((p <= max_p) & (overlap >= min_overlap))
-            for i in kept[np.argsort(p[kept], kind="stable")]:
+            for i in kept[np.argsort(p[kept], kind="stable")][:most].tolist():
                 members = sets.positions(i)
-                genes = ", ".join(sets.universe[members[chosen[members]]])
+                genes = ", ".join(sets.universe[members[chosen[members]]].tolist())
                 counts = size, len(members), overlap[i], size * len(members) / universe
                 rows.append((queries.names[index], sets.names[i], direction, *counts, p[i], q[i], genes))
     columns = "gene_list gene_set direction list_size set_size overlap expected p_value q_value genes"

@@ -72,8 +72,8 @@ def _enrich_modules(sources: Mapping[str, GeneSets], task: tuple[str, dict[str, 
 
 
 def _predict(sets: GeneSets, neighbours: dict[str, list[str]]) -> pd.DataFrame:
-    rows = enrich(neighbours, sets, max_p=MAX_P, min_overlap=MIN_OVERLAP).rename(columns={"gene_list": "gene"})
-    rows = rows[rows["q_value"] <= PREDICTION_Q].groupby("gene").head(PREDICTIONS)
+    rows = enrich(neighbours, sets, max_p=MAX_P, min_overlap=MIN_OVERLAP, most=PREDICTIONS)
+    rows = rows[rows["q_value"] <= PREDICTION_Q].rename(columns={"gene_list": "gene"})
     place = {name: index for index, name in enumerate(sets.names)}
     members = cache(lambda name: set(sets.universe[sets.positions(place[name])]))
     return rows.assign(known=[gene in members(name) for gene, name in zip(rows["gene"], rows["gene_set"], strict=True)])
