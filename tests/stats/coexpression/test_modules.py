@@ -10,6 +10,7 @@ from scipy.spatial.distance import squareform
 from exprlake.stats.coexpression import build_hierarchy, select_modules, to_scores
 from exprlake.stats.coexpression.activity import group_test, mean_correlations
 from exprlake.stats.coexpression.hierarchy import split
+from exprlake.stats.coexpression.linkage import complete_linkage, profile_distances
 
 
 def plain_components(ends, profiles, limit):
@@ -48,6 +49,16 @@ def test_modules_equal_a_plain_reading_of_the_method(seed):
     assert [len(own) for own in found] == sorted(map(len, found), reverse=True)
     for (one, a), (other, b) in product(zip(found, modules.cluster_m, strict=True), repeat=2):
         assert (a == b) == (components[one][1] == components[other][1])
+
+
+@pytest.mark.parametrize("decimals", [0, 6])
+def test_the_tree_equals_scipys_with_and_without_ties(decimals):
+    profiles = np.random.default_rng(0).normal(size=(600, 6)).round(decimals)
+    profiles[::5, :3] = np.nan
+    distances = profile_distances(profiles)
+    assert abs(distances - np.sqrt(np.nanmean((profiles[:, None] - profiles) ** 2, axis=2))).max() < 1e-6
+    expected = linkage(squareform(distances), "complete")
+    assert np.column_stack(complete_linkage(distances)).tolist() == expected[:, :3].tolist()
 
 
 def test_the_split_keeps_like_profiles_together_and_copes_with_equal_ones():

@@ -3,13 +3,10 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.cluster.hierarchy import linkage
 
+from exprlake.stats.coexpression.linkage import complete_linkage, profile_distances
 from exprlake.stats.jit import kernel
 from exprlake.stats.kmeans import kmeans
-
-FARTHEST = 2.0
-"""The distance of two edges that share no dataset, which is the most that two profiles can differ."""
 
 
 class Hierarchy(NamedTuple):
@@ -40,21 +37,19 @@ def build_hierarchy(a_e: np.ndarray, b_e: np.ndarray, profiles_ed: np.ndarray, m
 
     It takes 8 bytes times the square of the number of edges.
     """
-    edges = len(a_e)
-    distances = profile_distances(np.ascontiguousarray(profiles_ed.T, np.float32))
-    tree = linkage(distances, "complete") if edges > 1 else np.empty((0, 4))
-    children = tree[:, :2].astype(int).tolist()
-    components = _Components(distances, edges)
+    edges, distances = len(a_e), profile_distances(profiles_ed)
+    children, heights = complete_linkage(distances.copy())
+    components = _Components(distances)
     # Per open tree node: for each of its genes, one edge that has the gene.
     edge_at = {e: {a: e, b: e} for e, (a, b) in enumerate(zip(a_e.tolist(), b_e.tolist(), strict=True))}
-    for node, pair in enumerate(children, start=edges):
+    for node, pair in enumerate(children.tolist(), start=edges):
         smaller, larger = sorted(map(edge_at.pop, pair), key=len)
         for gene, edge in smaller.items():
             components.join(edge, larger.setdefault(gene, edge), node)
         edge_at[node] = larger
 
-    highest = np.arange(edges + len(tree))
-    for row in np.flatnonzero(tree[:, 2] < max_diameter)[::-1].tolist():
+    highest = np.arange(edges + len(heights))
+    for row in np.flatnonzero(heights < max_diameter)[::-1].tolist():
         highest[children[row]] = highest[edges + row]
     return components.hierarchy(highest)
 
@@ -62,8 +57,8 @@ def build_hierarchy(a_e: np.ndarray, b_e: np.ndarray, profiles_ed: np.ndarray, m
 class _Components:
     """Union-find over edges, which records one component for all that a tree node joins together."""
 
-    def __init__(self, distances: np.ndarray, edges: int) -> None:
-        self.distances, self.edges = distances, edges
+    def __init__(self, distances: np.ndarray) -> None:
+        self.distances, edges = distances, len(distances)
         self.root_e = np.arange(edges)
         self.members = {e: np.array([e]) for e in range(edges)}
         self.latest = list(range(edges))
@@ -75,7 +70,7 @@ class _Components:
             return
         small, large = sorted((self.root_e[one], self.root_e[other]), key=lambda root: len(self.members[root]))
         moved, parts = self.members.pop(small), (self.latest[small], self.latest[large])
-        across = _farthest(self.distances, self.edges, moved, self.members[large])
+        across = _farthest(self.distances, moved, self.members[large])
         self.root_e[moved], self.members[large] = large, np.concatenate([self.members[large], moved])
         self.latest[large] = self.parents[parts[0]] = self.parents[parts[1]] = len(self.sizes)
         self.sizes.append(len(self.members[large]))
@@ -95,31 +90,9 @@ class _Components:
 
 
 @kernel
-def profile_distances(profiles_de: np.ndarray) -> np.ndarray:
-    """The root mean squared difference over the datasets valid for both edges, in SciPy's condensed order."""
-    edges, filled = profiles_de.shape[1], 0
-    distances = np.empty(edges * (edges - 1) // 2)
-    squares, counts = np.empty(edges, np.float32), np.empty(edges, np.float32)
-    for e in range(edges):
-        squares[:], counts[:] = 0, 0
-        for d in range(len(profiles_de)):
-            own, later = profiles_de[d, e], profiles_de[d, e + 1 :]
-            for k in range(0 if np.isnan(own) else len(later)):
-                valid = not np.isnan(later[k])
-                squares[k] += (later[k] - own) * (later[k] - own) if valid else np.float32(0)
-                counts[k] += np.float32(1) if valid else np.float32(0)
-        row = distances[filled : filled + edges - e - 1]
-        for k in range(len(row)):
-            row[k] = np.sqrt(squares[k] / counts[k]) if counts[k] else FARTHEST
-        filled += len(row)
-    return distances
-
-
-@kernel
-def _farthest(distances: np.ndarray, edges: int, some: np.ndarray, others: np.ndarray) -> float:
+def _farthest(distances: np.ndarray, some: np.ndarray, others: np.ndarray) -> float:
     farthest = 0.0
     for one in some:
         for other in others:
-            i, j = min(one, other), max(one, other)
-            farthest = max(farthest, distances[i * edges - i * (i + 1) // 2 + j - i - 1])
+            farthest = max(farthest, distances[one, other])
     return farthest
