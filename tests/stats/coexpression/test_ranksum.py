@@ -23,12 +23,14 @@ def test_exact_for_every_pair_of_group_sizes():
         assert shift == expected.statistic - len(cases) * len(controls) / 2
 
 
-@pytest.mark.parametrize(("cases", "controls"), [(320, 230), (400, 400), (100, 1600), (500, 400)])
+@pytest.mark.parametrize(("cases", "controls"), [(320, 230), (400, 400), (100, 1600), (501, 401)])
 def test_large_groups_keep_their_digits(cases, controls):
-    tail = ranksum._lower_tail(((min(cases, controls), max(cases, controls)),))
-    chances, u = np.diff(tail, prepend=0), np.arange(len(tail)) - cases * controls / 2
-    assert (tail[-1], chances.min() >= 0) == (pytest.approx(1, abs=1e-6), True)
-    assert chances @ u**2 == pytest.approx(cases * controls * (cases + controls + 1) / 12, rel=1e-5)
+    shifts = np.arange(cases * controls / 2, 0, -1)
+    tail = ranksum.two_sided_p(shifts, np.zeros(len(shifts), int), np.array([[cases]]), np.array([[controls]])) / 2
+    chances = np.diff(tail, prepend=0)
+    assert chances.min() >= 0
+    assert 2 * chances @ shifts**2 == pytest.approx(cases * controls * (cases + controls + 1) / 12, rel=1e-5)
+    assert 2 * tail[-1] == pytest.approx(1 - chances[-1] * (shifts[-1] == 1), abs=1e-6)
     if cases * controls <= ranksum.EXACT_UP_TO:
         assert tail[0] == pytest.approx(1 / math.comb(cases + controls, cases), rel=1e-9, abs=0)
 

@@ -2,13 +2,13 @@
 
 import math
 from dataclasses import dataclass
-from functools import lru_cache, reduce
+from functools import lru_cache
 
 import numpy as np
 import pandas as pd
 from scipy.special import ndtr
 
-from exprlake.stats.jit import kernel
+from exprlake.stats.jit import leaf
 from exprlake.stats.ranks import average_ranks
 
 EXACT_UP_TO = 160_000
@@ -61,32 +61,41 @@ def two_sided_p(shifts: np.ndarray, rows: np.ndarray, cases_et: np.ndarray, cont
     p = np.empty(len(shifts))
     for places in pd.Series(shifts).groupby(pattern_e[rows]).indices.values():
         sizes = tuple(divmod(both, 2**32) for both in sizes_et[rows[places[0]]].tolist() if both)
-        lower_tail = _lower_tail(sizes)
-        p[places] = 2 * lower_tail[np.ceil((len(lower_tail) - 1) / 2 - np.abs(shifts[places])).astype(int)]
+        top = sum(m * n for m, n in sizes)
+        u = np.minimum(np.ceil(top / 2 - np.abs(shifts[places])).astype(int), top // 2)
+        p[places] = 2 * (_exact_tail(sizes)[u] if top <= EXACT_UP_TO else _normal_tail(sizes, u - top / 2))
     return np.minimum(p, 1)
 
 
+def _normal_tail(sizes: Sizes, from_mean: np.ndarray) -> np.ndarray:
+    return ndtr((from_mean + 0.5) / math.sqrt(sum(m * n * (m + n + 1) for m, n in sizes) / 12))
+
+
 @lru_cache(maxsize=256)
-def _lower_tail(sizes: Sizes) -> np.ndarray:
-    """P(U <= u) for every u."""
-    top = sum(m * n for m, n in sizes)
-    if top > EXACT_UP_TO:
-        return ndtr((np.arange(top + 1) + 0.5 - top / 2) / math.sqrt(sum(m * n * (m + n + 1) for m, n in sizes) / 12))
-    return np.cumsum(reduce(np.convolve, (_u_distribution(m, n) for m, n in sizes), np.ones(1)))
+def _exact_tail(sizes: Sizes) -> np.ndarray:
+    """P(U <= u), for every u up to the middle."""
+    counts = np.zeros(sum(m * n for m, n in sizes) // 2 + 1)
+    counts[0] = 1
+    for smaller, larger in sizes:
+        _times_gaussian_binomial(counts, smaller, larger)
+        counts /= float(math.comb(smaller + larger, smaller))
+    return np.cumsum(counts)
 
 
-@kernel
-def _u_distribution(smaller: int, larger: int) -> np.ndarray:
-    """The coefficients of the Gaussian binomial, a factor at a time (Harding 1984), mirrored about the middle."""
-    top = smaller * larger
-    counts = np.zeros(top + 1)
-    counts[0] = orders = 1.0
+@leaf
+def _times_gaussian_binomial(counts: np.ndarray, smaller: int, larger: int) -> None:
+    """On a polynomial's first coefficients, a factor ``(1 - q^(larger + i)) / (1 - q^i)`` at a time (Harding 1984)."""
     for i in range(1, smaller + 1):
-        for u in range(top // 2, larger + i - 1, -1):
-            counts[u] -= counts[u - larger - i]
-        for u in range(i, top // 2 + 1):
-            counts[u] += counts[u - i]
-        orders *= (larger + i) / i
-    for u in range(top // 2 + 1):
-        counts[u] = counts[top - u] = counts[u] / orders
-    return counts
+        power = larger + i
+        for end in range(len(counts), power, -power):
+            first = max(end - power, power)
+            _add(counts[first:end], -1.0, counts[first - power :])
+        for first in range(i, len(counts), i):
+            _add(counts[first : first + i], 1.0, counts[first - i :])
+
+
+@leaf
+def _add(totals: np.ndarray, sign: float, terms: np.ndarray) -> None:
+    """On runs that do not overlap, so that it vectorises."""
+    for u in range(len(totals)):
+        totals[u] += sign * terms[u]
