@@ -88,6 +88,7 @@ def test_gene_scores_equal_scipy_with_and_without_the_gene(case, tail):
         assert_allclose(judge.consistency(own).p_values, plain.gene_p_values(values, genes, 0.004, tail), **close)
         assert_allclose(judge.left_out(own).p_values, left_out, **close)
         assert judge.validation(own) == (np.sum(left_out < 0.01), pytest.approx(plain.binomial_p(left_out)))
+        assert judge.validations(own, [4, len(genes)]) == [judge.validation(calls.rows(g)) for g in (genes[:4], genes)]
 
 
 def test_the_saddlepoint_is_near_enumeration_where_the_normal_is_not():

@@ -90,7 +90,7 @@ class Refiner:
         for row, replicate in zip(random_p, replicates, strict=True):
             generator = stream(self.settings.seed, "random sets", replicate)
             drawn = calls.rows(random_order(self.coverage_g, self.random_sizes[-1], generator))
-            row[:] = [judge.validation(Calls(drawn.bits[:size], calls.arrays))[1] for size in self.random_sizes]
+            row[:] = [p_value for _, p_value in judge.validations(drawn, self.random_sizes)]
         return [self._refine(cluster, self._calls_of(cluster, calls), judge) for cluster in clusters], random_p
 
     def _refine(self, cluster: Cluster, genes: Calls, judge: Judge) -> Module:

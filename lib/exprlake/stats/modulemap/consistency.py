@@ -1,6 +1,7 @@
 """Which genes of a cluster move with it, and whether they still do when each is left out of the choice of arrays."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ from exprlake.stats.permutation import add_one_p
 
 GENE_LEVEL = 0.01
 _ONE = np.uint64(1)
+_ONE_MEASURED = np.array([[0], [0], [1]], np.int32)
 
 
 class Scores(NamedTuple):
@@ -38,21 +40,38 @@ class Judge:
 
     def consistency(self, genes: Calls) -> Scores:
         significant = self._significant(genes.totals)
-        return Scores(*_score(genes.bits, significant, significant, self._weights, self._cumulants))
+        return self._scores(genes.bits, significant, significant)
 
     def left_out(self, genes: Calls) -> Scores:
         """Each gene on the arrays where the rest of the set is significant, which depends only on whether it moved."""
-        if_moved, if_still = self._significant(genes.totals - 1), self._significant(genes.totals - [[0], [0], [1]])
-        return Scores(*_score(genes.bits, if_moved, if_still, self._weights, self._cumulants))
+        return self._left_out(genes.bits, genes.totals)
 
     def validation(self, genes: Calls) -> tuple[int, float]:
         """How many genes have p under ``GENE_LEVEL`` when left out, and the binomial tail of that number."""
-        p_values = self.left_out(genes).p_values
-        passing = int(np.sum(p_values < GENE_LEVEL))
-        return passing, bdtrc(passing - 1, np.count_nonzero(~np.isnan(p_values)), GENE_LEVEL) if passing else 1.0
+        return _binomial_test(self.left_out(genes).p_values)
+
+    def validations(self, genes: Calls, sizes: Sequence[int]) -> list[tuple[int, float]]:
+        """The ``validation`` of the first so many genes, for rising ``sizes``."""
+        totals = genes.counts(np.array([0, *sizes]), np.arange(sizes[-1]))
+        prefixes = zip(sizes, accumulate(totals), strict=True)
+        return [_binomial_test(self._left_out(genes.bits[:size], own).p_values) for size, own in prefixes]
+
+    def _left_out(self, bits: np.ndarray, totals: np.ndarray) -> Scores:
+        return self._scores(bits, self._significant(totals - 1), self._significant(totals - _ONE_MEASURED))
+
+    def _scores(self, bits: np.ndarray, if_moved: np.ndarray, if_still: np.ndarray) -> Scores:
+        """Most sets are significant in few arrays, so words without one are passed over."""
+        used = if_still != 0
+        words = np.argwhere(used).astype(np.uint32, order="C")
+        return Scores(*_score(bits, words, if_moved[used], if_still[used], self._weights, self._cumulants))
 
     def _significant(self, counts: np.ndarray) -> np.ndarray:
-        return pack(reaching(counts.astype(np.int32)[None], self._critical)[0])
+        return pack(reaching(counts[None], self._critical)[0])
+
+
+def _binomial_test(p_values: np.ndarray) -> tuple[int, float]:
+    passing = int(np.sum(p_values < GENE_LEVEL))
+    return passing, bdtrc(passing - 1, np.count_nonzero(~np.isnan(p_values)), GENE_LEVEL) if passing else 1.0
 
 
 def random_order(weights_g: np.ndarray, count: int, generator: np.random.Generator) -> np.ndarray:
@@ -84,46 +103,51 @@ def _bits_in(word: np.uint64) -> int:
 
 
 @leaf
-def _add_rows(total: np.ndarray, rows: np.ndarray, chosen: np.ndarray, sign: float) -> None:
-    for d in range(2):
-        for w in range(chosen.shape[1]):
-            word = chosen[d, w]
-            while word:
-                row = rows[d, 64 * w + np.int64(trailing_zeros(word))]
-                for c in range(len(total)):
-                    total[c] += sign * row[c]
-                word &= word - _ONE
+def _add_rows(total: np.ndarray, rows: np.ndarray, words: np.ndarray, chosen: np.ndarray, sign: float) -> None:
+    for k in range(len(words)):
+        d, w, word = words[k, 0], words[k, 1], chosen[k]
+        while word:
+            row = rows[d, 64 * w + np.int64(trailing_zeros(word))]
+            for c in range(len(total)):
+                total[c] += sign * row[c]
+            word &= word - _ONE
 
 
 @kernel
 def _score(
-    bits: np.ndarray, if_moved: np.ndarray, if_still: np.ndarray, weights: np.ndarray, rows: np.ndarray
+    bits: np.ndarray,
+    words: np.ndarray,
+    if_moved: np.ndarray,
+    if_still: np.ndarray,
+    weights: np.ndarray,
+    rows: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
     """A gene's terms are the arrays of ``if_moved`` where it moved, and those of ``if_still`` where it did not.
 
-    The first are among the second, so its cumulants are those of all ``if_still`` less the few that it lacks.
+    Both give only the listed ``words``, each a direction and a place. The first are among the second, so a gene's
+    cumulants are those of all ``if_still`` less the few that it lacks.
     """
     scores, p_values = np.zeros(len(bits)), np.empty(len(bits))
     whole, own = np.zeros(rows.shape[2]), np.empty(rows.shape[2])
-    present, absent = np.empty(if_still.shape, np.uint64), np.empty(if_still.shape, np.uint64)
-    _add_rows(whole, rows, if_still, 1.0)
+    present, absent = np.empty(len(words), np.uint64), np.empty(len(words), np.uint64)
+    _add_rows(whole, rows, words, if_still, 1.0)
     for g in range(len(bits)):
         score, terms, lacking = 0.0, 0, 0
-        for d in range(2):
-            for w in range(bits.shape[2]):
-                hits = bits[g, d, w] & if_moved[d, w]
-                present[d, w] = hits | (bits[g, MEASURED, w] & ~bits[g, d, w] & if_still[d, w])
-                absent[d, w] = if_still[d, w] & ~present[d, w]
-                terms, lacking = terms + _bits_in(present[d, w]), lacking + _bits_in(absent[d, w])
-                while hits:
-                    score += weights[d, 64 * w + np.int64(trailing_zeros(hits))]
-                    hits &= hits - _ONE
+        for k in range(len(words)):
+            d, w = words[k, 0], words[k, 1]
+            hits = bits[g, d, w] & if_moved[k]
+            present[k] = hits | (bits[g, MEASURED, w] & ~bits[g, d, w] & if_still[k])
+            absent[k] = if_still[k] & ~present[k]
+            terms, lacking = terms + _bits_in(present[k]), lacking + _bits_in(absent[k])
+            while hits:
+                score += weights[d, 64 * w + np.int64(trailing_zeros(hits))]
+                hits &= hits - _ONE
         if not terms or not score:
             p_values[g] = 1.0 if terms else np.nan
             continue
         subtract = lacking < terms
         for c in range(len(own)):
             own[c] = whole[c] * subtract
-        _add_rows(own, rows, absent if subtract else present, -1.0 if subtract else 1.0)
+        _add_rows(own, rows, words, absent if subtract else present, -1.0 if subtract else 1.0)
         scores[g], p_values[g] = score, score_tail(score, own)
     return scores, p_values
