@@ -15,7 +15,7 @@ lake = demo_lake(folder)
 # COMMAND ----------
 
 sets = {"gene_sets": f"{folder}/data/pathways.gmt", "targets": f"{folder}/data/targets.gmt"}
-result = xl.coexpression(lake, rank_by="measured", **sets)
+result = xl.coexpression(lake, **sets)
 result
 
 # COMMAND ----------

@@ -37,13 +37,14 @@ def profiles(datasets, method="bend"):
     return np.array([correlations(values, method) for values in datasets]).transpose(1, 2, 0)
 
 
-def edges(datasets, case_d, method="bend", least=5, min_rms=0.35):
-    _, profiles_ed = profiles(datasets, method)
+def edges(datasets, case_d, method="bend", least=5, min_rms=0.35, rank_measured=True):
+    measured_ed, profiles_ed = profiles(datasets, method)
     squares = pd.DataFrame(profiles_ed[:, case_d] ** 2).mean(axis=1)
     a_e, b_e = np.triu_indices(len(datasets[0]), 1)
     rows = []
     for e in np.flatnonzero(squares >= min_rms**2):
-        cases, controls = (side[~np.isnan(side)] for side in (profiles_ed[e, case_d], profiles_ed[e, ~case_d]))
+        ranked_d = (measured_ed if rank_measured else profiles_ed)[e]
+        cases, controls = (side[~np.isnan(side)] for side in (ranked_d[case_d], ranked_d[~case_d]))
         if min(len(cases), len(controls)) >= least:
             p = stats.mannwhitneyu(cases, controls, method="exact").pvalue
             rows += [(a_e[e], b_e[e], squares[e] ** 0.5, p, profiles_ed[e])] * int(p <= 0.01)

@@ -123,9 +123,26 @@ def test_null_data_has_a_false_discovery_rate_near_one(tmp_path):
     assert JOB.module("pages").gene_facts(empty).empty
 
 
+def test_larger_case_datasets_give_no_false_edges(tmp_path):
+    """The first 30 genes are as tight on both sides, and the next 10 only in the cases."""
+    generator, case_d, datasets = np.random.default_rng(0), np.arange(24) < 12, []
+    for is_case in case_d:
+        values = generator.normal(8, 1, (300, 70 if is_case else 25))
+        values[:30] += 1.3 * generator.normal(size=values.shape[1])
+        values[30:40] += 1.3 * generator.normal(size=values.shape[1]) * is_case
+        datasets.append(values.round(3))
+    lake = lake_of(tmp_path, datasets, case_d)
+    default, paper = xl.coexpression(lake), xl.coexpression(lake, name="paper", preset="paper")
+    assert default.frame("edges").gene_a.isin(GENES[30:40]).sum() == 45
+    assert default.frame("edges").gene_a.isin(GENES[:30]).sum() < 0.03 * 435
+    assert paper.frame("edges").gene_a.isin(GENES[:30]).sum() > 0.5 * 435
+    assert "only once standardised" in " ".join(paper.summary)
+    assert xl.partners(lake, gene="G000").edge.sum() < 3 < xl.partners(lake, gene="G000", preset="paper").edge.sum()
+
+
 def test_the_demo_programmes_and_their_regulators(demo_lake, demo_data, simulated):
     sets = {"gene_sets": demo_data / "pathways.gmt", "targets": demo_data / "targets.gmt"}
-    result = xl.coexpression(demo_lake, name="measured", rank_by="measured", **sets)
+    result = xl.coexpression(demo_lake, name="programmes", **sets)
     overview, edges = result.frame("overview"), result.frame("edges")
     assert {"E2F1", "HIF1A"} <= set(overview.regulator)
     assert overview.gene_set.str.startswith("EXTRACELLULAR_MATRIX").any()

@@ -24,15 +24,16 @@ def prepared(datasets, case_d, method="bend", strata=None, **limits):
     return lambda d: (scores[d], scores[d]), Criteria(test, z_mean_d, z_sd_d, 5, 5, **limits)
 
 
-@pytest.mark.parametrize(("method", "gaps"), [("bend", False), ("bend", True), ("pearson", True), ("spearman", False)])
-def test_edges_equal_the_brute_force(method, gaps, monkeypatch):
+@pytest.mark.parametrize(
+    ("method", "gaps", "measured"),
+    [("bend", False, False), ("bend", True, True), ("pearson", True, False), ("spearman", False, True)],
+)
+def test_edges_equal_the_brute_force(method, gaps, measured, monkeypatch):
     monkeypatch.setattr(edges, "HELD_SCORES", 40_000)
     monkeypatch.setattr(edges, "PROFILE_CELLS", 1500)
     datasets, case_d = oracle.planted(gaps=gaps, strength=1.4)
-    found, expected = (
-        Pairs.join(list(find_edges(*prepared(datasets, case_d, method)))),
-        oracle.edges(datasets, case_d, method),
-    )
+    found = Pairs.join(list(find_edges(*prepared(datasets, case_d, method, rank_measured=measured))))
+    expected = oracle.edges(datasets, case_d, method, rank_measured=measured)
     found = found.take(np.lexsort((found.b_e, found.a_e)))
     assert len(expected) > 50
     assert (found.a_e.tolist(), found.b_e.tolist()) == (expected.a.tolist(), expected.b.tolist())
@@ -76,7 +77,9 @@ def test_chance_edges_equal_the_mean_over_real_relabellings(strata, monkeypatch)
         shuffled = Criteria(**vars(criteria) | {"test": RankSum(labels, criteria.test.stratum_d)})
         counts.append(sum(len(batch.a_e) for batch in find_edges(load, shuffled)))
     assert np.mean(counts) > 50
-    assert relabelled_edges(load, criteria, 300, generator).counts.sum() == pytest.approx(np.mean(counts), rel=0.12)
+    found = relabelled_edges(load, criteria, 300, generator)
+    assert found.counts.sum() == pytest.approx(np.mean(counts), rel=0.12)
+    assert found.true_edges == pytest.approx(sum(len(batch.a_e) for batch in find_edges(load, criteria)), rel=0.5)
 
 
 def test_q_values_rise_with_p_and_are_never_zero():

@@ -6,8 +6,9 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 from exprlake.stats.coexpression import to_scores, z_moments
+from exprlake.stats.coexpression.products import TILE
 from exprlake.stats.coexpression.scores import pair_correlations, usable_genes
-from exprlake.stats.coexpression.tiles import TILE, Block, Correlator
+from exprlake.stats.coexpression.tiles import Block, Correlator
 from tests.oracles import coexpression as oracle
 from tests.oracles import percbend
 
@@ -46,6 +47,21 @@ def test_integer_products_are_close_and_unbiased(samples):
     errors = r_ab[:, :70] - scores[:TILE].astype(float) @ scores[TILE:].T
     assert abs(errors).max() < 1e-4
     assert max(abs(errors.mean()), abs(errors[1, 0])) < 1e-6
+    assert np.isnan(r_ab[:, 70:]).all()
+
+
+@pytest.mark.parametrize(("samples", "missing"), [(20, 0.1), (53, 0.03), (400, 0.75)])
+def test_tiles_with_gaps_are_close_even_where_a_gene_loses_nearly_all_its_length(samples, missing):
+    generator = np.random.default_rng(0)
+    values = generator.normal(size=(TILE + 70, samples)).astype(np.float32)
+    values[generator.random(values.shape) < missing] = np.nan
+    values[0, :2], values[1], values[TILE, :2] = (1e5, -1e5), np.nan, np.nan
+    scores = to_scores(values, "pearson")
+    r_ab, weights_ab = np.reshape(Correlator()(Block(scores), Block(scores), 0, 1), (2, TILE, TILE))
+    a, b = np.indices((TILE, 70), np.int32)
+    r, shared = np.reshape(pair_correlations(scores, scores, a.ravel(), b.ravel() + TILE), (2, TILE, 70))
+    assert_allclose(r_ab[:, :70], r, atol=3e-4)
+    assert_allclose(weights_ab[:, :70][shared > 0] ** 2 + 3, shared[shared > 0], rtol=1e-6)
     assert np.isnan(r_ab[:, 70:]).all()
 
 

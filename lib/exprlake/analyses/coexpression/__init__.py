@@ -12,6 +12,7 @@ JOB = Job(
     settings=CoexpressionSettings,
     tables=TABLES,
     order=30,
+    version=2,
     queries=(
         Query(
             "partners",
@@ -30,6 +31,5 @@ JOB = Job(
         Finding("edges", EDGES, ("gene_a", "gene_b")),
         Finding("modules", MODULES, ("gene_a", "gene_b"), group="module"),
     ),
-    # The simulated cancer datasets are twice the size of the others, which standardised correlations would reflect.
-    demo={"gene_sets": "pathways.gmt", "targets": "targets.gmt", "rank_by": "measured"},
+    demo={"gene_sets": "pathways.gmt", "targets": "targets.gmt"},
 )

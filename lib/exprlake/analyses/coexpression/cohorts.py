@@ -15,7 +15,7 @@ from exprlake.compendium.studies import fingerprint
 from exprlake.errors import InputError, counted, few
 from exprlake.stats.coexpression import Criteria, RankSum
 
-MOMENTS_VERSION = 1
+MOMENTS_VERSION = 2
 """Raise it when the same dataset would give other moments, so that stored ones are not reused."""
 _CASE, _TISSUE, _DATASET = "_case", "_tissue", "_dataset"
 

@@ -10,7 +10,7 @@ import pyarrow as pa
 from exprlake.analyses.coexpression.tables import DATASETS
 from exprlake.lake.storage import Storage, Writer
 from exprlake.stats.coexpression.edges import Load
-from exprlake.stats.coexpression.tiles import TILE
+from exprlake.stats.coexpression.products import TILE
 
 KEPT_BYTES = 2**28
 """A task keeps its two blocks of all datasets if they fit in this, and otherwise reads each when it is needed."""

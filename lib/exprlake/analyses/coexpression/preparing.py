@@ -19,8 +19,8 @@ from exprlake.lake.snapshot import Snapshot
 from exprlake.lake.storage import Writer
 from exprlake.stats.coexpression import to_scores, z_moments
 from exprlake.stats.coexpression.moments import ZMoments
+from exprlake.stats.coexpression.products import TILE
 from exprlake.stats.coexpression.scores import MIN_SHARED, usable_genes
-from exprlake.stats.coexpression.tiles import TILE
 
 BLOCK_VALUES = 2**23
 

@@ -43,7 +43,7 @@ def run(context: Context[CoexpressionSettings]) -> Outcome:
     modules = find_modules(context, pairs, criteria.test.case_d)
 
     ends_2e = panel.genes[np.array([pairs.a_e, pairs.b_e])]
-    edges = describe_pairs(pairs, criteria.test).assign(
+    edges = describe_pairs(pairs, criteria).assign(
         gene_a=aligned.features[ends_2e[0]],
         gene_b=aligned.features[ends_2e[1]],
         q_value=q_e,

@@ -13,10 +13,10 @@ from exprlake.analyses.coexpression.settings import CoexpressionSettings
 from exprlake.analyses.context import Context
 from exprlake.analyses.tasks import dealt, undealt
 from exprlake.errors import InputError, counted
-from exprlake.stats.coexpression import Criteria, Pairs, RankSum, find_edges, relabelled_edges
+from exprlake.stats.coexpression import Criteria, Pairs, find_edges, relabelled_edges
 from exprlake.stats.coexpression.chance import ChanceEdges, q_values, sample_tiles
 from exprlake.stats.coexpression.edges import PROFILE_CELLS
-from exprlake.stats.coexpression.tiles import TILE
+from exprlake.stats.coexpression.products import TILE
 from exprlake.stats.streams import stream
 
 MAX_EDGES, MAX_EDGE_CELLS = 1_000_000, 120_000_000
@@ -47,14 +47,11 @@ class Scanner:
         pairs = Pairs.join(batches)
         return pairs._replace(a_e=pairs.a_e + blocks[0].start, b_e=pairs.b_e + blocks[1].start)
 
-    def sample(self, tiles: Sequence[tuple[int, int, float]]) -> list[tuple[float, ChanceEdges]]:
-        """For each tile, the true edges and the chance edges that it stands for."""
+    def sample(self, tiles: Sequence[tuple[int, int, float]]) -> list[ChanceEdges]:
         found = []
-        for i, j, weight in tiles:
+        for i, j, _ in tiles:
             load = self.panel.loader(slice(i * TILE, (i + 1) * TILE), slice(j * TILE, (j + 1) * TILE))
-            edges = sum(len(batch.a_e) for batch in find_edges(load, self.criteria))
-            chance = relabelled_edges(load, self.criteria, self.relabellings, stream(self.seed, "relabel", i, j))
-            found.append((weight * edges, chance._replace(counts=weight * chance.counts)))
+            found.append(relabelled_edges(load, self.criteria, self.relabellings, stream(self.seed, "relabel", i, j)))
         return found
 
     def check_size(self, edges: float, doubt: float = 1.0) -> None:
@@ -70,9 +67,9 @@ def scan_network(context: Context[CoexpressionSettings], panel: Panel, criteria:
     settings, genes, cores = context.settings, len(panel.genes), context.lake.executors.cores
     scanner = Scanner(panel, criteria, settings.permutations, settings.seed)
     tiles = sample_tiles(genes, stream(settings.seed, "tiles"))
-    sampled = undealt(context.map(scanner.sample, dealt(tiles, cores), "Relabelling"))
-    scanner.check_size(sum(edges for edges, _ in sampled), doubt=2)
-    chance = ChanceEdges(*map(np.concatenate, zip(*(chance for _, chance in sampled), strict=True)))
+    weights = [weight for _, _, weight in tiles]
+    chance = ChanceEdges.join(undealt(context.map(scanner.sample, dealt(tiles, cores), "Relabelling")), weights)
+    scanner.check_size(chance.true_edges, doubt=2)
 
     tasks = _block_pairs(genes, settings.block_size or _block_size(panel, cores))
     found = context.map(scanner.scan, tasks, f"Scanning {counted(math.comb(genes, 2), 'gene pair')}")
@@ -80,7 +77,7 @@ def scan_network(context: Context[CoexpressionSettings], panel: Panel, criteria:
     pairs = Pairs.join(found)
     del found
     pairs = pairs.take(np.lexsort((pairs.b_e, pairs.a_e)))
-    resolution = max(weight for _, _, weight in tiles) / settings.permutations
+    resolution = max(weights) / settings.permutations
     return Network(pairs, q_values(pairs.p_e, chance, resolution), float(chance.counts.sum()))
 
 
@@ -97,12 +94,14 @@ def _block_pairs(genes: int, size: int) -> list[tuple[slice, slice]]:
     return sorted(pairs, key=lambda pair: (pair[1].start - pair[1].stop) / (1 + (pair[0] == pair[1])))
 
 
-def describe_pairs(pairs: Pairs, test: RankSum) -> pd.DataFrame:
+def describe_pairs(pairs: Pairs, criteria: Criteria) -> pd.DataFrame:
     """The columns that the edge table and the look-up share."""
     columns = {"rms": pairs.rms_e, "p_value": pairs.p_e, "direction": np.where(pairs.gained_e, "gained", "lost")}
-    for side, members_d in (("case", test.case_d), ("control", ~test.case_d)):
+    for side, members_d in (("case", criteria.test.case_d), ("control", ~criteria.test.case_d)):
         valid_ed = ~np.isnan(pairs.profiles_ed) & members_d
         columns[f"{side}_datasets"] = counts = valid_ed.sum(axis=1)
         columns[f"{side}_mean"] = pairs.profiles_ed.sum(axis=1, dtype=float, where=valid_ed) / counts
+    if criteria.rank_measured:
+        return pd.DataFrame(columns).assign(measured_p=pairs.p_e)
     batches = np.array_split(pairs.correlations_ed, 1 + pairs.correlations_ed.size // PROFILE_CELLS)
-    return pd.DataFrame(columns).assign(measured_p=np.concatenate([test(batch)[0] for batch in batches]))
+    return pd.DataFrame(columns).assign(measured_p=np.concatenate([criteria.test(batch)[0] for batch in batches]))

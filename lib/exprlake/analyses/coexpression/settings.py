@@ -11,6 +11,8 @@ from exprlake.settings import File, Files, Settings
 class EdgeSettings(AnalysisSettings):
     """What decides whether a pair is an edge."""
 
+    presets: ClassVar = {"paper": {"rank_by": "comparable"}}
+
     contrast: Label = "disease"
     """The column that puts samples on two sides."""
     case: str | None = None
@@ -34,14 +36,15 @@ class EdgeSettings(AnalysisSettings):
     """An edge's least root mean square correlation over the case datasets."""
     max_p: float = Field(0.01, gt=0, le=1)
     """An edge's largest p-value in the rank-sum test between the sides."""
-    rank_by: Literal["comparable", "measured"] = "comparable"
-    """Which correlations the test ranks. The paper's `comparable` ones grow with a dataset's size."""
+    rank_by: Literal["measured", "comparable"] = "measured"
+    """Which correlations the test ranks. The paper's `comparable` ones grow with a dataset's size, so they find
+    false edges wherever one side's datasets are larger."""
     stratify: bool = False
     """Compare datasets only within a tissue, so that the sides' tissues cannot pass for the contrast."""
 
 
 class CoexpressionSettings(EdgeSettings):
-    presets: ClassVar = {"paper": {"replicates": "edges"}}
+    presets: ClassVar = {"paper": EdgeSettings.presets["paper"] | {"replicates": "edges"}}
 
     permutations: int = Field(100, ge=10, le=1000)
     """How often datasets are relabelled to estimate the false discovery rate."""

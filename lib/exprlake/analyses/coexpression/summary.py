@@ -33,7 +33,7 @@ def summarise(
         f"{chance}, a false discovery rate of {facts['fdr']:.2g}{verdict}.",
         f"Most connected: {', '.join(f'{gene.gene} ({gene.degree})' for gene in genes[:8].itertuples())}.",
     ]
-    if unconfirmed := (edges["measured_p"] > DOUBTFUL_P).sum():
+    if unconfirmed := (edges["measured_p"] > edges["p_value"].clip(lower=DOUBTFUL_P)).sum():
         lines.append(
             f"For {counted(unconfirmed, 'edge')} the correlations differ only once standardised, which favours large "
             f"datasets (median sizes: {cases['samples'].median():g} {case}, {controls['samples'].median():g} "

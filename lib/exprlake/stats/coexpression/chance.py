@@ -1,12 +1,13 @@
 """How many edges chance gives: both criteria again, with the datasets' labels reassigned."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from exprlake.stats.coexpression.edges import Criteria, Load, profiles_of, screen
+from exprlake.stats.coexpression.edges import Criteria, Load, evaluate, profiles_of, screen
+from exprlake.stats.coexpression.products import TILE
 from exprlake.stats.coexpression.ranksum import expected_rank_sum, two_sided_p
-from exprlake.stats.coexpression.tiles import TILE
 from exprlake.stats.fdr import least_rates
 from exprlake.stats.jit import kernel
 
@@ -20,6 +21,14 @@ class ChanceEdges(NamedTuple):
 
     p_values: np.ndarray
     counts: np.ndarray
+    true_edges: float = np.nan
+    """About how many the true labels give, from the same sample of pairs."""
+
+    @classmethod
+    def join(cls, parts: Sequence["ChanceEdges"], weights: Sequence[float]) -> "ChanceEdges":
+        weighted = [(p, w * counts, w * true) for (p, counts, true), w in zip(parts, weights, strict=True)]
+        p_values, counts, true_edges = zip(*weighted, strict=True)
+        return cls(np.concatenate(p_values), np.concatenate(counts), sum(true_edges))
 
 
 def sample_tiles(genes: int, generator: np.random.Generator) -> list[tuple[int, int, float]]:
@@ -39,7 +48,10 @@ def relabelled_edges(load: Load, criteria: Criteria, relabellings: int, generato
     # No labelling can give the case side more than all datasets hold together.
     a_e, b_e = screen(load, criteria, np.arange(len(test.case_d)))
     chosen = np.sort(generator.permutation(len(a_e))[:PAIRS_PER_TILE])
-    correlations_ed, profiles_ed = profiles_of(load, criteria, a_e[chosen], b_e[chosen])
+    a_e, b_e, weight = a_e[chosen], b_e[chosen], len(a_e) / max(len(chosen), 1)
+    correlations_ed, profiles_ed = profiles_of(load, criteria, a_e, b_e)
+    true_edges = np.count_nonzero(evaluate(a_e, b_e, correlations_ed, profiles_ed, criteria).p_e <= criteria.max_p)
+
     kept = criteria.enough_datasets(profiles_ed)
     ranks_ed, cases_et, controls_et = test.ranks(criteria.ranked(correlations_ed, profiles_ed)[kept])
     profiles_ed = np.ascontiguousarray(profiles_ed[kept])
@@ -51,7 +63,7 @@ def relabelled_edges(load: Load, criteria: Criteria, relabellings: int, generato
     shifts = rank_sums_ep[rows, draws] - expected_rank_sum(cases_et, controls_et)[rows]
     p = two_sided_p(shifts, rows, cases_et, controls_et)
     p_values, counts = np.unique(p[p <= criteria.max_p], return_counts=True)
-    return ChanceEdges(p_values, counts * len(a_e) / max(len(chosen), 1) / relabellings)
+    return ChanceEdges(p_values, weight * counts / relabellings, weight * true_edges)
 
 
 def q_values(p_e: np.ndarray, chance: ChanceEdges, resolution: float) -> np.ndarray:

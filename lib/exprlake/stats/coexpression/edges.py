@@ -8,9 +8,10 @@ import numpy as np
 from numpy import float32
 
 from exprlake.stats.coexpression.moments import REFERENCE_SAMPLES, comparable
+from exprlake.stats.coexpression.products import TILE, aligned_zeros
 from exprlake.stats.coexpression.ranksum import RankSum
 from exprlake.stats.coexpression.scores import pair_correlations
-from exprlake.stats.coexpression.tiles import TILE, Block, Correlator, aligned_zeros, tile_grid
+from exprlake.stats.coexpression.tiles import Block, Correlator, tile_grid
 from exprlake.stats.jit import kernel
 
 Load = Callable[[int], tuple[np.ndarray, np.ndarray]]
@@ -32,11 +33,16 @@ class Criteria:
     min_controls: int
     min_rms: float = 0.35
     max_p: float = 0.01
-    rank_measured: bool = False
-    """Whether the test ranks the correlations as measured, and not as made comparable."""
+    rank_measured: bool = True
+    """Whether the test ranks the correlations as measured. The paper ranks the comparable ones, which grow with n."""
 
     def ranked(self, correlations_ed: np.ndarray, profiles_ed: np.ndarray) -> np.ndarray:
         return correlations_ed if self.rank_measured else profiles_ed
+
+    def rms(self, profiles_ed: np.ndarray) -> np.ndarray:
+        """Over the case datasets that have a value."""
+        case_ed = profiles_ed[:, self.test.case_d]
+        return np.sqrt(np.nansum(case_ed**2, axis=1) / np.maximum(np.count_nonzero(~np.isnan(case_ed), axis=1), 1))
 
     def enough_datasets(self, profiles_ed: np.ndarray) -> np.ndarray:
         valid_ed, case_d = ~np.isnan(profiles_ed), self.test.case_d
@@ -78,11 +84,10 @@ def evaluate(
     a_e: np.ndarray, b_e: np.ndarray, correlations_ed: np.ndarray, profiles_ed: np.ndarray, criteria: Criteria
 ) -> Pairs:
     """Test those of the listed pairs that have enough datasets and reach ``min_rms``."""
-    case_ed = profiles_ed[:, criteria.test.case_d]
-    rms_e = np.sqrt(np.nansum(case_ed**2, axis=1) / np.maximum(np.count_nonzero(~np.isnan(case_ed), axis=1), 1))
+    rms_e = criteria.rms(profiles_ed)
     kept = criteria.enough_datasets(profiles_ed) & (rms_e >= criteria.min_rms)
     p_e, shift_e = criteria.test(criteria.ranked(correlations_ed, profiles_ed)[kept])
-    gained_e = shift_e * np.nansum(case_ed[kept], axis=1) > 0
+    gained_e = shift_e * np.nansum(profiles_ed[np.ix_(kept, criteria.test.case_d)], axis=1) > 0
     by_dataset = correlations_ed[kept].astype(float32), profiles_ed[kept].astype(float32)
     return Pairs(a_e[kept], b_e[kept], rms_e[kept], p_e, gained_e, *by_dataset)
 

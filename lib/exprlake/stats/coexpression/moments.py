@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy import float32, int32
 
+from exprlake.stats.coexpression.products import TILE
 from exprlake.stats.coexpression.scores import REORDER_SUMS
-from exprlake.stats.coexpression.tiles import TILE, Block, Correlator, tile_grid
+from exprlake.stats.coexpression.tiles import Block, Correlator, tile_grid
 from exprlake.stats.jit import kernel
 
 REFERENCE_SAMPLES = 30

@@ -4,6 +4,7 @@ Rounding turns a unit vector by about 1e-5, and its length is restored afterward
 that much, without bias, and by less as it nears 1.
 """
 
+import math
 from typing import Any
 
 import numpy as np
@@ -15,16 +16,25 @@ from numba.extending import intrinsic
 from exprlake.stats.coexpression.scores import REORDER_SUMS
 from exprlake.stats.jit import kernel, leaf
 
+TILE = 256
+"""Genes in a strip. A tile is two strips' pairs."""
 ROWS, PANEL = 4, 64 if "+avx512bw" in codegen.get_host_cpu_features() else 16
 """The patch of pairs whose sums stay in registers."""
 _FULL_SCALE = 32767
 
 
+def aligned_zeros(shape: tuple[int, ...], dtype: type = np.float32) -> np.ndarray:
+    """They start on a cache line, so that no vector straddles two."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    spare = np.zeros(size + 64, np.uint8)
+    return spare[-spare.ctypes.data % 64 :][:size].view(dtype).reshape(shape)
+
+
 @kernel(fastmath=REORDER_SUMS)
 def quantise(scores_gs: np.ndarray, panels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Pack unit-length scores as panels by sample pairs by genes, two integers to an int32.
+    """Pack unit-length scores as panels by sample pairs by genes, two integers to an int32, with 0 for a gap.
 
-    Returns each gene's inverse length, which is NaN if it has gaps, and its number of gaps.
+    Returns each gene's inverse length, which is NaN if it has no values, and its number of gaps.
     """
     genes, samples = len(panels) * PANEL, scores_gs.shape[1]
     scale_g, gaps_g = np.full(genes, np.nan, np.float32), np.full(genes, samples, np.int32)
@@ -36,10 +46,15 @@ def quantise(scores_gs: np.ndarray, panels: np.ndarray) -> tuple[np.ndarray, np.
             missing = np.isnan(scores_gs[g, s])
             value = np.int32(np.rint(np.float32(0) if missing else scores_gs[g, s] * np.float32(_FULL_SCALE)))
             rounded[s], squares, gaps = value, np.int32(squares + value * value), np.int32(gaps + missing)
-        scale_g[g], gaps_g[g] = np.nan if gaps else 1 / np.sqrt(squares), gaps
+        scale_g[g], gaps_g[g] = 1 / np.sqrt(squares) if squares else np.nan, gaps
         for k in range(len(paired)):
             panels[g // PANEL, k, g % PANEL] = paired[k]
     return scale_g, gaps_g
+
+
+def unpacked(panels: np.ndarray) -> np.ndarray:
+    """A strip's integers, as samples by genes."""
+    return panels.view(np.int16).reshape(len(panels), -1, PANEL, 2).transpose(1, 3, 0, 2).reshape(-1, TILE)
 
 
 @leaf

@@ -1,17 +1,14 @@
 """The correlations of a tile of gene pairs, small enough to be transformed while it is still in cache."""
 
-import math
 from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
 from numpy import float32
 
-from exprlake.stats.coexpression.products import PANEL, multiply, quantise
-from exprlake.stats.coexpression.scores import MIN_SHARED
-from exprlake.stats.jit import leaf
-
-TILE = 256
+from exprlake.stats.coexpression.gaps import Gaps, gaps_of, over_shared_samples
+from exprlake.stats.coexpression.products import PANEL, TILE, aligned_zeros, multiply, quantise
+from exprlake.stats.coexpression.scores import pair_correlations
 
 
 class Block:
@@ -28,14 +25,11 @@ class Block:
         self.has_gaps = bool(gaps_g[self.usable.ravel()].any())
 
     @cached_property
-    def masked(self) -> np.ndarray:
-        """Per strip: the scores, their squares and ones, each with 0 for a gap."""
-        terms = np.zeros((3, self.usable.size, self.samples), float32)
-        scores, squares, measured = terms[:, : len(self.scores_gs)]
-        measured[:] = ~np.isnan(self.scores_gs)
-        np.copyto(scores, self.scores_gs, where=measured > 0)
-        np.square(scores, out=squares)
-        return terms.reshape(3, -1, TILE, self.samples).swapaxes(0, 1)
+    def gaps(self) -> list[Gaps]:
+        return [gaps_of(self.scores_of(i), *strip) for i, strip in enumerate(self.strips)]
+
+    def scores_of(self, strip: int) -> np.ndarray:
+        return self.scores_gs[strip * TILE : (strip + 1) * TILE]
 
 
 def tile_grid(left: Block, right: Block) -> Iterator[tuple[int, int]]:
@@ -49,34 +43,22 @@ class Correlator:
     """Holds the buffers that every tile passes through."""
 
     def __init__(self) -> None:
-        self._tiles = list(aligned_zeros((4, TILE, TILE)))
-        self._flat, self._weight = [tile.ravel() for tile in self._tiles], np.empty(1, float32)
+        self._r_ab, self._weights_ab = aligned_zeros((2, TILE, TILE))
+        self._weight = np.empty(1, float32)
+        # It is read by column, and rows a power of two apart would compete for the same lines of cache.
+        self._work = aligned_zeros((TILE + 2, TILE + 16))
 
     def __call__(self, left: Block, right: Block, i: int, j: int) -> tuple[np.ndarray, np.ndarray]:
         """Flat tiles of ``r``, NaN where there is none, and of ``sqrt(n - 3)``, both overwritten by the next call.
 
         Without gaps, the second holds one value for all pairs.
         """
+        r_ab, weights_ab = self._r_ab, self._weights_ab
+        multiply(*left.strips[i], *right.strips[j], r_ab)
         if not left.has_gaps and not right.has_gaps:
-            multiply(*left.strips[i], *right.strips[j], self._tiles[0])
             self._weight[0] = (left.samples - 3) ** 0.5
-            return self._flat[0], self._weight
-        (u, uu, has_u), (v, vv, has_v) = left.masked[i], right.masked[j]
-        for tile, (rows, columns) in zip(self._tiles, [(u, v), (has_u, has_v), (uu, has_v), (has_u, vv)], strict=True):
-            np.matmul(rows, columns.T, out=tile)
-        _over_shared_samples(*self._flat)
-        return self._flat[0], self._flat[1]
-
-
-def aligned_zeros(shape: tuple[int, ...], dtype: type = float32) -> np.ndarray:
-    """They start on a cache line, so that no vector straddles two."""
-    size = math.prod(shape) * np.dtype(dtype).itemsize
-    spare = np.zeros(size + 64, np.uint8)
-    return spare[-spare.ctypes.data % 64 :][:size].view(dtype).reshape(shape)
-
-
-@leaf
-def _over_shared_samples(r: np.ndarray, shared: np.ndarray, uu: np.ndarray, vv: np.ndarray) -> None:
-    for e in range(len(r)):
-        r[e] = r[e] / np.sqrt(uu[e] * vv[e]) if shared[e] >= float32(MIN_SHARED) else float32(np.nan)
-        shared[e] = np.sqrt(shared[e] - float32(3))
+            return r_ab.ravel(), self._weight
+        if over_shared_samples(left.gaps[i], right.gaps[j], r_ab, weights_ab, self._work):
+            a_e, b_e = np.divmod(np.flatnonzero(np.isinf(r_ab)).astype(np.int32), TILE)
+            r_ab[a_e, b_e] = pair_correlations(left.scores_of(i), right.scores_of(j), a_e, b_e)[0]
+        return r_ab.ravel(), weights_ab.ravel()
