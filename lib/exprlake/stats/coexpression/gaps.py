@@ -39,7 +39,9 @@ def gaps_of(scores_gs: np.ndarray, panels: np.ndarray, scale_g: np.ndarray) -> G
 
 
 @leaf
-def over_shared_samples(left: Gaps, right: Gaps, r_ab: np.ndarray, weights_ab: np.ndarray, work: np.ndarray) -> int:
+def over_shared_samples(
+    left: Gaps, right: Gaps, r_ab: np.ndarray, weights_ab: np.ndarray, work: np.ndarray
+) -> np.int32:
     """Correct ``r_ab``, and fill in ``sqrt(n - 3)``. Pairs under ``LEAST_KEPT`` are set to infinity, and counted."""
     (starts_a, gaps_a, terms_a), (starts_b, gaps_b, terms_b) = left, right
     kept_ba, left_b, right_b = work, work[TILE], work[TILE + 1]
