@@ -1,5 +1,6 @@
 """Working out the scale of a study's values, and putting them on log2."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -31,14 +32,14 @@ def _shape(values_sg: np.ndarray) -> _Shape:
     # Whole samples, so that neither the order of rows nor a few odd ones can sway it.
     part = values_sg[:: 1 + values_sg.size // VALUES_LOOKED_AT]
     seen = part[np.isfinite(part)]
-    seen = seen if len(seen) else values_sg[np.isfinite(values_sg)]
+    seen = np.sort(seen if len(seen) else values_sg[np.isfinite(values_sg)])
     if not len(seen):
         raise InputError("every value is missing")
-    median, high = np.quantile(seen, [0.5, 0.99])
+    median, high = (seen[math.ceil(share * (len(seen) - 1))] for share in (0.5, 0.99))
     whole = bool((seen == np.rint(seen)).all())
     shares = np.mean(seen == 0), np.mean(seen == 1), np.mean(seen < 0)
     least = np.fmin.reduce(values_sg, axis=None)  # of all samples, as one negative value rules out several scales
-    return _Shape(least if np.isfinite(least) else seen.min(), median, high, seen.max(), *shares, whole)
+    return _Shape(least if np.isfinite(least) else seen[0], median, high, seen[-1], *shares, whole)
 
 
 def infer_scale(values_sg: np.ndarray, two_colour: bool = False) -> str:

@@ -15,6 +15,7 @@ from exprlake.formats.text import Lines, require_legible
 _CLUSTER_ROWS = ("aid", "eweight", "eorder")
 _FEATURE_COUNTS = ["geneid", "chr", "start", "end", "strand", "length"]
 _CELLS_LOOKED_AT, _FEWEST_ROWS = 600, 12
+_VALUES_COMPARED = 2_000_000
 
 
 def read_plain_matrix(lines: Lines, rows: list[Row], separator: str, hints: Hints) -> Matrix:
@@ -55,7 +56,8 @@ def note_annotations(path: str, matrix: Matrix) -> None:
         matrix.notes.append(f"{counted(len(names), 'column')} not read as values: {few(names, 8)}.")
     if len(matrix.samples) < 3 or len(matrix.features) < 10:
         return
-    part = np.nan_to_num(matrix.values_sg[:, :2000], posinf=0, neginf=0)
+    features = int(np.clip(_VALUES_COMPARED // len(matrix.samples), 100, 2000))
+    part = np.nan_to_num(matrix.values_sg[:, :features], posinf=0, neginf=0)
     whole = (part == np.rint(part)).all(axis=1)
     if 0 < 2 * whole.sum() < len(whole):
         far_above = whole & (np.median(part, axis=1) > 10 * np.quantile(abs(part[~whole]), 0.9))

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
+import numpy as np
 import pandas as pd
 
 from exprlake.compendium.ingest.sample_names import Pairing, loosest, pair_names, pair_patients
@@ -143,23 +144,35 @@ class SampleSheet:
 
     def _annotations(self, pairs: list[Pair]) -> pd.DataFrame:
         """One row for each sample and label, in the order of the sheet's columns."""
-        labels: dict[tuple[str, str, str], list] = {}
-        for heading, column in self.labels.cells.items():
-            name, cells = column_name(str(heading)), column.tolist()
-            for study, sample, row in pairs:
-                if (cell := cells[row]) is None:
-                    continue
-                label = labels.setdefault((study, sample, name), [study, sample, heading, None, "sheet"])
-                if not label[3]:
-                    label[3] = cell or None
-                elif cell and cell.casefold() not in (label[3].casefold(), *label[3].casefold().split("; ")):
-                    if not self.labels.merges:
-                        raise InputError(
-                            f"{self.path}: line {self._lines[row]} gives sample {sample} a second, different "
-                            f"{name} ('{cell}')."
-                        )
-                    label[3] += f"; {cell}"
-        return pd.DataFrame(list(labels.values()), columns=["study", "sample", "key", "value", "origin"], dtype=object)
+        cells, headings = self.labels.cells, np.array(self.labels.cells.columns, dtype=object)
+        paired = pd.DataFrame(pairs, columns=["study", "sample", "row"], dtype=object)
+        rows = paired["row"].to_numpy(int)
+        column, pair = np.nonzero(cells.notna().to_numpy(bool)[rows].T)
+        values = cells.to_numpy(object)[rows[pair], column]
+
+        # A sample may have several rows, and a label several columns; the first cell takes in the later ones.
+        names = [column_name(str(heading)) for heading in headings]
+        name_of_cell = np.unique(names, return_inverse=True)[1][column]
+        sample_of_cell = paired.groupby(["study", "sample"]).ngroup().to_numpy()[pair]
+        _, firsts, label = np.unique(name_of_cell * len(pairs) + sample_of_cell, return_index=True, return_inverse=True)
+        is_first = firsts[label] == np.arange(len(label))
+        for later in np.flatnonzero(~is_first).tolist():
+            first = firsts[label[later]]
+            values[first] = self._merged(values[first], values[later], pairs[pair[later]], names[column[later]])
+
+        labels = {key: paired[key].to_numpy()[pair[is_first]] for key in ("study", "sample")}
+        labels |= {"key": headings[column[is_first]], "value": np.where(values == "", None, values)[is_first]}
+        return pd.DataFrame(labels | {"origin": "sheet"}, dtype=object)
+
+    def _merged(self, earlier: str, cell: str, pair: Pair, name: str) -> str:
+        if not earlier or not cell or cell.casefold() in (earlier.casefold(), *earlier.casefold().split("; ")):
+            return earlier or cell
+        if not self.labels.merges:
+            _, sample, row = pair
+            raise InputError(
+                f"{self.path}: line {self._lines[row]} gives sample {sample} a second, different {name} ('{cell}')."
+            )
+        return f"{earlier}; {cell}"
 
 
 def _notes(heading: str, names: list[str], samples_of: Mapping[str, Sequence[str]], pairing: Pairing) -> Iterator[str]:
