@@ -5,12 +5,14 @@ import os
 import re
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import cache
 from pathlib import Path
+from typing import IO
 
 import pyarrow as pa
 from pyarrow import fs
+from xopen import xopen
 
 from exprlake.errors import InputError, without_secrets
 
@@ -84,13 +86,16 @@ def file_fingerprint(path: str) -> str:
 
 
 @contextmanager
-def replacing(path: str) -> Iterator[pa.NativeFile]:
-    """Write a file that appears whole or not at all."""
+def replacing(path: str) -> Iterator[IO[bytes]]:
+    """Write a file that appears whole or not at all, gzipped if its name ends in ``.gz``."""
     system, inner = locate(path)
     partial = f"{folder_of(inner)}/.{uuid.uuid4().hex}.partial"
     try:
         system.create_dir(folder_of(inner))
-        with system.open_output_stream(partial, compression="gzip" if path.endswith(".gz") else None) as stream:
+        with (
+            system.open_output_stream(partial, compression=None) as raw,
+            xopen(raw, "wb", format="gz", threads=0) if path.endswith(".gz") else nullcontext(raw) as stream,
+        ):
             yield stream
         system.move(partial, inner)
     except OSError as error:

@@ -161,7 +161,9 @@ def save_xlsm(path, rows):
 @pytest.mark.parametrize(("ending", "save_as"), [("xls", save_xls), ("ods", save_ods), ("xlsm", save_xlsm)])
 def test_other_workbooks_as_matrix_and_as_sheet(lake, tmp_path, ending, save_as):
     values, sheet = tmp_path / f"a.{ending}", tmp_path / f"samples.{ending}"
-    save_as(values, [["Title"], ["Gene", "A", "B"], [datetime.date(2020, 9, 2), 7.5, 8], [7892501, None, 10.25]])
+    save_as(
+        values, [["Title", None, None], ["Gene", "A", "B"], [datetime.date(2020, 9, 2), 7.5, 8], [7892501, None, 10.25]]
+    )
     save_as(sheet, [["sample", "site", "age"], ["B", "Zu\u0308rich", 61], ["A", "Zürich", 47.5]])
     lake.ingest(values, samples=sheet)
     assert stored(lake).fillna(0).to_dict() == {"A": {"SEPT2": 7.5, "7892501": 0}, "B": {"SEPT2": 8, "7892501": 10.25}}

@@ -37,9 +37,9 @@ def _shape(values_sg: np.ndarray) -> _Shape:
         raise InputError("every value is missing")
     median, high = (seen[math.ceil(share * (len(seen) - 1))] for share in (0.5, 0.99))
     whole = bool((seen == np.rint(seen)).all())
-    shares = np.mean(seen == 0), np.mean(seen == 1), np.mean(seen < 0)
+    zeros, ones, negatives = (float(np.mean(marked)) for marked in (seen == 0, seen == 1, seen < 0))
     least = np.fmin.reduce(values_sg, axis=None)  # of all samples, as one negative value rules out several scales
-    return _Shape(least if np.isfinite(least) else seen[0], median, high, seen[-1], *shares, whole)
+    return _Shape(least if np.isfinite(least) else seen[0], median, high, seen[-1], zeros, ones, negatives, whole)
 
 
 def infer_scale(values_sg: np.ndarray, two_colour: bool = False) -> str:
