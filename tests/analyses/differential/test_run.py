@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 import exprlake as xl
+from exprlake.analyses.differential import fitting
 from exprlake.compendium.reader import Reader
 from exprlake.demo.designs import mixed_features
 from tests.builders import files_of, fill
@@ -61,9 +62,31 @@ def test_untestable_features_keep_their_row_and_are_not_ranked(small):
 def test_results_do_not_depend_on_tiles(small, monkeypatch, preset):
     whole = xl.differential(small, preset=preset, permutations=150)
     monkeypatch.setattr(Reader, "feature_tiles", lambda _: [slice(0, 2), slice(2, 23), slice(23, 40)])
+    monkeypatch.setattr(fitting, "CROSS_VALUES", 1)
     split = xl.differential(small, preset=preset, permutations=150, force=True)
     pd.testing.assert_frame_equal(whole.frame("effects"), split.frame("effects"))
     assert whole.facts["test"] == ("shuffles of labels within tissues" if preset else "sign flips of whole tissues")
+
+
+@pytest.mark.parametrize(("untreated", "treated"), [("No", "cisplatin"), ("untreated", "yes"), (0, 1), (False, True)])
+def test_samples_marked_as_treated_are_left_out_unless_treatment_is_the_question(lake, untreated, treated):
+    number = np.arange(60)
+    marks, is_cancer = np.array([untreated, None, treated], object)[number % 3], number % 2 == 0
+    labels = {"study": "A", "sample": [f"S{i}" for i in number], "treated": marks}
+    samples = pd.DataFrame(labels | {"disease": np.where(is_cancer, "cancer", "normal")})
+    is_treated = number % 3 == 2
+    values = np.random.default_rng(0).normal(8, 0.1, (12, 60)) + is_cancer + 3 * (is_cancer & is_treated)
+    fill(lake, samples, pd.DataFrame(values.round(3), [f"G{i}" for i in range(12)], samples["sample"]))
+
+    result = xl.differential(lake, permutations=0)
+    assert set(result.frame("samples")["sample"]) == set(samples["sample"][~is_treated])
+    assert "Left out 20 samples marked as treated." in result.notes
+    assert result.frame("effects").estimate.mean() == pytest.approx(1, abs=0.05)
+    everyone = xl.differential(lake, permutations=0, skip_materials="cell line")
+    assert everyone.frame("effects").estimate.mean() == pytest.approx(2, abs=0.05)
+    levels = {"case": str(treated), "control": str(untreated)} if isinstance(treated, str | bool) else {}
+    treatment = xl.differential(lake, permutations=0, contrast="treated", **levels)
+    assert treatment.frame("effects").estimate.mean() == pytest.approx(1.5, abs=0.05)
 
 
 def test_the_permutation_unit_follows_the_design(small):

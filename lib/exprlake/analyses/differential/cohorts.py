@@ -79,7 +79,7 @@ def _primary_tissue(context: Context[DifferentialSettings], samples: pd.DataFram
         unwanted = samples["material"].isin(skipped)
         samples = context.drop(samples, unwanted, f"of {few(sorted(set(samples['material'][unwanted])))}")
     if "treated" in skipped and "treated" in samples and context.settings.contrast != "treated":
-        untreated = samples["treated"].astype(object).map(lambda x: label_text(x).lower()).isin(_UNTREATED)
+        untreated = samples["treated"].astype(object).map(label_text).str.lower().isin(_UNTREATED)
         treated = samples["treated"].notna() & ~untreated
         samples = context.drop(samples, treated, "marked as treated")
     return samples

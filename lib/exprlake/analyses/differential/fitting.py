@@ -10,10 +10,13 @@ from exprlake.analyses.differential.settings import DifferentialSettings
 from exprlake.compendium.reader import Reader
 from exprlake.errors import InputError
 from exprlake.stats.groups import between_group_variance, group_moments
+from exprlake.stats.lanes import WIDTH
 from exprlake.stats.mixed import Design, MixedFit, Shuffle, SignFlip, fit_mixed
 from exprlake.stats.mixed.design import levels_of
 from exprlake.stats.mixed.model import Sums
 from exprlake.stats.mixed.null import Permuted
+
+CROSS_VALUES = 2**23
 
 
 class Fitted(NamedTuple):
@@ -41,8 +44,13 @@ class Fitter:
         self.effect_terms = [k for k, term in enumerate(design.formula.random) if design.contrast.column in term]
         self.test, self.test_name = _permutation_test(design, tissue_s, settings)
 
-    def __call__(self, tile: slice) -> Fitted:
-        values_sg = self.reader.read(tile)
+    def __call__(self, tile: slice) -> list[Fitted]:
+        """In parts, as each feature with gaps of its own needs its own ``W'W``."""
+        values_sg, width = self.reader.read(tile), max(WIDTH, CROSS_VALUES // len(self.model.plan.filled))
+        parts = np.array_split(values_sg, -(-values_sg.shape[1] // width), axis=1)
+        return [self._fit(np.ascontiguousarray(part_sg)) for part_sg in parts]
+
+    def _fit(self, values_sg: np.ndarray) -> Fitted:
         sums = self.model.summarise(values_sg)
         fit = fit_mixed(self.model, sums, satterthwaite=self.satterthwaite, others=self.tissue_weights)
         groups = group_moments(values_sg, self.group_s, len(self.tissues) * self.sides)

@@ -34,7 +34,7 @@ def run(context: Context[DifferentialSettings]) -> Outcome:
     gene_sets, known = (context.gene_sets(paths, measured) for paths in (settings.gene_sets, settings.known_genes))
     fitter = Fitter(aligned.reader, design, settings)
     label = f"Fitting {counted(len(aligned.features), aligned.level)} on {counted(len(design.samples), 'sample')}"
-    tiles = context.map(fitter, aligned.reader.feature_tiles(), label)
+    tiles = [part for parts in context.map(fitter, aligned.reader.feature_tiles(), label) for part in parts]
 
     effects = pd.concat([tile.effects for tile in tiles], ignore_index=True).join(feature_table(aligned))
     effects["q_value"] = benjamini_hochberg(effects["p_value"])

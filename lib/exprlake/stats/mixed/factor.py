@@ -18,6 +18,7 @@ from exprlake.stats.mixed.model import Sums
 class Factor(NamedTuple):
     """Workspaces, one lane per feature."""
 
+    feature: np.ndarray
     pattern: np.ndarray
     cross: np.ndarray
     usable: np.ndarray
@@ -33,6 +34,7 @@ def allocate(plan: Elimination, terms: int) -> Factor:
     size = len(plan.start) - 1
     return Factor(
         np.full(WIDTH, -1),
+        np.full(WIDTH, -1),
         workspace(len(plan.filled)),
         workspace(size - len(plan.term)),
         workspace(terms),
@@ -46,17 +48,17 @@ def allocate(plan: Elimination, terms: int) -> Factor:
 @leaf
 def factorise(plan: Elimination, sums: Sums, features: np.ndarray, ratios: np.ndarray, first: int, f: Factor) -> Any:
     """Factor ``C`` for the features from place ``first`` on. Returns ``log det V + log det X'V^-1 X``."""
+    has_other_gaps = False
     for lane in range(WIDTH):
         place = min(first + lane, len(features) - 1)
         for k in range(ratios.shape[1]):
             f.ratios[k, lane] = ratios[place, k]
-        pattern = sums.pattern[features[place]]
-        if pattern != f.pattern[lane]:
-            f.pattern[lane] = pattern
-            for j in range(len(plan.filled)):
-                f.cross[j, lane] = sums.cross[pattern, j]
-            for j in range(len(f.usable)):
-                f.usable[j, lane] = sums.usable[pattern, j]
+        f.feature[lane] = features[place]
+        has_other_gaps |= sums.pattern[features[place]] != f.pattern[lane]
+        f.pattern[lane] = sums.pattern[features[place]]
+    if has_other_gaps:
+        _gather(sums.cross, f.pattern, f.cross)
+        _gather(sums.usable, f.pattern, f.usable)
 
     slots, start, target, random = f.slots, plan.start, plan.target, len(plan.term)
     clear(slots)
@@ -99,6 +101,15 @@ def forward(plan: Elimination, f: Factor, z: np.ndarray) -> Any:
         total += scaled * load(z, i)
         for a in range(np.int64(start[i]), np.int64(start[i + 1])):
             store(z, row[a], load(z, row[a]) - scaled * load(slots, a))
+    return total
+
+
+@leaf
+def inner(f: Factor, a: np.ndarray, b: np.ndarray) -> Any:
+    """``a' C^-1 b``, from both after ``forward``."""
+    total = splat(0.0)
+    for i in range(len(a)):
+        total += load(a, i) * load(f.inverse, i) * load(b, i)
     return total
 
 
@@ -154,14 +165,20 @@ def traces(plan: Elimination, f: Factor, out: np.ndarray) -> None:
 
 
 @leaf
-def solve_response(plan: Elimination, sums: Sums, features: np.ndarray, first: int, f: Factor, z: np.ndarray) -> Any:
-    """Load ``W'y`` into ``z`` and substitute forward. Returns ``y'Py``."""
+def solve_response(plan: Elimination, sums: Sums, f: Factor, z: np.ndarray) -> Any:
+    """Load the factored features' ``W'y`` into ``z`` and substitute forward. Returns ``y'Py``."""
+    _gather(sums.wy, f.feature, z)
     for lane in range(WIDTH):
-        feature = features[min(first + lane, len(features) - 1)]
-        f.scratch[0, lane] = sums.yy[feature]
-        for i in range(len(z)):
-            z[i, lane] = sums.wy[feature, i]
+        f.scratch[0, lane] = sums.yy[f.feature[lane]]
     return load(f.scratch, 0) - forward(plan, f, z)
+
+
+@leaf
+def _gather(table: np.ndarray, chosen: np.ndarray, rows: np.ndarray) -> None:
+    """Copy each chosen row of ``table`` to its lane."""
+    for j in range(len(rows)):
+        for lane in range(WIDTH):
+            rows[j, lane] = table[np.uint64(chosen[lane]), j]
 
 
 @leaf

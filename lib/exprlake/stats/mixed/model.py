@@ -10,6 +10,7 @@ from exprlake.stats.groups import group_moments
 from exprlake.stats.mixed.elimination import plan_elimination
 
 ALIASED = 1e-9
+_ROWS_AT_ONCE = 16
 
 
 class Sums(NamedTuple):
@@ -58,7 +59,7 @@ class MixedModel:
         self._place, self.plan = plan_elimination(pattern, np.repeat(np.arange(self.terms), levels))
         self._w = sparse.csc_array(w)[:, np.argsort(self._place)]
         row, column = self.plan.row[self.plan.filled], self.plan.column[self.plan.filled]
-        self._cell_cross = sparse.csr_array((self._w[:, row] * self._w[:, column]).T)
+        self._cell_cross = _column_products(self._w, column, row)
 
     def random_column(self, term: int, level: int) -> int:
         """Where a random effect stands among the columns of ``W``."""
@@ -77,7 +78,7 @@ class MixedModel:
         return Sums(
             pattern=pattern,
             cell_counts=cell_counts,
-            cross=np.ascontiguousarray((self._cell_cross @ cell_counts.T).T),
+            cross=_by_rows(self._cell_cross, cell_counts),
             usable=usable,
             freedom=cell_counts.sum(1) - usable.sum(1),
             wy=np.ascontiguousarray((self._w.T @ moments.sums).T),
@@ -100,6 +101,22 @@ def independent_columns(grams: np.ndarray) -> np.ndarray:
         scaled = reduced[:, j] / np.where(independent[:, j], pivot, np.inf)[:, None]
         reduced -= scaled[:, :, None] * reduced[:, None, j]
     return independent
+
+
+def _column_products(w: sparse.csc_array, sparser: np.ndarray, denser: np.ndarray) -> sparse.csr_array:
+    """Row ``i`` is column ``sparser[i]`` times column ``denser[i]``. Copies of the denser would fill memory."""
+    products = sparse.csr_array(w[:, sparser].T)
+    products.data *= sparse.csr_array(w)[products.indices, np.repeat(denser, np.diff(products.indptr))]
+    products.eliminate_zeros()
+    return products
+
+
+def _by_rows(matrix: sparse.csr_array, rows: np.ndarray) -> np.ndarray:
+    """``rows @ matrix.T``, a few rows at a time: transposing all of a large product costs more than making it."""
+    products = np.empty((len(rows), matrix.shape[0]))
+    for first in range(0, len(rows), _ROWS_AT_ONCE):
+        products[first : first + _ROWS_AT_ONCE] = (matrix @ rows[first : first + _ROWS_AT_ONCE].T).T
+    return products
 
 
 def _indicator(level: np.ndarray, levels: int) -> sparse.csr_array:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from exprlake.stats.jit import kernel, leaf
-from exprlake.stats.lanes import WIDTH, add, clear, load, splat, store, workspace
+from exprlake.stats.lanes import WIDTH, add, clear, load, store, workspace
 from exprlake.stats.mixed.elimination import Elimination
 from exprlake.stats.mixed.factor import (
     Factor,
@@ -13,6 +13,7 @@ from exprlake.stats.mixed.factor import (
     backward,
     factorise,
     forward,
+    inner,
     solve_response,
     traces,
     unload,
@@ -39,14 +40,14 @@ def surface(plan: Elimination, sums: Sums, features: np.ndarray, ratios: np.ndar
     """Evaluate at ``ratios``, a row per feature. Unless ``whole``, only ``log_det`` and ``trace``."""
     count, terms, size = len(features), ratios.shape[1], len(plan.start) - 1
     f = allocate(plan, terms)
-    z, projected, spread = workspace(size), workspace(size), workspace((terms + 1) * size)
+    z, projected, spread = workspace(size), workspace(size), workspace(terms * size)
     pair, trace, norm, curvature = workspace(2), workspace(terms), workspace(terms), workspace(terms * terms)
     pairs, all_traces, norms = np.empty((count, 2)), np.empty((count, terms)), np.empty((count, terms))
     curvatures = np.empty((count, terms * terms))
     for first in range(0, count, WIDTH):
         store(pair, 0, factorise(plan, sums, features, ratios, first, f))
         if whole:
-            store(pair, 1, solve_response(plan, sums, features, first, f, z))
+            store(pair, 1, solve_response(plan, sums, f, z))
             backward(plan, f, z, projected, norm)
             _curvature(plan, f, projected, spread, curvature)
         traces(plan, f, trace)
@@ -69,16 +70,14 @@ def _curvature(plan: Elimination, f: Factor, r: np.ndarray, spread: np.ndarray, 
             add(spread, plan.term[column] * size + row, load(f.cross, j) * load(r, column))
         if column < row < random:
             add(spread, plan.term[row] * size + column, load(f.cross, j) * load(r, row))
-    for i in range(random):
-        for k in range(terms):
-            add(out, plan.term[i] * terms + k, load(r, i) * load(spread, k * size + i))
     for k in range(terms):
-        forward(plan, f, spread[k * size : (k + 1) * size])
-        for other in range(k + 1):
-            total = splat(0.0)
-            for i in range(size):
-                total += load(spread, k * size + i) * load(f.inverse, i) * load(spread, other * size + i)
-            total = load(out, k * terms + other) - total
+        v = spread[k * size : (k + 1) * size]
+        for i in range(random):
+            if plan.term[i] <= k:
+                add(out, k * terms + plan.term[i], load(r, i) * load(v, i))
+        add(out, k * terms + k, 0.0 - forward(plan, f, v))
+        for other in range(k):
+            total = load(out, k * terms + other) - inner(f, v, spread[other * size : (other + 1) * size])
             store(out, k * terms + other, total)
             store(out, other * terms + k, total)
 
@@ -107,15 +106,12 @@ def contrasts(
     estimates, variances = np.empty((count, wanted)), np.empty((count, wanted))
     for first in range(0, count, WIDTH):
         store(pair, 0, factorise(plan, sums, features, ratios, first, f))
-        store(pair, 1, solve_response(plan, sums, features, first, f, z))
+        store(pair, 1, solve_response(plan, sums, f, z))
         for j in range(wanted):
             for i in range(size):
                 store(c, i, weights[j, i])
             store(variance, j, forward(plan, f, c))
-            total = splat(0.0)
-            for i in range(size):
-                total += load(c, i) * load(f.inverse, i) * load(z, i)
-            store(estimate, j, total)
+            store(estimate, j, inner(f, c, z))
             if j == 0:
                 backward(plan, f, c, spare, slope)
         unload(pair, pairs, first)
@@ -141,14 +137,10 @@ def scores(
     count, size = len(features), len(plan.start) - 1
     f = allocate(plan, ratios.shape[1])
     z, residual, picked = workspace(size), workspace(1), workspace(len(slots))
-    residuals, score, entries = (
-        np.empty((count, 1)),
-        np.empty((count, held_out)),
-        np.empty((count, len(slots))),
-    )
+    residuals, score, entries = np.empty((count, 1)), np.empty((count, held_out)), np.empty((count, len(slots)))
     for first in range(0, count, WIDTH):
         factorise(plan, sums, features, ratios, first, f)
-        store(residual, 0, solve_response(plan, sums, features, first, f, z))
+        store(residual, 0, solve_response(plan, sums, f, z))
         for j in range(len(slots)):
             store(picked, j, load(f.slots, slots[j]))
         unload(residual, residuals, first)
