@@ -31,13 +31,15 @@ class Side:
         return cls(samples_of(cohorts), context.snapshot, context.settings.matrix)
 
 
-def overlaps(context: Context[Any], testing: Sequence[Cohort], derivation: Side) -> dict[str, str]:
-    """The cohorts that are no independent test, each with the reason."""
+def overlaps(
+    context: Context[Any], testing: Sequence[Cohort], derivation: Side, held_out: bool = False
+) -> dict[str, str]:
+    """The cohorts that are no independent test, each with the reason. ``held_out`` ones share no patients."""
     studies, deriving_studies = context.studies, studies_of(derivation.snapshot, derivation.matrix)
     deriving = set(derivation.samples["study"])
     shaping = {parent for name in deriving for parent in deriving_studies[name].parents}
     harmonised = [c.name for c in testing if c.study in shaping or deriving.intersection(studies[c.study].parents)]
-    sharing = sharing_patients(context, testing, derivation)
+    sharing = set() if held_out else sharing_patients(context, testing, derivation)
     return dict.fromkeys(harmonised, HARMONISED) | dict.fromkeys(sharing, ALSO_DERIVED)
 
 

@@ -1,6 +1,7 @@
 """Which cohorts derive the signature, and which test it."""
 
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 from exprlake.analyses.context import Context
 from exprlake.analyses.metagene.cohorts import (
@@ -25,8 +26,15 @@ _OLD_SYMBOLS = {"AK3L1": "AK4", "GLUT1": "SLC2A1", "VEGF": "VEGFA"}
 """Of the default seeds, as the literature writes them. A gene table gives all other aliases."""
 
 
-def derivation(context: Context[MetageneSettings], testing: Sequence[Cohort]) -> tuple[list[Cohort], list[str]]:
-    """The cohorts, and the seeds as the cohorts name them."""
+class Derivation(NamedTuple):
+    cohorts: list[Cohort]
+    seeds: list[str]
+    """As the cohorts name them."""
+    held_out: bool
+    """Whether the cohorts were chosen to share no patient with those that test."""
+
+
+def derivation(context: Context[MetageneSettings], testing: Sequence[Cohort]) -> Derivation:
     settings = context.settings
     cohorts = cohorts_of(context, tumours(context, settings.where, "the derivation"))
     seeds = _seeds(context, all_genes(cohorts))
@@ -34,19 +42,19 @@ def derivation(context: Context[MetageneSettings], testing: Sequence[Cohort]) ->
     if not large:
         raise InputError(f"A cohort needs {MIN_SAMPLES} patients, and none has: {few(c.name for c in cohorts)}.")
     cohorts = _keep(context, cohorts, lambda cohort: cohort in large, f"with under {MIN_SAMPLES} patients")
+    held_out = False
     if not settings.where:
-        cohorts = _sensible(context, cohorts, seeds, testing)
+        cohorts, held_out = _independent(context, _sensible(context, cohorts, seeds), testing)
+        context.notes.append(f"With no --where, these derive the signature: {few((c.name for c in cohorts), 30)}.")
     if small := [cohort.name for cohort in cohorts if len(cohort.samples) < SMALL]:
         context.notes.append(f"Under {SMALL} samples give unsure networks: {few(small, 30)}.")
-    return (_as_probes(context, cohorts) if settings.level == "probe" else cohorts), seeds
+    return Derivation(_as_probes(context, cohorts) if settings.level == "probe" else cohorts, seeds, held_out)
 
 
 def validation(context: Context[MetageneSettings]) -> list[Cohort]:
     settings = context.settings
-    samples, columns = (
-        tumours(context, settings.validate, "the validation"),
-        [settings.time_column, settings.event_column],
-    )
+    samples = tumours(context, settings.validate, "the validation")
+    columns = [settings.time_column, settings.event_column]
     if settings.validate or columns != ["time_months", "event"]:
         require_columns(samples, *columns)
     if not settings.validate:
@@ -67,26 +75,29 @@ def _seeds(context: Context[MetageneSettings], measured: list[str]) -> list[str]
         context.notes.append(f"Read the seeds {few(renamed, 200)}.")
     unknown, seeds = [name for name in given if name not in found], sorted(set(found.values()))
     hint = did_you_mean(unknown[0], measured) if unknown else ""
-    problem = f"No selected cohort measures the seeds {few(unknown, 200)}." + hint * hint.startswith(" Did")
+    problem = f"No selected cohort measures the seeds {few(unknown, 200)}." + (hint if hint.startswith(" Did") else "")
     if len(seeds) < 2:
         raise InputError(f"A metagene needs two different seeds. {problem if unknown else ''}".strip())
-    context.notes += [problem] if unknown else []
+    if unknown:
+        context.notes.append(problem)
     return seeds
 
 
-def _sensible(
-    context: Context[MetageneSettings], cohorts: list[Cohort], seeds: list[str], testing: Sequence[Cohort]
-) -> list[Cohort]:
+def _sensible(context: Context[MetageneSettings], cohorts: list[Cohort], seeds: list[str]) -> list[Cohort]:
     genes = min(ENOUGH_GENES, max(len(cohort.genes) for cohort in cohorts) // 2)
     cohorts = _keep(context, cohorts, lambda c: len(c.samples) >= SMALL, f"with under {SMALL} samples")
     cohorts = _keep(context, cohorts, lambda c: len(c.genes) >= genes, f"with under {genes:,} genes")
-    cohorts = _keep(context, cohorts, lambda c: 2 * len(set(seeds) & set(c.genes)) > len(seeds), "without most seeds")
-    if testing:
-        sharing = sharing_patients(context, cohorts, Side.of(context, testing))
-        least = 1 if context.settings.validate else ENOUGH_COHORTS
-        cohorts = _keep(context, cohorts, lambda c: c.name not in sharing, "to test it independently", least)
-    context.notes.append(f"With no --where, these derive the signature: {few((c.name for c in cohorts), 30)}.")
-    return cohorts
+    return _keep(context, cohorts, lambda c: 2 * len(set(seeds) & set(c.genes)) > len(seeds), "without most seeds")
+
+
+def _independent(
+    context: Context[MetageneSettings], cohorts: list[Cohort], testing: Sequence[Cohort]
+) -> tuple[list[Cohort], bool]:
+    """Those that share no patient with ``testing``, if they are enough; and whether they were."""
+    sharing = sharing_patients(context, cohorts, Side.of(context, testing)) if testing else set()
+    least = 1 if context.settings.validate else ENOUGH_COHORTS
+    kept = _keep(context, cohorts, lambda cohort: cohort.name not in sharing, "to test it independently", least)
+    return kept, sharing.isdisjoint(cohort.name for cohort in kept)
 
 
 def _keep(

@@ -3,14 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-import numpy as np
 import pandas as pd
 
 from exprlake.analyses.context import Context, Outcome
 from exprlake.analyses.metagene import roles
 from exprlake.analyses.metagene.cohorts import Cohort, all_genes, check_sizes, cohorts_of, samples_of
-from exprlake.analyses.metagene.derivation.connectivity import connectivity_of, listed, plans_for
-from exprlake.analyses.metagene.derivation.network_rows import literature_shares
+from exprlake.analyses.metagene.derivation.connectivity import connectivity_of, plans_for
+from exprlake.analyses.metagene.derivation.gene_sets import common_literature, enrichment
 from exprlake.analyses.metagene.derivation.ranking import Types, passing_by_chance, rank_genes
 from exprlake.analyses.metagene.derivation.tables import (
     COHORTS,
@@ -25,18 +24,16 @@ from exprlake.analyses.metagene.overlap import Side, overlaps
 from exprlake.analyses.metagene.scoring import derived_signature, read_signatures
 from exprlake.analyses.metagene.settings import MetageneSettings
 from exprlake.analyses.metagene.summary import derivation_notes, summarise
-from exprlake.analyses.metagene.tables import DERIVED
 from exprlake.analyses.metagene.validation.clinical import check_covariates
 from exprlake.analyses.metagene.validation.trials import Trial, validate
 from exprlake.errors import InputError, few
-from exprlake.stats.enrichment import GeneSets, enrich
 from exprlake.stats.metagene import passing_score
 
 
 def run(context: Context[MetageneSettings]) -> Outcome:
     settings = context.settings
     testing = roles.validation(context)
-    deriving, seeds = roles.derivation(context, testing)
+    deriving, seeds, held_out = roles.derivation(context, testing)
     check_sizes([*deriving, *testing])
     if testing:
         check_covariates(testing[0].samples, settings)
@@ -49,18 +46,20 @@ def run(context: Context[MetageneSettings]) -> Outcome:
     results = connectivity_of(context, plans)
     context.notes += derivation_notes(results, settings)
     cohorts = _usable(results[COHORTS])
-    plans = [plan for plan in plans if plan.cohort.name in set(cohorts["cohort"])]
+    usable = set(cohorts["cohort"])
+    plans = [plan for plan in plans if plan.cohort.name in usable]
+    deriving = [plan.cohort for plan in plans]
     connectivity = results[CONNECTIVITY]
-    connectivity = connectivity[connectivity["cohort"].isin(cohorts["cohort"])]
+    connectivity = connectivity[connectivity["cohort"].isin(usable)]
     genes, results[TYPES] = rank_genes(connectivity, cohorts, seeds, settings)
     results[GENES] = genes
-    results[SAMPLES] = samples_of([plan.cohort for plan in plans])
-    results[ENRICHMENT] = _enrichment(connectivity, genes, seeds, gene_sets, settings.hub_p)
+    results[SAMPLES] = samples_of(deriving)
+    results[ENRICHMENT] = enrichment(connectivity, genes, seeds, gene_sets, settings.hub_p)
     if len(lists) and not genes["seed"].all():
-        results[LITERATURE] = pd.concat([_literature(genes, lists), results[LITERATURE]])
+        results[LITERATURE] = pd.concat([common_literature(genes, lists), results[LITERATURE]])
 
     signatures = derived_signature(genes, settings.direction) | signatures
-    results |= validate(context, _trials(context, [plan.cohort for plan in plans], testing), signatures)
+    results |= validate(context, _trials(context, deriving, testing, held_out), signatures)
     types = Types.of(cohorts, settings)
     facts = {
         "seeds": seeds,
@@ -83,34 +82,14 @@ def _usable(cohorts: pd.DataFrame) -> pd.DataFrame:
     return cohorts[cohorts["status"] == "ok"]
 
 
-def _trials(context: Context[MetageneSettings], deriving: Sequence[Cohort], testing: Sequence[Cohort]) -> list[Trial]:
+def _trials(
+    context: Context[MetageneSettings], deriving: Sequence[Cohort], testing: Sequence[Cohort], held_out: bool
+) -> list[Trial]:
     """The validation cohorts, then the other cohorts of the derivation, which are only scored."""
-    reasons = overlaps(context, testing, Side.of(context, deriving))
+    reasons = overlaps(context, testing, Side.of(context, deriving), held_out)
     trials = [Trial(cohort, True, reasons.get(cohort.name)) for cohort in testing]
     tested = {(cohort.study, cohort.tumour_type) for cohort in testing}
     rest = [cohort for cohort in deriving if (cohort.study, cohort.tumour_type) not in tested]
     if context.settings.level == "probe":
         rest = [replace(cohorts_of(context, cohort.samples)[0], name=cohort.name) for cohort in rest]
     return trials + [Trial(cohort, False) for cohort in rest]
-
-
-def _enrichment(
-    connectivity: pd.DataFrame, genes: pd.DataFrame, seeds: list[str], gene_sets: GeneSets, hub_p: float
-) -> pd.DataFrame:
-    """Each list against the genes that could have entered it. Seeds would only find the sets that they came from."""
-    if not len(gene_sets):
-        return pd.DataFrame()
-    lists = [(DERIVED, genes["gene"], genes["selected"])]
-    lists += [(str(name), rows["gene"], rows["p_value"] < hub_p) for name, rows in connectivity.groupby("cohort")]
-    found = [
-        enrich({name: candidates[chosen]}, gene_sets.within(set(candidates) - set(seeds)), max_p=0.05)
-        for name, candidates, chosen in lists
-    ]
-    return pd.concat([rows for rows in found if len(rows)] or found)
-
-
-def _literature(genes: pd.DataFrame, lists: GeneSets) -> pd.DataFrame:
-    others = genes[~genes["seed"]]
-    shares = literature_shares(others["score"].to_numpy(), list(lists.names), listed(lists, others["gene"].to_numpy()))
-    error = np.sqrt(shares["share"] * (1 - shares["share"]) / shares["top"])
-    return pd.DataFrame(shares).assign(cohort=DERIVED, std_error=error)

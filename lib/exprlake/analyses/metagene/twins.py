@@ -9,8 +9,8 @@ import pandas as pd
 from exprlake.analyses.context import Context
 from exprlake.compendium.align import Aligned
 from exprlake.compendium.reader import Reader
-from exprlake.stats.centring import mean_centred
-from exprlake.stats.duplicates import LEAST_SHARED_GENES, find_twins, shared_correlations
+from exprlake.stats.centring import centre
+from exprlake.stats.duplicates import LEAST_SHARED_GENES, Gapped, find_twins, shared_correlations
 
 MIN_CORRELATION, MIN_LEAD = 0.95, 0.3
 SURE_ALONE = 0.8
@@ -33,12 +33,11 @@ class _Tile(NamedTuple):
     def starts(self) -> np.ndarray:
         return np.cumsum([0, *map(len, self.pieces[:-1])])
 
-    def centred(self) -> np.ndarray:
-        """A stray gap takes its piece's mean; a gene that the whole piece lacks stays NaN."""
+    def centred(self) -> Gapped:
+        """A stray gap takes its piece's mean, so that a piece's samples have the same gaps."""
         values_sg = self.reader.read(samples=self.rows)
-        for piece_sg in np.split(values_sg, self.starts[1:]):
-            piece_sg[:] = np.where(np.isnan(piece_sg).all(axis=0), np.nan, mean_centred(piece_sg))
-        return values_sg
+        has_pg = np.array([~np.isnan(centre(piece_sg)[0]) for piece_sg in np.split(values_sg, self.starts[1:])])
+        return Gapped(values_sg, has_pg, np.repeat(np.arange(len(has_pg)), list(map(len, self.pieces))))
 
 
 def twins_between(context: Context[Any], ours: Aligned, theirs: Aligned) -> pd.DataFrame:

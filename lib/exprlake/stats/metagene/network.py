@@ -79,10 +79,10 @@ class SeedNetwork:
     """``seeds`` are genes, which are kept sorted. A seed's features share its weight equally."""
 
     def __init__(self, ranked: Ranked, seeds: np.ndarray, rule: Rule) -> None:
-        self.ranked, self.seeds, self.rule = ranked, np.intersect1d(seeds, ranked.gene_g), rule
+        self.is_seed_g = np.isin(ranked.gene_g, seeds)
+        self.ranked, self.seeds, self.rule = ranked, np.unique(ranked.gene_g[self.is_seed_g]), rule
         if len(self.seeds) < 2:
             raise InputError(f"A network needs two measured seeds, and has {len(self.seeds)}.")
-        self.is_seed_g = np.isin(ranked.gene_g, self.seeds)
         self._features = np.flatnonzero(self.is_seed_g)
         self._owner_g = np.where(self.is_seed_g, np.searchsorted(self.seeds, ranked.gene_g), len(self.seeds))
 

@@ -12,6 +12,7 @@ from exprlake.analyses.context import Context
 from exprlake.analyses.metagene import JOB
 from exprlake.analyses.metagene.cohorts import Cohort, patients_of
 from exprlake.analyses.metagene.derivation import tables
+from exprlake.analyses.metagene.derivation.gene_sets import listed
 from exprlake.analyses.metagene.derivation.network_rows import rows_of
 from exprlake.analyses.metagene.derivation.networks import Part, Plan
 from exprlake.analyses.metagene.settings import CohortSettings, MetageneSettings, NetworkSettings
@@ -38,11 +39,6 @@ def plans_for(settings: MetageneSettings, cohorts: Sequence[Cohort], seeds: list
     if settings.within:
         require_columns(cohorts[0].samples, settings.within)
     return [Plan(cohort, seeds, list(lists.names), listed(lists, cohort.genes), settings) for cohort in cohorts]
-
-
-def listed(lists: GeneSets, genes: np.ndarray) -> np.ndarray:
-    """Lists by genes, which must be of their universe."""
-    return lists.members.toarray().astype(bool)[:, pd.Index(lists.universe).get_indexer(pd.Index(genes))]
 
 
 def connectivity_of(context: Context[MetageneSettings], plans: Sequence[Plan]) -> dict[Table, pd.DataFrame]:

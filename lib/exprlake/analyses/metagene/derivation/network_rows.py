@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 
 from exprlake.analyses.metagene.derivation import tables
+from exprlake.analyses.metagene.derivation.gene_sets import literature_shares
 from exprlake.analyses.metagene.derivation.networks import Observed, Part, Plan
 from exprlake.lake.schema import Table
 from exprlake.stats import metagene as stats
 from exprlake.stats.fdr import benjamini_hochberg
-from exprlake.stats.metagene.bootstrap import TOPS
 from exprlake.stats.ranks import fractional_ranks
 
 LIMITS = (2.5, 97.5)
@@ -99,12 +99,3 @@ def _literature(plan: Plan, observed: Observed, replicates: stats.Replicates) ->
         observed.tally.connectivity_g[others], plan.lists, plan.listed_lg[:, observed.kept[others]]
     )
     return shares | {"std_error": replicates.shares_blk.std(axis=0, ddof=1).ravel()}
-
-
-def literature_shares(scores_g: np.ndarray, lists: list[str], listed_lg: np.ndarray) -> dict[str, Any]:
-    return {
-        "gene_set": np.repeat(np.array(lists, dtype=object), len(TOPS)),
-        "top": np.tile(np.minimum(TOPS, len(scores_g)), len(lists)),
-        "share": stats.top_shares(scores_g, listed_lg).ravel(),
-        "expected": np.repeat(listed_lg.mean(axis=1), len(TOPS)),
-    }
