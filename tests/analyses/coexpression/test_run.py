@@ -217,7 +217,7 @@ def test_figures_and_pages(planted):
     [
         (["--where", "study between 'D05' and 'D11'"], "3 on the case side and 4 on the other"),
         (["--where", "disease = 'cancer'"], "needs 5 datasets on each side"),
-        (["--min-samples", "100"], "No dataset"),
+        (["--min-samples", "100"], "has 100 samples: the largest, D"),
         (["--min-datasets", "9"], "--min-datasets needs 9"),
         (["--stratify", "--tissue-column", "study"], "one on each side in 8 tissues"),
         (["--contrast", "tissue"], "Name a level of tissue"),

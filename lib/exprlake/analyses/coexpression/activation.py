@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import combinations
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -32,27 +32,48 @@ class Activation(NamedTuple):
     """Columns of the overview."""
 
 
+class Measured(NamedTuple):
+    """In one dataset."""
+
+    moments_3m: np.ndarray
+    """The count, sum and sum of squares of each module's edges' correlations."""
+    within_m: np.ndarray
+    """The mean correlation of all pairs of a module's genes."""
+    between_p: np.ndarray
+
+
 @dataclass(frozen=True)
 class Gauge:
-    """Measures all modules in a dataset. Edges name their genes by place in ``genes``."""
+    """Measures all modules in some datasets. Edges name their genes by place in ``genes``."""
 
     reader: Reader
     genes: np.ndarray
     ends_2e: np.ndarray
     sign_e: np.ndarray
     module_e: np.ndarray
-    module_pairs: np.ndarray
+    linked_2p: np.ndarray
+    """The pairs of modules whose genes are correlated with each other."""
 
-    def __call__(self, datasets: Sequence[np.ndarray]) -> list[tuple[np.ndarray, np.ndarray]]:
-        """Per dataset: each module's count, sum and sum of squares over edges, and each module pair's correlation."""
+    @classmethod
+    def of(
+        cls, reader: Reader, ends_2e: np.ndarray, sign_e: np.ndarray, module_e: np.ndarray, linked_2p: np.ndarray
+    ) -> Self:
+        """From all the network's edges, of which it keeps those in modules."""
+        inside = module_e >= 0
+        genes, places = np.unique(ends_2e[:, inside], return_inverse=True)
+        return cls(reader, genes, places.reshape(2, -1).astype(np.int32), sign_e[inside], module_e[inside], linked_2p)
+
+    def __call__(self, datasets: Sequence[np.ndarray]) -> list[Measured]:
         cells = np.tile(self.module_e, 2), self.ends_2e.ravel()
         members_mg, found = sparse.csr_array((np.ones(len(cells[0])), cells)).sign(), []
+        modules = members_mg.shape[0]
+        pairs_2p = np.hstack([np.diag_indices(modules), self.linked_2p])
         for rows in datasets:
             scores_gs = to_scores(self.reader.read(self.genes, rows).T, "pearson")
             r_e = self.sign_e * pair_correlations(scores_gs, scores_gs, *self.ends_2e)[0]
             terms = ~np.isnan(r_e), np.nan_to_num(r_e), np.nan_to_num(r_e) ** 2
             moments_3m = np.array([np.bincount(self.module_e, term) for term in terms])
-            found.append((moments_3m, mean_correlations(scores_gs, members_mg, self.module_pairs)))
+            found.append(Measured(moments_3m, *np.split(mean_correlations(scores_gs, members_mg, pairs_2p), [modules])))
         return found
 
 
@@ -65,39 +86,39 @@ def activation(
     modules: Modules,
 ) -> Activation:
     """``ends_2e`` holds every edge's genes, as places among the aligned ones."""
-    settings, cluster_m, inside = context.settings, modules.cluster_m, modules.module_e >= 0
+    settings, cluster_m, case_d = context.settings, modules.cluster_m, datasets["is_case"].to_numpy(bool)
     if not len(cluster_m):
         return Activation(*[pd.DataFrame()] * 4)
     siblings = pd.Series(cluster_m).groupby(cluster_m).indices.values()
     linked = [pair for members in siblings for pair in combinations(members[:LINKED_MODULES], 2)]
-    module_pairs = np.array([*((m, m) for m in range(len(cluster_m))), *linked]).T
-    genes, places = np.unique(ends_2e[:, inside], return_inverse=True)
-    ends = places.reshape(2, -1).astype(np.int32)
-    gauge = Gauge(aligned.reader, genes, ends, sign_e[inside], modules.module_e[inside], module_pairs)
+    linked_2p = np.array(linked, int).reshape(-1, 2).T
+    gauge = Gauge.of(aligned.reader, ends_2e, sign_e, modules.module_e, linked_2p)
     shares = dealt(datasets["rows"].tolist(), 2 * context.lake.executors.cores)
     measured = undealt(context.map(gauge, shares, "Measuring modules"))
-    of_modules, between_pd = (np.stack(x, axis=-1) for x in zip(*measured, strict=True))
+    of_modules, within_md, between_pd = (np.stack(by_dataset, axis=-1) for by_dataset in zip(*measured, strict=True))
     of_clusters = np.stack([of_modules[:, members].sum(axis=1) for members in siblings], axis=1)
 
-    kinds, case_d = {"module": of_modules, "cluster": of_clusters}, datasets["is_case"].to_numpy(bool)
-    active_md, active_cd = (_means(moments) > settings.min_activity for moments in kinds.values())
-    first, second = module_pairs
-    active_pd = np.vstack([active_md, active_cd[cluster_m[first[len(cluster_m) :]]]]) & case_d
-    correlation_p = pd.DataFrame(between_pd).where(active_pd).mean(axis=1)
-    pairs = pd.DataFrame({"cluster": cluster_m[first], "module_a": first, "module_b": second}) + 1
+    active_md, active_cd = (_means(moments) > settings.min_activity for moments in (of_modules, of_clusters))
     by_module = {
         "active_cases": (active_md & case_d).sum(axis=1),
         "active_controls": (active_md & ~case_d).sum(axis=1),
-        "correlation": correlation_p[: len(cluster_m)],
+        "correlation": _mean_where(within_md, active_md & case_d),
     }
-    groups = _groups(aligned.samples, datasets[case_d], settings)
+    first, second = linked_2p
+    links = {
+        "cluster": cluster_m[first] + 1,
+        "module_a": first + 1,
+        "module_b": second + 1,
+        "correlation": _mean_where(between_pd, active_cd[cluster_m[first]] & case_d),
+    }
+    kinds, groups = {"module": of_modules, "cluster": of_clusters}, _groups(aligned.samples, datasets[case_d], settings)
+    activity = [_activity(moments, datasets, settings).assign(kind=kind) for kind, moments in kinds.items()]
     tests = [_specificity(moments[..., case_d], groups, settings).assign(kind=kind) for kind, moments in kinds.items()]
-    return Activation(
-        pd.concat(_activity(moments, datasets, settings).assign(kind=kind) for kind, moments in kinds.items()),
-        pd.concat(tests),
-        pairs.assign(correlation=correlation_p)[first != second],
-        pd.DataFrame(by_module),
-    )
+    return Activation(pd.concat(activity), pd.concat(tests), pd.DataFrame(links), pd.DataFrame(by_module))
+
+
+def _mean_where(values: np.ndarray, chosen: np.ndarray) -> pd.Series:
+    return pd.DataFrame(values).where(chosen).mean(axis=1)
 
 
 def _means(moments_3md: np.ndarray) -> np.ndarray:

@@ -25,20 +25,14 @@ def select_datasets(context: Context[Any]) -> tuple[Aligned, pd.DataFrame]:
     settings: EdgeSettings = context.settings
     samples, sides = _on_two_sides(context, context.select(settings.where))
     tissue_column, others = settings.tissue_column, settings.split_by
-    require_columns(samples, *others, *[tissue_column] * (settings.stratify or tissue_column != "tissue"))
+    require_columns(samples, *others)
+    if settings.stratify or tissue_column != "tissue":
+        require_columns(samples, tissue_column)
     labels = samples.reindex(columns=list(dict.fromkeys(["study", tissue_column, *others]))).astype("string")
     samples[_TISSUE] = labels[tissue_column].fillna("unknown")
     samples[_DATASET] = _distinct_names(labels.assign(_side=samples[_CASE].map(sides)))
 
-    small = samples.groupby(_DATASET)[_DATASET].transform("size") < settings.min_samples
-    if small.all():
-        raise InputError(
-            f"No dataset (the samples of one study, tissue and side) has {settings.min_samples} samples, "
-            f"and the test needs {datasets_needed(settings.max_p)} such datasets on each side."
-        )
-    names = samples.loc[small, _DATASET].unique()
-    reason = f"in {counted(len(names), 'dataset')} of under {settings.min_samples} samples ({few(names)})"
-    aligned = context.align(context.drop(samples, small, reason), "gene")
+    aligned = context.align(_in_large_datasets(context, samples), "gene")
 
     records = []
     for (name,), rows in aligned.rows_by(_DATASET).items():
@@ -51,7 +45,7 @@ def select_datasets(context: Context[Any]) -> tuple[Aligned, pd.DataFrame]:
         records, columns=["dataset", "study", "tissue", "side", "is_case", "samples", "rows", "fingerprint"]
     )
     datasets = datasets.sort_values(["is_case", "tissue", "dataset"], ascending=[False, True, True], ignore_index=True)
-    _rank_sum(datasets, settings)
+    _rank_sum(datasets, settings)  # to refuse too few before any is read
     return aligned, datasets
 
 
@@ -69,6 +63,19 @@ def _on_two_sides(context: Context[Any], samples: pd.DataFrame) -> tuple[pd.Data
         samples = context.drop(samples, ~samples[column].isin(levels), f"that are neither {case} nor {control}")
     samples[_CASE] = (samples[column] == levels[0]).astype(bool)
     return samples, {True: str(levels[0]), False: f"non-{levels[0]}" if control is None else str(levels[1])}
+
+
+def _in_large_datasets(context: Context[Any], samples: pd.DataFrame) -> pd.DataFrame:
+    least, sizes = context.settings.min_samples, samples.groupby(_DATASET)[_DATASET].transform("size")
+    if sizes.max() < least:
+        raise InputError(
+            f"No dataset (the samples of one study, tissue and side) has {least} samples: the largest, "
+            f"{samples[_DATASET][sizes.idxmax()]}, has {sizes.max()}. "
+            f"The test needs {datasets_needed(context.settings.max_p)} such datasets on each side."
+        )
+    names = samples.loc[sizes < least, _DATASET].unique()
+    reason = f"in {counted(len(names), 'dataset')} of under {least} samples ({few(names)})"
+    return context.drop(samples, sizes < least, reason)
 
 
 def _distinct_names(labels: pd.DataFrame) -> list[str]:

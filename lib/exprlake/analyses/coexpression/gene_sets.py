@@ -12,7 +12,7 @@ from exprlake.analyses.coexpression.settings import CoexpressionSettings
 from exprlake.analyses.context import Context
 from exprlake.analyses.tasks import batches
 from exprlake.errors import InputError, counted
-from exprlake.formats.obo import read_obo
+from exprlake.formats.obo import Ontology, read_obo
 from exprlake.stats.enrichment import GeneSets, enrich
 
 MAX_P, MIN_OVERLAP = 0.01, 2
@@ -21,26 +21,29 @@ LISTS_PER_TASK = 500
 _TERM_ID = re.compile(r"[A-Za-z]+:\d+")
 
 
-def processes(context: Context[CoexpressionSettings], universe: list[str]) -> GeneSets:
+def function_sets(context: Context[CoexpressionSettings], universe: list[str]) -> GeneSets:
     """The user's gene sets, less the ontology's terms at other depths."""
     settings = context.settings
     sets = context.gene_sets(settings.gene_sets, universe)
     if not settings.ontology:
         return sets
     ontology = read_obo(settings.ontology)
-    depths = {name: 0 for name, term in ontology.terms.items() if not any(map(ontology.get, term.is_a + term.part_of))}
-    for depth in range(settings.term_depth):
-        depths |= {
-            name: depth + 1
-            for name, term in ontology.terms.items()
-            if name not in depths and any(parent in depths for parent in term.is_a + term.part_of)
-        }
+    depths = _depths(ontology, settings.term_depth)
     terms = [next(filter(None, map(ontology.get, _TERM_ID.findall(name))), None) for name in sets.names]
     if not any(terms):
         raise InputError(f"{settings.ontology}: no set of --gene-sets is named by one of its terms.")
     keep = np.array([term is None or depths.get(term.id) == settings.term_depth for term in terms])
     context.notes.append(f"Left out {counted((~keep).sum(), 'term')} at another depth than {settings.term_depth}.")
     return sets.subset(keep)
+
+
+def _depths(ontology: Ontology, deepest: int) -> dict[str, int]:
+    """Each term's shortest path from a root, down to ``deepest``."""
+    parents = {name: term.is_a + term.part_of for name, term in ontology.terms.items()}
+    depths = {name: 0 for name, own in parents.items() if not any(map(ontology.get, own))}
+    for depth in range(1, deepest + 1):
+        depths = {name: depth for name, own in parents.items() if not depths.keys().isdisjoint(own)} | depths
+    return depths
 
 
 def module_enrichment(

@@ -8,7 +8,7 @@ from exprlake.analyses.coexpression import tables
 from exprlake.analyses.coexpression.activation import activation
 from exprlake.analyses.coexpression.clustering import component_table, find_modules
 from exprlake.analyses.coexpression.cohorts import criteria_for, select_datasets
-from exprlake.analyses.coexpression.gene_sets import module_enrichment, predictions, processes
+from exprlake.analyses.coexpression.gene_sets import function_sets, module_enrichment, predictions
 from exprlake.analyses.coexpression.genes import gene_table, module_genes
 from exprlake.analyses.coexpression.panel import Panel
 from exprlake.analyses.coexpression.preparing import open_panel, prepare
@@ -33,7 +33,7 @@ def run(context: Context[CoexpressionSettings]) -> Outcome:
     # Faults in these should show before the long passes.
     label_columns(aligned.samples, settings, "group_by")
     measured = aligned.features.tolist()
-    sets = {"gene sets": processes(context, measured), "targets": context.gene_sets(settings.targets, measured)}
+    sets = {"gene sets": function_sets(context, measured), "targets": context.gene_sets(settings.targets, measured)}
     targets, sets["motifs"] = motif_targets(context, measured)
 
     datasets = prepare(context, aligned, datasets)

@@ -91,8 +91,8 @@ class _Components:
 
 @kernel
 def _farthest(distances: np.ndarray, some: np.ndarray, others: np.ndarray) -> float:
-    farthest = np.float32(0)
+    farthest = 0.0
     for one in some:
         for other in others:
-            farthest = max(farthest, distances[one, other])
-    return float(farthest)
+            farthest = max(farthest, float(distances[one, other]))
+    return farthest
