@@ -22,11 +22,11 @@ def random_sets(sizes, seed):
     return {f"RANDOM {i}": generator.choice(pool, size, replace=False) for i, size in enumerate(sizes)}
 
 
-def best_jaccard(wanted, offered):
+def best_jaccard(wanted, offered, rank=1):
     universe = sorted({gene for sets in (wanted, offered) for genes in sets.values() for gene in genes})
     wanted, offered = GeneSets.over(wanted, universe), GeneSets.over(offered, universe)
     both = (wanted.members @ offered.members.T).toarray()
-    return (both / (wanted.sizes[:, None] + offered.sizes - both)).max(axis=1)
+    return np.sort(both / (wanted.sizes[:, None] + offered.sizes - both))[:, -rank]
 
 
 @pytest.fixture(scope="module")
@@ -60,6 +60,12 @@ def test_modules_resemble_the_published_ones_more_than_random_sets_do(modules):
     assert np.median(ours) > 3 * np.median(chance)
     assert np.sum(ours >= 0.25) > 0.1 * len(published)
     assert chance.max() < 0.25
+
+
+def test_modules_overlap_no_more_than_the_published_ones(modules):
+    published = read_gene_sets(str(shared("genesets/segal2004_modules.gmt.gz")))
+    ours, theirs = (np.median(best_jaccard(sets, sets, rank=2)) for sets in (modules.to_dict(), published))
+    assert ours < theirs + 0.05
 
 
 def test_random_sets_are_validated_no_more_often_than_the_level(result, tmp_path):

@@ -9,7 +9,7 @@ from scipy import sparse, stats
 from exprlake.stats.centring import less_means
 from exprlake.stats.modulemap import Annotations, Calls, Judge, clusters_of, enriched_conditions, merge_sets, screen
 from exprlake.stats.modulemap.consistency import bracket, calibrated, random_order
-from exprlake.stats.modulemap.screen import critical_counts, tally
+from exprlake.stats.modulemap.screen import critical_counts, reaching, tally
 from exprlake.stats.modulemap.tails import cumulants, score_tail
 from tests.oracles import modulemap as plain
 
@@ -40,7 +40,12 @@ def test_joined_calls_are_those_of_all_arrays(sizes):
 @pytest.mark.parametrize("level", [0.0437, 1e-3, 1e-9])
 def test_critical_counts_are_where_the_tail_crosses_the_level(level):
     totals = np.array([[0, 1, 30, 400, 3], [400, 200, 399, 0, 1500], [400, 400, 400, 400, 20_000]], np.int32)
-    critical, drawn = critical_counts(totals, 400, level).astype(int), np.arange(401)[:, None, None]
+    table, drawn = critical_counts(totals, 400, level), np.arange(401)[:, None, None]
+    counts = np.broadcast_to(drawn, (401, 3, 5)).astype(np.int32, order="C")
+    critical = np.zeros((401, 2, 5), int)
+    for hits in range(401):
+        counts[:, :2] = hits
+        critical += ~reaching(counts, table)
     assert (stats.hypergeom.sf(critical - 1, totals[2], totals[:2], drawn) <= level).all()
     assert (stats.hypergeom.sf(critical - 2, totals[2], totals[:2], drawn) > level).all()
 

@@ -99,5 +99,7 @@ def read_tile(storage: Storage, file: DataFile) -> tuple[Calls, int]:
 
 
 def read_calls(storage: Storage, files: Sequence[DataFile]) -> Calls:
-    tiles = sorted((read_tile(storage, file) for file in files), key=lambda tile: tile[1])
-    return Calls.join([calls for calls, _ in tiles])
+    """A tile at a time, so that the calls are held only once."""
+    rows = storage.read(files, ["arrays"])["arrays"].to_numpy()
+    genes = len(rows) // len(files)
+    return Calls.placed((read_tile(storage, file) for file in files), genes, int(rows[::genes].sum()))

@@ -49,7 +49,10 @@ def find_clusters(
     settings = context.settings
     active = np.unique(significant.pairs["set"])
     if len(active) > MOST_SETS:
-        raise InputError(f"{len(active):,} sets are significant somewhere, and at most {MOST_SETS:,} can be clustered.")
+        raise InputError(
+            f"{len(active):,} sets are significant somewhere, and at most {MOST_SETS:,} can be clustered. "
+            "Give fewer sets, or raise --min-set-size."
+        )
     if not len(active):
         return []
     tree = merge_sets(set_vectors(significant.pairs, members.shape[0], arrays)[active])

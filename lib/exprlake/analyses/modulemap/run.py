@@ -21,7 +21,7 @@ from exprlake.errors import InputError, counted
 from exprlake.lake.schema import Table
 from exprlake.stats.modulemap import DIRECTIONS
 
-MOST_VALUES = 1_000_000_000
+MOST_VALUES = 2_000_000_000
 """Genes times arrays. A task that refines clusters holds three bits for each."""
 
 

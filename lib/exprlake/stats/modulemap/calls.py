@@ -1,6 +1,6 @@
 """Which genes are induced, repressed and measured in which arrays, at three bits a value."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -13,7 +13,6 @@ DIRECTIONS = ("induced", "repressed")
 MEASURED = 2
 PLANES = 3
 _LOW_BITS = np.uint64(0x0101010101010101)
-_BITS_IN_BYTE = np.array([byte.bit_count() for byte in range(256)], np.uint8)
 
 
 def pack(flags: np.ndarray) -> np.ndarray:
@@ -37,14 +36,18 @@ class Calls:
     @classmethod
     def join(cls, parts: Sequence["Calls"]) -> Self:
         """The arrays of all parts, which have the same genes."""
-        arrays = sum(part.arrays for part in parts)
-        bits, first = np.zeros((len(parts[0].bits), PLANES, -(-arrays // 64)), np.uint64), 0
-        for part in parts:
+        firsts = np.cumsum([0, *(part.arrays for part in parts)]).tolist()
+        return cls.placed(zip(parts, firsts, strict=False), len(parts[0].bits), firsts[-1])
+
+    @classmethod
+    def placed(cls, parts: Iterable[tuple["Calls", int]], genes: int, arrays: int) -> Self:
+        """From parts that come one at a time, each with the number of its first array."""
+        bits = np.zeros((genes, PLANES, -(-arrays // 64)), np.uint64)
+        for part, first in parts:
             (word, shift), width = divmod(first, 64), part.bits.shape[2]
             bits[:, :, word : word + width] |= part.bits << np.uint64(shift)
             spill = bits[:, :, word + 1 : word + 1 + width]
             spill |= part.bits[:, :, : spill.shape[2]] >> np.uint64(64 - shift)
-            first += part.arrays
         return cls(bits, arrays)
 
     def unpacked(self) -> np.ndarray:
@@ -63,12 +66,32 @@ class Calls:
 
     def per_gene(self) -> np.ndarray:
         """Counts over all arrays, genes by planes."""
-        return _BITS_IN_BYTE[self.bits.view(np.uint8)].sum(axis=2, dtype=int)
+        return _count_along_words(self.bits)
 
     @cached_property
     def totals(self) -> np.ndarray:
         """Counts over all genes, planes by arrays."""
         return self.counts(np.array([0, len(self.bits)]), np.arange(len(self.bits)))[0].copy()
+
+
+@kernel
+def bits_in(word: np.uint64) -> int:
+    """LLVM knows this loop as one instruction."""
+    count = 0
+    while word:
+        word &= word - np.uint64(1)
+        count += 1
+    return count
+
+
+@kernel
+def _count_along_words(bits: np.ndarray) -> np.ndarray:
+    counts = np.zeros((len(bits), PLANES), np.int64)
+    for g in range(len(bits)):
+        for plane in range(PLANES):
+            for w in range(bits.shape[2]):
+                counts[g, plane] += bits_in(bits[g, plane, w])
+    return counts
 
 
 @kernel

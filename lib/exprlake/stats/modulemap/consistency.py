@@ -9,7 +9,7 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 from scipy.special import bdtrc
 
 from exprlake.stats.jit import kernel, leaf
-from exprlake.stats.modulemap.calls import MEASURED, Calls, pack
+from exprlake.stats.modulemap.calls import MEASURED, Calls, bits_in, pack
 from exprlake.stats.modulemap.screen import critical_counts, reaching
 from exprlake.stats.modulemap.tails import cumulants, score_tail
 from exprlake.stats.permutation import add_one_p
@@ -93,15 +93,6 @@ def calibrated(binomial_p: float, sizes: tuple[int, int], random_p: Mapping[int,
     return max(binomial_p, *shares)
 
 
-@kernel
-def _bits_in(word: np.uint64) -> int:
-    count = 0
-    while word:
-        word &= word - _ONE
-        count += 1
-    return count
-
-
 @leaf
 def _add_rows(total: np.ndarray, rows: np.ndarray, words: np.ndarray, chosen: np.ndarray, sign: float) -> None:
     for k in range(len(words)):
@@ -138,7 +129,7 @@ def _score(
             hits = bits[g, d, w] & if_moved[k]
             present[k] = hits | (bits[g, MEASURED, w] & ~bits[g, d, w] & if_still[k])
             absent[k] = if_still[k] & ~present[k]
-            terms, lacking = terms + _bits_in(present[k]), lacking + _bits_in(absent[k])
+            terms, lacking = terms + bits_in(present[k]), lacking + bits_in(absent[k])
             while hits:
                 score += weights[d, 64 * w + np.int64(trailing_zeros(hits))]
                 hits &= hits - _ONE

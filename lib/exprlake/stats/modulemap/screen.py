@@ -14,10 +14,11 @@ from scipy import sparse
 from exprlake.stats.fdr import benjamini_hochberg
 from exprlake.stats.hypergeometric import at_least
 from exprlake.stats.jit import kernel
-from exprlake.stats.modulemap.calls import MEASURED, Calls
+from exprlake.stats.modulemap.calls import MEASURED, Calls, bits_in
 
 CELLS_AT_ONCE = 2**16
 _ROUNDING = 1 + 1e-9
+_RUN = 16
 
 
 @dataclass(frozen=True)
@@ -94,26 +95,30 @@ def _candidates(
 
 @kernel
 def critical_counts(totals: np.ndarray, largest: int, level: float) -> np.ndarray:
-    """The least count whose upper tail is ``level`` or less: set sizes from 0 to ``largest`` by directions by arrays.
+    """The least count whose upper tail is ``level`` or less, by set size up to ``largest``, direction and array.
 
-    One more draw raises that count by 0 or 1, so its tail and the mass just below it follow by recurrence.
+    One more draw raises that count by 0 or 1, so its tail and the mass just below it follow by recurrence. An entry
+    serves a run of sizes: it has the count for the first, above a bit for each step that raises it.
     """
     arrays = totals.shape[1]
-    critical = np.empty((largest + 1, 2, arrays), np.uint16)
+    critical = np.empty((largest // _RUN + 1, 2, arrays), np.uint32)
     state = np.zeros((3, arrays))
     below, mass, tail = state[0], state[1], state[2]
     for d in range(2):
         state.fill(0.0)
         mass.fill(1.0)
         for drawn in range(largest + 1):
+            entries, step = critical[drawn // _RUN, d], drawn % _RUN
+            for a in range(0 if step else arrays):
+                entries[a] = np.uint32(below[a] + 1) << _RUN
             for a in range(arrays):
-                critical[drawn, d, a] = below[a] + 1
                 chance = (totals[d, a] - below[a]) / (totals[MEASURED, a] - drawn)
                 wider = tail[a] + mass[a] * chance
                 rises = wider > level
                 mass[a] *= (drawn + 1) * (chance / (below[a] + 1) if rises else (1 - chance) / (drawn + 1 - below[a]))
                 tail[a] = wider - mass[a] if rises else wider
                 below[a] += rises
+                entries[a] |= np.uint32(rises) << step
     return critical
 
 
@@ -124,5 +129,8 @@ def reaching(counts: np.ndarray, critical: np.ndarray) -> np.ndarray:
     for s in range(len(counts)):
         for d in range(2):
             for a in range(counts.shape[2]):
-                reached[s, d, a] = counts[s, d, a] >= critical[max(counts[s, MEASURED, a], 0), d, a]
+                size = max(counts[s, MEASURED, a], 0)
+                entry = critical[size // _RUN, d, a]
+                rises = bits_in(np.uint64(entry & (1 << size % _RUN) - 1))
+                reached[s, d, a] = counts[s, d, a] >= (entry >> _RUN) + rises
     return reached

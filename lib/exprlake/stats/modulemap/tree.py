@@ -27,9 +27,10 @@ def set_vectors(pairs: pd.DataFrame, sets: int, arrays: int) -> sparse.csr_array
 
 def merge_sets(vectors_sa: sparse.csr_array) -> Tree:
     """Merge bottom-up by Pearson correlation, a node's vector being the mean of its leaves' (centroid linkage)."""
-    by_array = vectors_sa.tocsc()
-    parts = (*_parts(vectors_sa), *_parts(by_array))
-    return Tree(*_agglomerate(_centred_gram(*parts, vectors_sa.sum(axis=1) / np.sqrt(vectors_sa.shape[1]))))
+    sets, arrays = vectors_sa.shape
+    gram = np.zeros((sets, sets))  # NumPy asks for huge pages, which make walks down its columns far quicker
+    _fill_gram(*_parts(vectors_sa), *_parts(vectors_sa.tocsc()), vectors_sa.sum(axis=1) / np.sqrt(arrays), gram)
+    return Tree(*_agglomerate(gram))
 
 
 def clusters_of(tree: Tree, gap: float = 0.05) -> list[tuple[np.ndarray, float]]:
@@ -54,7 +55,7 @@ def _parts(matrix: sparse.csr_array | sparse.csc_array) -> tuple[np.ndarray, np.
 
 
 @kernel
-def _centred_gram(
+def _fill_gram(
     row_starts: np.ndarray,
     arrays: np.ndarray,
     row_values: np.ndarray,
@@ -62,9 +63,9 @@ def _centred_gram(
     sets: np.ndarray,
     column_values: np.ndarray,
     scaled_sums: np.ndarray,
-) -> np.ndarray:
+    gram: np.ndarray,
+) -> None:
     """Products of the centred vectors, from the entries that are not zero: by set, and by array in order of set."""
-    gram = np.zeros((len(scaled_sums), len(scaled_sums)))
     passed = column_starts.copy()
     for i in range(len(gram)):
         row = gram[i]
@@ -75,7 +76,6 @@ def _centred_gram(
             passed[a] += 1
         for j in range(i, len(gram)):
             gram[j, i] = row[j] = row[j] - scaled_sums[i] * scaled_sums[j]
-    return gram
 
 
 @kernel
