@@ -6,6 +6,7 @@ from functools import cache
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 
 from exprlake.analyses.coexpression.tables import DATASETS
 from exprlake.lake.storage import Storage, Writer
@@ -33,6 +34,21 @@ def write_scores(writer: Writer, blocks: Iterable[np.ndarray]) -> str:
     return writer.write_groups(DATASETS.name, groups, {}, **_PLAIN).path
 
 
+def read_scores(file: pq.ParquetFile, rows: np.ndarray, samples: int) -> np.ndarray:
+    """The genes of these rising ``rows``. One given as -1 reads as NaN."""
+    present, step = rows[rows >= 0], _genes_per_group(samples)
+    if not len(present):
+        return np.full((len(rows), samples), np.nan, np.float32)
+    groups = range(present[0] // step, present[-1] // step + 1)
+    stored = file.read_row_groups(groups, use_threads=False).column(0).to_numpy().reshape(-1, samples)
+    if len(present) == len(rows) == rows[-1] - rows[0] + 1:
+        return stored[rows[0] % step :][: len(rows)]
+    scores_gs = stored.take(rows - groups[0] * step, axis=0, mode="clip")
+    scores_gs[rows < 0] = np.nan
+    scores_gs.flags.writeable = False  # like Arrow's own, or Numba would compile every kernel for both kinds
+    return scores_gs
+
+
 @dataclass(frozen=True)
 class Panel:
     storage: Storage
@@ -47,22 +63,9 @@ class Panel:
     def loader(self, a: slice, b: slice) -> Load:
         def load(d: int) -> tuple[np.ndarray, np.ndarray]:
             file = self.storage.open(self.paths[d])
-            scores_as = self._read(file, d, a)
-            return scores_as, scores_as if a == b else self._read(file, d, b)
+            rows, samples = self.rows[self.platform_d[d]], int(self.samples_d[d])
+            scores_as = read_scores(file, rows[a], samples)
+            return scores_as, scores_as if a == b else read_scores(file, rows[b], samples)
 
         size = 4 * (len(self.genes[a]) + len(self.genes[b])) * self.samples_d.sum()
         return cache(load) if size <= KEPT_BYTES else load
-
-    def _read(self, file: pa.NativeFile, d: int, block: slice) -> np.ndarray:
-        rows, samples = self.rows[self.platform_d[d], block], int(self.samples_d[d])
-        present, step = rows[rows >= 0], _genes_per_group(samples)
-        if not len(present):
-            return np.full((len(rows), samples), np.nan, np.float32)
-        groups = range(present[0] // step, present[-1] // step + 1)
-        stored = file.read_row_groups(groups, use_threads=False).column(0).to_numpy().reshape(-1, samples)
-        if len(present) == len(rows) == rows[-1] - rows[0] + 1:
-            return stored[rows[0] % step :][: len(rows)]
-        scores_gs = stored.take(rows - groups[0] * step, axis=0, mode="clip")
-        scores_gs[rows < 0] = np.nan
-        scores_gs.flags.writeable = False  # like Arrow's own, or Numba would compile every kernel for both kinds
-        return scores_gs

@@ -2,13 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from exprlake.analyses.coexpression.panel import Panel, write_scores
+from exprlake.analyses.coexpression.panel import Panel, read_scores, write_scores
 from exprlake.analyses.coexpression.settings import EdgeSettings
 from exprlake.analyses.coexpression.tables import DATASETS
 from exprlake.analyses.context import Context
@@ -71,18 +70,20 @@ class Preparer:
         usable, sparse = np.zeros(len(genes), bool), np.zeros(len(genes), bool)
         blocks = [slice(first, first + step) for first in range(0, len(genes), step)]
 
-        @lru_cache(maxsize=1)
-        def scores_of(number: int) -> np.ndarray:
-            block = blocks[number]
+        def scores_of(block: slice) -> np.ndarray:
             values_sg = self.reader.read(genes[block], rows)
             scores_gs = to_scores(values_sg.T, self.settings.correlation, self.settings.beta)
             usable[block] = usable_genes(scores_gs)
             sparse[block][~usable[block]] = (~np.isnan(values_sg[:, ~usable[block]])).sum(axis=0) < MIN_SHARED
             return scores_gs
 
-        path = write_scores(self.writer, map(scores_of, range(len(blocks))))
-        moments = known or z_moments(lambda number: scores_of(number)[usable[blocks[number]]], len(blocks))
-        return Prepared(path, usable, int(sparse.sum()), moments)
+        path = write_scores(self.writer, map(scores_of, blocks))
+        return Prepared(path, usable, int(sparse.sum()), known or self._moments(path, usable, len(rows), step))
+
+    def _moments(self, path: str, usable: np.ndarray, samples: int, step: int) -> ZMoments:
+        file, rows = self.writer.storage.open(path), np.flatnonzero(usable)
+        blocks = np.split(rows, rows.searchsorted(range(step, len(usable), step)))
+        return z_moments(lambda number: read_scores(file, blocks[number], samples), len(blocks))
 
 
 def prepare(context: Context[Any], aligned: Aligned, datasets: pd.DataFrame) -> pd.DataFrame:
