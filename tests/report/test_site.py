@@ -124,7 +124,7 @@ def test_a_genes_page_names_the_tissues_in_which_it_differs(page, site, demo_run
 
 def test_a_condition_leads_to_its_own_rows(page, site):
     page.goto(f"{site}/index.html")
-    page.fill("#search", "basal breast-1")
+    page.fill("#search", "basal breast")
     page.locator("#found a", has_text="BREAST-1: subtype=basal").click()
     expect(page.locator("td:nth-child(3)").first).to_have_text("BREAST-1: subtype=basal")
     assert set(page.locator("td:nth-child(3)").all_text_contents()) == {"BREAST-1: subtype=basal"}
@@ -157,6 +157,16 @@ def test_tables_sort_filter_and_download_and_figures_export(page, site, demo_run
     draw_all(page)
     assert downloaded(page, page.get_by_role("button", name="SVG").first).read_text().startswith("<svg")
     assert downloaded(page, page.get_by_role("button", name="PNG").first).read_bytes().startswith(b"\x89PNG")
+
+
+def test_an_exported_scatter_has_the_chosen_colours_and_no_menu(page, site):
+    page.goto(f"{site}/harmonize.html")
+    draw_all(page)
+    page.locator(".updatemenu-header").first.click()
+    page.locator(".updatemenu-dropdown-button", has_text="disease").click()
+    expect(page.locator(".legend").first).to_contain_text("normal")
+    picture = downloaded(page, page.get_by_role("button", name="SVG").first).read_text()
+    assert (">normal<" in picture, "updatemenu" in picture) == (True, False)
 
 
 def test_labels_stay_text(page, lake, tmp_path):

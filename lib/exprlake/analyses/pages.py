@@ -65,6 +65,8 @@ class Page:
 
     The search leads to the rows of the first table that has the name in a cell.
     """
+    topic: str = ""
+    """Further words that find the page and its terms, for instance a study's tissue."""
 
 
 def sections_of(blocks: Mapping[str, Blocks]) -> list[Section]:

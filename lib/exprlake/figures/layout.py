@@ -5,6 +5,8 @@ from scipy.sparse.csgraph import shortest_path
 from scipy.spatial.distance import cdist
 
 ROUNDS = 60
+MARGIN = 0.25
+MOST_STRETCH = 2.5
 
 
 def node_places(ends: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, float, float]:
@@ -24,13 +26,18 @@ def node_places(ends: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, floa
         side = len(nodes) ** 0.5
         if x + side > 1.5 * count**0.5:
             x, y = 0.0, height
-        own = _least_stress(distances[np.ix_(nodes, nodes)])
-        own -= (own.max(axis=0) + own.min(axis=0)) / 2
-        reach = own.max(axis=0)
-        places[nodes] = 0.44 * side * own / np.maximum(reach, 0.4 * reach.max() + 1e-9) + (x + side / 2, y + side / 2)
+        own = _filling(_least_stress(distances[np.ix_(nodes, nodes)]))
+        places[nodes] = (side / 2 - MARGIN) * own + (x + side / 2, y + side / 2)
         x += side
         width, height = max(width, x), max(height, y + side)
     return places, width, height
+
+
+def _filling(places: np.ndarray) -> np.ndarray:
+    """Each axis from -1 to 1, except that a chain stays thin."""
+    centred = places - (places.max(axis=0) + places.min(axis=0)) / 2
+    reach = centred.max(axis=0)
+    return centred / np.maximum(reach, reach.max() / MOST_STRETCH + 1e-9)
 
 
 def _least_stress(distances: np.ndarray) -> np.ndarray:

@@ -20,7 +20,8 @@ from exprlake.report.stamp import STAMP, stamp
 
 
 def write_site(lake: Handle, snapshot: Snapshot, output: str) -> str:
-    stored = [(job, name) for job in jobs().values() for kind, name in snapshot.analyses if kind == job.name]
+    analyses = sorted(snapshot.analyses, key=lambda key: (key[1] != "default", key[1]))
+    stored = [(job, name) for job in jobs().values() for kind, name in analyses if kind == job.name]
     entries = [Entry(Result(job, lake, snapshot, name)) for job, name in stored]
     with replacing_folder(Path(output)) as folder:
         _write_pages(folder, snapshot, entries)
@@ -53,4 +54,5 @@ def _write_pages(folder: Path, snapshot: Snapshot, entries: list[Entry]) -> None
 
 def _searchable(page: Page, analysis: str, file: str) -> dict[str, object]:
     name = page.title if page.kind else analysis or page.title
-    return {"name": name, "kind": page.kind, "analysis": analysis, "file": file, "terms": list(page.terms.items())}
+    terms = list(page.terms.items())
+    return {"name": name, "kind": page.kind, "topic": page.topic, "analysis": analysis, "file": file, "terms": terms}

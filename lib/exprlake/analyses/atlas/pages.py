@@ -84,7 +84,7 @@ def gene_facts(result: Result) -> pd.DataFrame:
         strongest_component=strongest + 1,
         loading=loadings[features.index, strongest],
     )
-    clusters = result.frame("clusters")[["feature", "cluster", "highest_in"]]
+    clusters = result.frame("clusters")[["feature", "cluster", "highest_in"]].astype({"cluster": "Int64"})
     return of_one_gene(features.drop(columns="missing").merge(clusters, how="left"))
 
 

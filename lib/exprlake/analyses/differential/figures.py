@@ -13,7 +13,7 @@ from exprlake.figures.charts import forest, histogram, minus_log10, qq, up_and_d
 from exprlake.figures.style import DOWN, GREY, INK, PALETTE, UP, Drawing, dots, figure, line, named_axis, points
 
 LABELLED = 4
-_POINTER = {"font": {"size": 10}, "bgcolor": "white", "arrowcolor": GREY, "arrowwidth": 0.6}
+_POINTER = {"font": {"size": 10}, "textangle": -90, "arrowcolor": GREY, "arrowwidth": 0.6}
 
 
 def volcano(result: Result) -> Drawing:
@@ -22,9 +22,9 @@ def volcano(result: Result) -> Drawing:
     names, x, y = short_names(effects), effects["estimate"], pd.Series(minus_log10(effects["p_value"]), effects.index)
     called, up, labels = effects["significant"], x > 0, []
     for side, edge in ((called & up, x.max()), (called & ~up, x.min())):
-        # The best features' names hang in a column from each upper corner.
-        for step, row in enumerate(y[side].iloc[:LABELLED].sort_values(ascending=False).index):
-            place = {"axref": "x", "ax": edge, "ayref": "y", "ay": y.max() * (1 - 0.07 * step)}
+        # The best features' names stand in a row along the top, in the order of their points.
+        for step, row in enumerate(x[side].iloc[:LABELLED].abs().sort_values(ascending=False).index):
+            place = {"axref": "x", "ax": edge * (1 - 0.13 * step), "ayref": "y", "ay": 0.9 * y.max()}
             labels.append({"x": x[row], "y": y[row], "text": names[row]} | place | _POINTER)
     traces = up_and_down(x, y, names, called, up)
     return figure(traces, "Effects and evidence", _effect(result), "-log10 p", annotations=labels)

@@ -26,7 +26,7 @@ def top_genes(result: Result) -> Drawing:
     ranks = ranks.pivot(index="feature", columns="cohort", values="mean_rank").loc[top["feature"]]
     labels = top["gene"].where(~top["seed"], top["gene"] + " (seed)")
     title = "The top genes by cohort"
-    return heatmap(ranks.to_numpy(), labels, ranks.columns, title, "mean rank", diverging=False, limit=1)
+    return heatmap(ranks.to_numpy(), labels, ranks.columns, title, "mean rank", diverging=False)
 
 
 def shared_neighbourhoods(result: Result, cohort: str | None = None) -> Drawing:

@@ -49,7 +49,11 @@ class Map:
         held = self.samples[["category", "annotations"]].explode("annotations").dropna().astype(str)
         names = condition_names(held.rename(columns={"annotations": "annotation"})).to_numpy()
         self.marked_by = {name: rows.to_numpy() for name, rows in held.groupby(names).groups.items()}
-        self.cells = self.conditions[self.conditions["condition"].isin(self._one_name_each())]
+        tissues = held[held["annotations"].str.startswith("tissue=")].drop_duplicates()
+        tissues = tissues.drop_duplicates("category", keep=False)
+        self.tissue_of = dict(zip(tissues["category"], tissues["annotations"].str.removeprefix("tissue="), strict=True))
+        self.conditions["on_map"] = self.conditions["condition"].isin(self._one_name_each())
+        self.cells = self.conditions[self.conditions["on_map"]]
         self.genes_of = {
             number: set(arrays_of(result, "genes", "gene", module=number)["gene"]) for number in self.labels
         }
@@ -65,6 +69,11 @@ class Map:
             marked=[self.marked_by[name].tobytes() for name in names["condition"]],
         )
         return names.sort_values(["technical", "rank", "length", "condition"]).drop_duplicates("marked")["condition"]
+
+    def with_tissue(self, category: str) -> str:
+        """An accession tells a reader little."""
+        tissue = self.tissue_of.get(category, "")
+        return category if tissue.lower() in category.lower() else f"{category} ({tissue})"
 
     def leading(self, cells: pd.DataFrame, most: int) -> pd.DataFrame:
         """The cells of the modules with the best evidence for specific conditions, less modules that repeat those."""
@@ -83,9 +92,11 @@ class Map:
             return blank(f"{title}: no module is tied to a condition")
         grid = signed_shares(cells)
         rows = np.array([self.labels[number] for number in grid.index], object)
-        columns = pd.Series(distinct(grid.columns), grid.columns)
-        both = cells[cells.duplicated(["module", "condition"])]
-        general = columns[cells.loc[cells["general"], "condition"].unique()]
+        conditions = cells.drop_duplicates("condition").set_index("condition").loc[grid.columns]
+        named = zip(conditions["category"].tolist(), conditions["annotation"].tolist(), strict=True)
+        names = distinct([f"{self.with_tissue(category)}: {annotation}" for category, annotation in named], 52)
+        columns = pd.Series(names, grid.columns)
+        both, general = cells[cells.duplicated(["module", "condition"])], columns[conditions["general"]]
         small = max(grid.shape) > LABELS_UP_TO
         traces = [
             {
@@ -101,7 +112,7 @@ class Map:
             },
             points(
                 columns[both["condition"]],
-                both["module"].map(self.labels),
+                [self.labels[number] for number in both["module"]],
                 type="scatter",
                 name="both induced and repressed",
                 marker={"color": INK, "size": 1.5 if len(rows) > LABELS_UP_TO else 4},
@@ -149,10 +160,13 @@ def recurring(cells: pd.DataFrame, least: int = 2, most_conditions: int | None =
 
 def signed_shares(cells: pd.DataFrame) -> pd.DataFrame:
     """Modules by conditions, both clustered. A cell that is both induced and repressed shows the larger share."""
-    larger = cells.sort_values("share", kind="stable").drop_duplicates(["module", "condition"], keep="last")
-    signed = larger.assign(share=larger["share"].where(larger["direction"] == "induced", -larger["share"]))
-    grid = signed.pivot(index="module", columns="condition", values="share").fillna(0)
-    return grid.iloc[_clustered(grid.to_numpy()), _clustered(grid.to_numpy().T)]
+    (rows, modules), (columns, conditions) = (cells[side].factorize(sort=True) for side in ("module", "condition"))
+    shares = np.zeros((2, len(modules), len(conditions)))
+    shares[(cells["direction"] == "repressed").to_numpy(int), rows, columns] = cells["share"]
+    induced, repressed = shares
+    grid = np.where(induced >= repressed, induced, -repressed)
+    down, across = _clustered(grid), _clustered(grid.T)
+    return pd.DataFrame(grid[np.ix_(down, across)], modules[down], conditions[across])
 
 
 def _clustered(rows: np.ndarray) -> np.ndarray:

@@ -92,7 +92,7 @@ def _conditions(whole: Map) -> Grid:
 
 
 def _category_page(whole: Map, category: str, ties: pd.DataFrame) -> Page:
-    cells = whole.leading(whole.cells[whole.cells["category"] == category], MODULES_PER_MAP)
+    cells = whole.leading(ties[ties["on_map"]], MODULES_PER_MAP)
     listed = ties.sort_values(["general", "p_value"]).join(whole.modules["name"], on="module")
     blocks: Blocks = [
         _chart(whole, cells, f"Leading modules of {category}", "Modules that repeat a better one are left out."),
@@ -102,8 +102,12 @@ def _category_page(whole: Map, category: str, ties: pd.DataFrame) -> Page:
             "module",
         ),
     ]
-    terms = dict.fromkeys(ties["condition"], "condition")
-    return Page(f"Conditions of {category}", [Section("Modules", blocks)], f"in {category}", "category", terms)
+    title, terms = (
+        f"Conditions of {whole.with_tissue(category)}",
+        dict.fromkeys(ties["condition"].unique(), "condition"),
+    )
+    sections = [Section("Modules", blocks)]
+    return Page(title, sections, f"in {category}", "category", terms, whole.tissue_of.get(category, ""))
 
 
 def _module_page(modules: Modules, about: dict) -> Page:
@@ -132,8 +136,8 @@ def _module_page(modules: Modules, about: dict) -> Page:
 
 def gene_facts(result: Result) -> pd.DataFrame:
     """The modules that have it, first those with which it moves most surely."""
-    genes = result.frame(tables.GENES).merge(result.frame(tables.MODULES)[["module", "name", "genes"]], on="module")
-    return genes.sort_values("p_value", kind="stable")[["gene", "module", "name", "genes", "score", "q_value"]]
+    genes = result.frame(tables.GENES).merge(result.frame(tables.MODULES)[["module", "genes"]], on="module")
+    return genes.sort_values("p_value", kind="stable")[["gene", "module", "genes", "score", "q_value"]]
 
 
 def methods(result: Result) -> str:

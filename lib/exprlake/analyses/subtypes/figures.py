@@ -59,9 +59,7 @@ def cross_prediction(result: Result, comparison: int = 0) -> Drawing:
 
 def margins(result: Result) -> Drawing:
     """Every sample's margin, by cohort."""
-    return _strips(
-        result, result.frame("calls").dropna(subset="margin"), f"How far each sample is {result.settings.subtype}"
-    )
+    return _strips(result, result.frame("calls").dropna(subset="margin"), f"Likeness to {result.settings.subtype}")
 
 
 def all_cohorts(result: Result) -> Drawing:

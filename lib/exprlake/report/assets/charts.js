@@ -2,6 +2,7 @@
 exprlake.chart = (figure, { data, layout, links }) => {
   const { element } = exprlake;
   const CONFIG = { responsive: true, displaylogo: false, modeBarButtonsToRemove: ["toImage", "lasso2d", "select2d", "sendChartToCloud"] };
+  const LEGEND_ROW = 21;
   const unescaped = (label) => new DOMParser().parseFromString(String(label), "text/html").body.textContent;
   const plot = element("div", { className: "plot", style: `height: ${layout.height}px` });
   let drawn;
@@ -22,8 +23,11 @@ exprlake.chart = (figure, { data, layout, links }) => {
   }
   async function save(format) {
     await (drawn ??= draw());
-    const size = { width: plot.clientWidth, height: plot.clientHeight, scale: format === "png" ? 3 : 1 };
-    Plotly.downloadImage(plot, { format, filename: unescaped(layout.title.text), ...size });
+    // A picture has no use for a menu, and cannot scroll its legend.
+    const entries = plot.layout.legend?.orientation === "v" ? plot.data.filter((trace) => trace.showlegend).length : 0;
+    const size = { width: plot.clientWidth, height: Math.max(plot.clientHeight, 170 + LEGEND_ROW * entries), scale: format === "png" ? 3 : 1 };
+    const still = { data: plot.data, layout: { ...plot.layout, updatemenus: [] } };
+    Plotly.downloadImage(still, { format, filename: unescaped(layout.title.text), ...size });
   }
 
   const buttons = ["svg", "png"].map((format) => element("button", { onclick: () => save(format) }, format.toUpperCase()));

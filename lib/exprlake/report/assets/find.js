@@ -8,16 +8,16 @@
 
   async function everything() {
     const { pages, genes, aliases } = await exprlake.index();
-    const about = (kind, analysis) => (kind ? [kind, analysis].filter(Boolean).join(" · ") : "page");
+    const about = (kind, ...rest) => (kind ? [kind, ...rest].filter(Boolean).join(" · ") : "page");
     const items = [
       ...genes.map((name) => ({ name, gene: name, about: "gene" })),
-      ...pages.flatMap(({ name, kind, analysis, file, terms }) => [
-        { name, href: file, about: about(kind, analysis) },
-        ...terms.map(([term, kind]) => ({ name: term, href: `${file}#${encodeURIComponent(term)}`, about: about(kind, analysis) })),
+      ...pages.flatMap(({ name, kind, analysis, file, topic, terms }) => [
+        { name, topic, href: file, about: about(kind, topic, analysis) },
+        ...terms.map(([term, kind]) => ({ name: term, topic, href: `${file}#${encodeURIComponent(term)}`, about: about(kind, topic, analysis) })),
       ]),
       ...genes.flatMap((gene, i) => aliases[i].map((name) => ({ name, gene, about: `another name of ${gene}`, isAlias: true }))),
     ];
-    items.forEach((item) => (item.words = words(item.name)));
+    items.forEach((item) => (item.words = words(`${item.name} ${item.topic ?? ""}`)));
     return items;
   }
 

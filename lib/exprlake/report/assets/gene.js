@@ -12,15 +12,23 @@
     return tests.map((test) => [...genes.keys()].filter(test)).find((places) => places.length) ?? [];
   }
 
-  async function findings(place, { genes, aliases, measuredIn, studies, genesPerShard, sources }) {
+  // One gene's rows of a shard. A module or cluster goes by the title of its page.
+  function rowsOf(place, grid, titles) {
+    const own = (column) => column.filter((_, row) => grid.places[row] === place);
+    const [columns, pages] = [grid.columns.map(own), own(grid.pages)];
+    const titled = (keys) => keys.map((key, row) => titles.get(pages[row]) ?? key?.toString() ?? null);
+    return { ...grid, pages, columns: columns.map((column, i) => (grid.names[i] === grid.pageColumn ? titled(column) : column)) };
+  }
+
+  async function findings(place, { pages, genes, aliases, measuredIn, studies, genesPerShard, sources }) {
+    const titles = new Map(pages.map(({ file, name }) => [file, name]));
     const grids = await exprlake.read(`genes-${Math.floor(place / genesPerShard)}.js`);
     const [sections, silent] = [[], []];
     sources.forEach(([title, href, caption], i) => {
-      const { places, columns, pages } = grids[i];
-      const [link, own] = [element("a", { href }, title), (column) => column.filter((_, row) => places[row] === place)];
-      if (!places.includes(place)) return silent.push(link);
+      const link = element("a", { href }, title);
+      if (!grids[i].places.includes(place)) return silent.push(link);
       const figure = element("figure", { className: "wide" }, element("figcaption", {}, caption));
-      exprlake.grid(figure, { ...grids[i], columns: columns.map(own), pages: own(pages) });
+      exprlake.grid(figure, rowsOf(place, grids[i], titles));
       sections.push(element("section", {}, element("h2", {}, link), figure));
     });
     const names = aliases[place].length ? ` Other names: ${aliases[place].join(", ")}.` : "";
