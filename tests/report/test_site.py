@@ -141,6 +141,14 @@ def test_search_finds_modules_and_conditions_and_the_maps_cells_lead_to_modules(
     expect(page.locator(".crumb")).to_have_text(xl.modulemap.title)
 
 
+def test_a_map_with_too_many_conditions_to_label_opens_with_one_that_has_labels(demo_run, monkeypatch):
+    result = xl.Lake(demo_run / "lake").result("modulemap")
+    pages = result.job.module("pages")
+    monkeypatch.setattr(pages, "LABELS_UP_TO", len(result.frame("modules")))
+    charts = pages.pages(result)[0].sections[0].blocks
+    assert [chart.figure["layout"]["title"]["text"] for chart in charts] == ["Leading modules", "Modules by conditions"]
+
+
 def test_tables_sort_filter_and_download_and_figures_export(page, site, demo_run):
     effects = xl.Lake(demo_run / "lake").frame("differential_effects", name="default")
     page.goto(f"{site}/differential.html")

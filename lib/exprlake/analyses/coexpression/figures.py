@@ -14,11 +14,8 @@ from exprlake.figures.network import Edge, Stroke, network
 from exprlake.figures.style import DOWN, GREY, INK, UP, Drawing, figure, line, points, rule
 
 DRAWN_EDGES, PROFILED_EDGES, DRAWN_MODULES, DRAWN_COMPONENTS, DRAWN_DATASETS = 150, 40, 60, 5000, 400
-_LOG = {
-    "type": "log",
-    "tickvals": [step * 10.0**power for power in range(-3, 6) for step in (1, 3)],
-    "tickformat": "~r",
-}
+_TICKS = [step * 10.0**power for power in range(-3, 6) for step in (1, 3)]
+_LOG = {"type": "log", "tickvals": _TICKS, "tickformat": "~r"}
 _STROKES = {
     "gained": Stroke(GREY),
     "lost": Stroke(DOWN),
@@ -38,10 +35,8 @@ def module_network(result: Result, module: int = 1) -> Drawing:
 def module_profiles(result: Result, module: int = 1) -> Drawing:
     """A module's edges in every dataset, with the case datasets left of the line."""
     edges, title = _drawn_edges(result, module, PROFILED_EDGES)
-    profiles = arrays_of(result, "profiles")["profile"][edges["row"]]
-    return _by_dataset(
-        result, np.stack(list(profiles)), edges["gene_a"] + " - " + edges["gene_b"], title, "correlation"
-    )
+    profiles = np.stack(list(arrays_of(result, "profiles")["profile"][edges["row"]]))
+    return _by_dataset(result, profiles, edges["gene_a"] + " - " + edges["gene_b"], title, "correlation")
 
 
 def module_activity(result: Result) -> Drawing:
@@ -89,7 +84,8 @@ def _drawn_edges(result: Result, module: int, most: int) -> tuple[dict[str, np.n
     place = {gene: rank for rank, gene in enumerate(_members(result, module))}
     edges = arrays_of(result, "edges", module=module) | {"row": rows_of(result, "edges", module=module)}
     later = [max(place[a], place[b]) for a, b in zip(edges["gene_a"], edges["gene_b"], strict=True)]
-    drawn, part = np.argsort(later, kind="stable")[:most], f": {most} of {len(later):,} edges" * (len(later) > most)
+    drawn = np.argsort(later, kind="stable")[:most]
+    part = f": {most} of {len(later):,} edges" if len(later) > most else ""
     return {name: column[drawn] for name, column in edges.items()}, f"Module {module}{part}"
 
 

@@ -43,15 +43,13 @@ class Map:
         self.labels = {
             number: shortened(f"{number} {name}", LABEL_LENGTH) for number, name in self.modules["name"].items()
         }
-        self.conditions = result.frame(tables.CONDITIONS)
-        self.conditions["condition"] = condition_names(self.conditions)
+        self.conditions = result.frame(tables.CONDITIONS).assign(condition=condition_names)
         self.samples = result.frame(tables.SAMPLES)
         held = self.samples[["category", "annotations"]].explode("annotations").dropna().astype(str)
-        names = condition_names(held.rename(columns={"annotations": "annotation"})).to_numpy()
-        self.marked_by = {name: rows.to_numpy() for name, rows in held.groupby(names).groups.items()}
-        tissues = held[held["annotations"].str.startswith("tissue=")].drop_duplicates()
-        tissues = tissues.drop_duplicates("category", keep=False)
-        self.tissue_of = dict(zip(tissues["category"], tissues["annotations"].str.removeprefix("tissue="), strict=True))
+        held = held.rename(columns={"annotations": "annotation"})
+        marked = held.groupby(condition_names(held).to_numpy()).groups
+        self.marked_by = {name: arrays.to_numpy() for name, arrays in marked.items()}
+        self.tissue_of = _sole_tissues(held)
         self.conditions["on_map"] = self.conditions["condition"].isin(self._one_name_each())
         self.cells = self.conditions[self.conditions["on_map"]]
         self.genes_of = {
@@ -126,6 +124,7 @@ class Map:
                 yaxis="y2",
                 marker={"color": INK, "symbol": "triangle-down", "size": 4 if small else 8},
                 hoverinfo="x",
+                cliponaxis=False,
             ),
             bars(
                 self.modules["genes"][grid.index],
@@ -137,7 +136,7 @@ class Map:
                 hovertemplate="%{y}: %{x} genes<extra></extra>",
             ),
         ]
-        height = 900 if len(rows) > LABELS_UP_TO else 420 + 13 * len(rows)
+        height = 900 if len(rows) > LABELS_UP_TO else 480 + 13 * len(rows)
         return figure(
             traces,
             title,
@@ -147,6 +146,13 @@ class Map:
             yaxis2={"domain": [0.975, 1], "visible": False, "fixedrange": True},
             height=height,
         )
+
+
+def _sole_tissues(held: pd.DataFrame) -> dict[str, str]:
+    """Of the categories that have just one."""
+    tissues = held[held["annotation"].str.startswith("tissue=")].drop_duplicates()
+    tissues = tissues.drop_duplicates("category", keep=False)
+    return dict(zip(tissues["category"], tissues["annotation"].str.removeprefix("tissue="), strict=True))
 
 
 def recurring(cells: pd.DataFrame, least: int = 2, most_conditions: int | None = None) -> pd.DataFrame:

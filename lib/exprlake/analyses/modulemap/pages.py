@@ -52,19 +52,16 @@ def _chart(whole: Map, cells: pd.DataFrame, title: str, caption: str) -> Chart:
 
 
 def _maps(whole: Map, cells: pd.DataFrame, parts: list[tuple[Page, str]]) -> Blocks:
-    everything = _chart(
-        whole,
-        cells,
-        "Modules by conditions",
-        "Rows and columns with two or more entries. Annotations that mark the same arrays share a column.",
-    )
-    if not parts:
+    """A map with too many rows or columns to label comes after one that can be read."""
+    caption = "Rows and columns with two or more entries. Annotations that mark the same arrays share a column."
+    everything = _chart(whole, cells, "Modules by conditions", caption)
+    if cells[["module", "condition"]].nunique().max() <= LABELS_UP_TO:
         return [everything]
     leading = recurring(whole.leading(cells[~cells["general"]], MODULES_PER_MAP), most_conditions=CONDITIONS_PER_MAP)
     caption = "The modules most tied to specific conditions, without those that share most genes with a better one."
     listed = pd.DataFrame([(page.key, names) for page, names in parts], columns=["part", "leading modules"])
     return [
-        _chart(whole, leading, "Leading modules", caption),
+        *([_chart(whole, leading, "Leading modules", caption)] if len(leading) else []),
         everything,
         Grid(listed, "The whole map from top to bottom, in parts that open as maps of their own.", "part"),
     ]
