@@ -157,6 +157,7 @@ def test_categories_pool_studies(demo_lake, demo_data):
     [
         ("YAL001C\tYAL002W", [], "YAL001C, YAL002W; the lake has G000, G001"),
         ("G001\tG002", [], "from 5 to 2,000 measured genes"),
+        ("G001", ["--where", "sample in ('S00', 'S40')"], "No study has two selected arrays (A, B)"),
         ("G001", ["--category", "stat"], "Did you mean 'state'"),
         ("G001", ["--ontology", "go.obo"], "--ontology and --gaf together"),
         ("G001", ["--random-sets", "20"], "cannot give a p-value of 0.01"),
@@ -173,6 +174,11 @@ def test_too_many_values_are_refused(small, monkeypatch):
     monkeypatch.setattr(run, "MOST_VALUES", 1000)
     with pytest.raises(xl.InputError, match="300 genes by 95 arrays is over the limit"):
         xl.modulemap(small[0], name="large")
+
+
+def test_studies_that_give_no_cluster_are_explained(small):
+    with pytest.raises(xl.InputError, match="No study gives a cluster"):
+        xl.modulemap(small[0], name="still", threshold=50)
 
 
 def test_finding_nothing_is_a_result(small, tmp_path):

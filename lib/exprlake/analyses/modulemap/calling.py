@@ -2,15 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from exprlake.analyses.context import Context
 from exprlake.analyses.modulemap.settings import ModuleMapSettings
 from exprlake.analyses.modulemap.tables import CALLS
+from exprlake.compendium.align import Aligned
 from exprlake.compendium.reader import TILE_BYTES, Reader
+from exprlake.errors import InputError, few
 from exprlake.lake.storage import DataFile, Storage, Writer
 from exprlake.stats.centring import less_means
 from exprlake.stats.modulemap.calls import MEASURED, PLANES, Calls
@@ -21,6 +24,16 @@ ARRAYS_PER_TILE = 512
 UNFIT_SCALES = ("z-score",)
 Tile = dict[str, slice]
 """Neighbouring whole studies, each with its rows."""
+
+
+def select_arrays(context: Context[Any], where: str | None) -> Aligned:
+    samples = context.select(where, UNFIT_SCALES)
+    if samples["study"].is_unique:
+        raise InputError(
+            f"No study has two selected arrays ({few(samples['study'])}), and a gene can only move from its mean in "
+            "its study. Select whole studies."
+        )
+    return context.align(samples, "gene")
 
 
 def study_rows(samples: pd.DataFrame) -> dict[str, slice]:

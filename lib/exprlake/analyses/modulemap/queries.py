@@ -9,7 +9,7 @@ from exprlake.analyses.context import Context, asking
 from exprlake.analyses.modulemap import JOB, tables
 from exprlake.analyses.modulemap.activity import Screener
 from exprlake.analyses.modulemap.annotations import Annotated
-from exprlake.analyses.modulemap.calling import UNFIT_SCALES, Tile, call_study, first_array, tiles_of
+from exprlake.analyses.modulemap.calling import Tile, call_study, first_array, select_arrays, tiles_of
 from exprlake.analyses.modulemap.settings import ExportSettings, ScoreSettings, ScoringSettings
 from exprlake.analyses.result import Result
 from exprlake.analyses.settings import AnalysisSettings, inheriting
@@ -29,7 +29,7 @@ def score(lake: Handle, settings: ScoreSettings) -> pd.DataFrame:
 
 
 def _score(context: Context[AnalysisSettings], settings: ScoreSettings) -> pd.DataFrame:
-    aligned = context.align(context.select(settings.where, UNFIT_SCALES), "gene")
+    aligned = select_arrays(context, settings.where)
     genes = aligned.features.tolist()
     if settings.gene_sets:
         sets = context.gene_sets(settings.gene_sets, genes)

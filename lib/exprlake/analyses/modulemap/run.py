@@ -11,7 +11,7 @@ from exprlake.analyses.context import Context, Outcome
 from exprlake.analyses.modulemap import tables
 from exprlake.analyses.modulemap.activity import Screener, arrays_moved
 from exprlake.analyses.modulemap.annotations import Annotated
-from exprlake.analyses.modulemap.calling import UNFIT_SCALES, Caller, read_tile, study_rows, tiles_of
+from exprlake.analyses.modulemap.calling import Caller, read_tile, select_arrays, study_rows, tiles_of
 from exprlake.analyses.modulemap.naming import name_modules
 from exprlake.analyses.modulemap.refining import Module, find_clusters, refine
 from exprlake.analyses.modulemap.settings import ModuleMapSettings
@@ -27,7 +27,7 @@ MOST_VALUES = 2_000_000_000
 
 def run(context: Context[ModuleMapSettings]) -> Outcome:
     settings = context.settings
-    aligned = context.align(context.select(settings.where, UNFIT_SCALES), "gene")
+    aligned = select_arrays(context, settings.where)
     samples, genes = aligned.samples, aligned.features
     if len(samples) * len(genes) > MOST_VALUES:
         raise InputError(

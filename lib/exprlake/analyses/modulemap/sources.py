@@ -21,7 +21,7 @@ from exprlake.formats.gaf import propagate, read_gaf
 from exprlake.formats.obo import read_obo
 from exprlake.paths import base_name
 from exprlake.stats.enrichment import GeneSets
-from exprlake.stats.modulemap.derived import tissue_specific
+from exprlake.stats.modulemap.derived import GENES_PER_CLUSTER, MIN_ARRAYS, tissue_specific
 
 STUDY_CLUSTER = "study cluster"
 
@@ -71,9 +71,14 @@ def combine(context: Context[ModuleMapSettings], parts: list[Library]) -> Librar
     members = sparse.vstack([part.members for part in parts], format="csr")
     table["genes"] = np.diff(members.indptr)
     usable = table[table["genes"].between(least, most)].sort_values(["gene_set", "source"])
+    if table.empty:
+        raise InputError(
+            f"No study gives a cluster, which takes {MIN_ARRAYS} arrays and {GENES_PER_CLUSTER} genes that move. "
+            "Give sets with --gene-sets, or lower --threshold."
+        )
     if usable.empty:
         raise InputError(
-            f"None of {counted(len(table), 'gene set')} has from {least:,} to {most:,} measured genes. "
+            f"No gene set has from {least:,} to {most:,} measured genes, of {len(table):,} in all. "
             "Give others with --gene-sets, or change --min-set-size and --max-set-size."
         )
     for unfit, size in ((table["genes"] < least, f"under {least:,}"), (table["genes"] > most, f"over {most:,}")):
