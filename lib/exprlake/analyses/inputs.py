@@ -1,5 +1,7 @@
 """Fingerprints of what an analysis reads. Equal fingerprints mean that its stored results still hold."""
 
+from functools import lru_cache
+
 from exprlake.analyses.job import Job
 from exprlake.analyses.settings import AnalysisSettings
 from exprlake.compendium.conditions import filter_rows
@@ -9,6 +11,7 @@ from exprlake.errors import InputError, counted, few
 from exprlake.lake.snapshot import Snapshot
 from exprlake.paths import base_name, file_fingerprint
 
+_of_pair = lru_cache(maxsize=2**16)(fingerprint)  # `status` asks for the same ones for every analysis
 _OF_STUDIES = {"values": "new values in", "labels": "new labels in", "annotation": "a new gene map in"}
 _OF_THE_RUN = {"method": "the method changed", "settings": "the settings changed", "genes": "the gene table changed"}
 
@@ -23,8 +26,8 @@ def _study_fingerprints(snapshot: Snapshot, settings: AnalysisSettings) -> dict[
         selected = set(filter_rows(snapshot.read(SAMPLES), where)["study"].to_pylist()) if where else studies
         for name, study in studies.items():
             if name in selected:
-                inputs[f"values:{name}"] = fingerprint(study.values_fingerprint, study.scale)
-                inputs[f"labels:{name}"] = fingerprint(study.labels_fingerprint, study.platform)
+                inputs[f"values:{name}"] = _of_pair(study.values_fingerprint, study.scale)
+                inputs[f"labels:{name}"] = _of_pair(study.labels_fingerprint, study.platform)
                 inputs[f"annotation:{name}"] = study.gene_map
     return inputs
 

@@ -32,6 +32,7 @@ class Executors:
     def __init__(self, spark: "SparkSession | None" = None, master: str | None = None) -> None:
         self._given = spark
         self._starting: Future[SparkSession] | None = None
+        self._last_stage_seconds = 0.0
         self.master = master or (None if spark else os.environ.get("EXPRLAKE_MASTER") or None)
 
     @property
@@ -62,7 +63,7 @@ class Executors:
         if not tasks:
             return []
         with progress(label) as update:
-            waiting = deque(tasks)
+            started, waiting = time.monotonic(), deque(tasks)
 
             def tick(share_of_waiting: float = 0.0) -> None:
                 update(1 - (1 - share_of_waiting) * len(waiting) / len(tasks))
@@ -74,6 +75,7 @@ class Executors:
                 begun = self._begin_here(function, waiting, tick) if self._is_embedded else []
                 rest = self._run_on_spark(packed, list(waiting), tick) if waiting else []
                 answers = [future.result() for future in begun] + rest
+        self._last_stage_seconds = time.monotonic() - started
         for answer in answers:
             if isinstance(answer, Failure):
                 raise answer.error
@@ -83,6 +85,8 @@ class Executors:
         self, function: Callable[..., Any], waiting: deque[Any], tick: Callable[[], None]
     ) -> "list[Future[Any]]":
         """The driver takes tasks until those left are worth a stage and Spark is up. It may well finish them."""
+        if len(waiting) > 1 and self._last_stage_seconds > 4 * STAGE_SECONDS and self._start().done():
+            return []  # one long stage tends to follow another
         started = time.monotonic()
         begun: list[Future[Any]] = []
         while waiting:

@@ -106,6 +106,7 @@ def _configuration(master: str) -> dict[str, str]:
         "spark.driver.host": "127.0.0.1",
         "spark.driver.bindAddress": "127.0.0.1",
         "spark.sql.shuffle.partitions": str(2 * local_cores()),
+        "spark.sql.sources.parallelPartitionDiscovery.threshold": "1000000",  # or listing takes a task per file
         "spark.sql.catalogImplementation": "in-memory",
         "spark.python.daemon.module": "exprlake.cluster.daemon",
     }
