@@ -10,7 +10,7 @@ from exprlake.compendium.arrays.settings import FreezeSettings
 from exprlake.compendium.handle import Handle
 from exprlake.compendium.ingest.report import IngestReport
 from exprlake.compendium.ingest.settings import IngestSettings
-from exprlake.compendium.tables import BLOCK, EXPRESSION, FEATURES, INGESTED, STUDIES
+from exprlake.compendium.tables import INGESTED
 from exprlake.errors import InputError, did_you_mean
 from exprlake.paths import absolute
 
@@ -71,21 +71,14 @@ class Lake(Handle):
         """Any table in pandas, with no JVM."""
         return self.snapshot(run).frame(table, name)
 
-    def values(self, *, matrix: str = INGESTED, run: int | None = None) -> "DataFrame":
-        """The matrix in long form, for SQL: study, sample, feature, value. Missing values have no row."""
-        from pyspark.sql import functions as sql
+    def values(self, *, genes: bool = False, matrix: str = INGESTED, run: int | None = None) -> "DataFrame":
+        """The matrix in long form, for SQL: study, sample, feature, value. Missing values have no row.
 
-        snapshot = self.snapshot(run)
-        blocks, studies, features = (self.dataframe(snapshot, table) for table in (EXPRESSION, STUDIES, FEATURES))
-        return (
-            blocks.where(sql.col("matrix") == matrix)
-            .join(studies.select("matrix", "study", "feature_list"), ["matrix", "study"])
-            .select("study", "sample", "feature_list", "block", sql.posexplode("values").alias("offset", "value"))
-            .where(~sql.isnan("value"))
-            .withColumn("position", sql.col("block") * BLOCK + sql.col("offset"))
-            .join(features, ["feature_list", "position"])
-            .select("study", "sample", "feature", "value")
-        )
+        With ``genes``, each study is collapsed to genes as the jobs do it, and a feature is a gene's symbol.
+        """
+        from exprlake.compendium.long_view import long_view
+
+        return long_view(self, self.snapshot(run), matrix, genes)
 
     def result(self, job: str, name: str = "default", *, run: int | None = None) -> Result:
         """A stored analysis."""

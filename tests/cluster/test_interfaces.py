@@ -11,7 +11,7 @@ import pytest
 
 import exprlake as xl
 from exprlake.cluster.executors import Executors
-from tests.builders import matrix, write
+from tests.builders import matrix, stored, write
 
 pytestmark = pytest.mark.spark
 ROOT, BIN = Path(__file__).parents[2], Path(sys.executable).parent
@@ -47,6 +47,13 @@ def test_python_users_get_spark_dataframes(spark, tmp_path, demo_lake):
     assert result.enrichment.count() == 0
 
 
+def test_the_long_view_of_genes_holds_what_the_jobs_read(spark, demo_lake):
+    where = "study in ('LUNG-1', 'LUNG-3', 'BREAST-3')"  # counts by gene, and two chips, one with gaps
+    view = xl.Lake(demo_lake.storage.uri, spark).values(genes=True).where(where).toPandas()
+    expected = stored(demo_lake, where, "gene").stack().dropna()
+    assert view.set_index(["feature", "sample"])["value"].to_dict() == expected.to_dict()
+
+
 def test_the_driver_works_until_an_embedded_spark_takes_over():
     script = """
 import os, time
@@ -59,6 +66,24 @@ while len(workers) < 2:
 assert os.getpid() in workers
 """
     subprocess.run([sys.executable, "-c", script], env=os.environ | {"EXPRLAKE_MASTER": ""}, check=True, timeout=300)
+
+
+def test_a_short_stage_starts_no_spark():
+    script = """
+import sys
+from exprlake.cluster.executors import Executors
+assert Executors().map(abs, [-1], "Loading libraries") == [1]
+assert Executors().map(abs, range(-20, 0), "Turning") == list(range(20, 0, -1))
+assert "pyspark" not in sys.modules
+"""
+    subprocess.run([sys.executable, "-c", script], env=os.environ | {"EXPRLAKE_MASTER": ""}, check=True)
+
+
+def test_a_query_can_be_submitted(demo_lake):
+    options = ["--lake", demo_lake.storage.uri, "--gene", "TOP2A", "--top", "3"]
+    command = [ROOT / "spark-submit.sh", "partners", *options]
+    done = subprocess.run(command, env=os.environ | {"EXPRLAKE_MASTER": ""}, capture_output=True, text=True, check=True)
+    assert xl.partners(demo_lake, gene="TOP2A", top=3).iloc[0]["partner"] in done.stdout
 
 
 def test_tasks_come_back_in_order_and_their_errors_as_they_were(spark):
