@@ -23,6 +23,8 @@ lint: setup
 
 setup: .venv/installed
 	@scripts/ensure-java.sh .venv
+	@[ .venv/spark-classes.jsa -nt .venv/installed ] || $(BIN)/python -m exprlake.cluster.class_archive \
+		|| echo "Spark's classes could not be archived, so it will start more slowly."
 
 bench: setup
 	$(BIN)/pip install --quiet -r benchmarks/requirements.txt

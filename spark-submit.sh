@@ -49,8 +49,12 @@ while read -r key value; do
   case $key in "" | \#*) ;; *) settings+=(--conf "$key=$value") ;; esac
 done <"$root/conf/spark/$profile.conf"
 
+java_options="'-Dlog4j2.configurationFile=$root/lib/exprlake/cluster/log4j2.properties'"
 if [ "$profile" = local ]; then
   export PYSPARK_PYTHON=$python
+  java_options+=" -XX:+UseSerialGC -XX:TieredStopAtLevel=1"
+  classes=$environment/spark-classes.jsa
+  [ ! -f "$classes" ] || [ -n "${SPARK_HOME:-}" ] || java_options+=" '-XX:SharedArchiveFile=$classes'"
 else
   archives+=$("$python" "$root/scripts/pack_environment.py" "${EXPRLAKE_ARCHIVES:-$root/build}")
   export PYSPARK_PYTHON=${PYSPARK_PYTHON:-python$("$python" -c 'import sys; print("%d.%d" % sys.version_info[:2])')}
@@ -62,6 +66,6 @@ if [[ " ${settings[*]} ${options[*]:-} " =~ deploy-mode[\ =]cluster|deployMode=c
   unset PYSPARK_DRIVER_PYTHON
 else
   export PYSPARK_DRIVER_PYTHON=$python
-  settings+=(--driver-java-options "'-Dlog4j2.configurationFile=$root/lib/exprlake/cluster/log4j2.properties'")
+  settings+=(--driver-java-options "$java_options")
 fi
 exec "$submit" "${settings[@]}" ${options[@]+"${options[@]}"} "$job" "$@"
