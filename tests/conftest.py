@@ -1,6 +1,7 @@
 """Tests run tasks in their own process unless they ask for ``spark``, which keeps the suite quick."""
 
 import os
+import re
 
 import pytest
 
@@ -8,6 +9,7 @@ import exprlake as xl
 from exprlake.cli import main
 from exprlake.cluster.session import ONE_THREAD, start_session
 from exprlake.demo.simulate import simulate
+from tests.builders import files_of
 
 os.environ.update(dict.fromkeys(ONE_THREAD, "1"), EXPRLAKE_MASTER="none")
 
@@ -61,5 +63,20 @@ def cli(capsys):
         except SystemExit as stop:
             status = stop.code
         return status, *capsys.readouterr()
+
+    return run
+
+
+@pytest.fixture
+def refusal(cli):
+    """Runs a command that must stop with one line for the user and leave the lake as it was. Returns the line."""
+
+    def run(command, lake, *options):
+        before = files_of(lake)
+        status, _, errors = cli(command, "--lake", lake.storage.uri, *options)
+        said = [line for line in errors.splitlines() if not re.match(r"\d\d:\d\d:\d\d ", line)]  # less the progress
+        assert (status, len(said)) == (2, 1), errors
+        assert files_of(lake) == before
+        return said[0]
 
     return run
