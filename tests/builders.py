@@ -48,11 +48,15 @@ def stored(lake, where=None, level="auto", matrix="ingested", run=None):
     return pd.DataFrame(aligned.reader.read().T, index=aligned.features, columns=aligned.samples["sample"].tolist())
 
 
-def pipeline_of_every_job(folder, lake, sheet="studies.tsv"):
-    """Write a pipeline that runs the demo's analyses on a folder of simulated data, into the lake of this name."""
+def pipeline_of_every_job(folder, lake, sheet="studies.tsv", **changes):
+    """Write a pipeline that runs the demo's analyses on a folder of simulated data, into the lake of this name.
+
+    A keyword names a job, and gives settings in place of the demo's.
+    """
     lines = [f'lake = "{lake}"', "settle_seconds = 0", "[[source]]", f'studies = "{sheet}"', 'samples = "samples.tsv"']
     for job in jobs().values():
-        lines += ["[[analysis]]", *(f"{k} = {json.dumps(v)}" for k, v in {"job": job.name, **job.demo}.items())]
+        settings = {"job": job.name, **changes.get(job.name, job.demo)}
+        lines += ["[[analysis]]", *(f"{key} = {json.dumps(value)}" for key, value in settings.items())]
     return write(folder / f"{lake}.toml", "\n".join(lines))
 
 

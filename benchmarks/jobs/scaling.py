@@ -4,29 +4,24 @@ kernels compiled. Jobs that the demo confines to a few studies take all tumours 
 the larger lake.
 """
 
-import json
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
 import exprlake as xl
 from benchmarks.harness import CORES, Row, command
-from exprlake.analyses import jobs
+from benchmarks.shapes import SIMULATED
 from exprlake.demo.simulate import simulate
+from tests.builders import pipeline_of_every_job
 
 GENES, STUDIES_PER_TISSUE = 2000, 3
-WIDER = {"metagene": {"where": "tissue in ('lung', 'colon')", "validate": "tissue = 'kidney'"}}
 
 
 def refresh(data: Path, lake: str, cores: int, sheet: str = "studies.tsv") -> tuple[dict[str, float], float]:
     """Each job's seconds, and the command's gigabytes."""
-    lines = [f'lake = "{lake}"', "settle_seconds = 0", "[[source]]", f'studies = "{sheet}"', 'samples = "samples.tsv"']
-    for job in jobs().values():
-        settings = {"job": job.name, **job.demo, **WIDER.get(job.name, {})}
-        lines += ["[[analysis]]", *(f"{key} = {json.dumps(value)}" for key, value in settings.items())]
-    (data / "pipeline.toml").write_text("\n".join(lines))
+    pipeline = pipeline_of_every_job(data, lake, sheet, **SIMULATED)
     before = xl.Lake(data / lake).snapshot().number if (data / lake).exists() else 0
-    _, gigabytes = command("refresh", data / "pipeline.toml", "--master", f"local[{cores}]")
+    _, gigabytes = command("refresh", pipeline, "--master", f"local[{cores}]")
     runs = xl.Lake(data / lake).snapshot().runs[before:]
     return {run.job: (run.finished - run.started).total_seconds() for run in runs}, gigabytes
 

@@ -1,0 +1,69 @@
+"""docs/benchmarks.md, from the stored results."""
+
+import json
+from pathlib import Path
+
+from benchmarks import width
+from benchmarks.harness import Row
+from benchmarks.shapes import SHAPES
+
+RESULTS = Path(__file__).with_name("results")
+PAGE = Path(__file__).parents[1] / "docs" / "benchmarks.md"
+INTRODUCTION = """# Benchmarks
+
+`make bench` regenerates this page, `make bench JOBS=differential` one section of it, and `make bench JOBS=tiny` one
+column of [width](#width). The R peers come from Debian (`benchmarks/debian-packages.txt`). Each peer runs beside
+exprlake in one run, on the same data and one thread. Times are core-seconds: a whole command's wall time, Spark's start
+included, is multiplied by the number of cores. Memory is the peak over all of the command's processes.
+"""
+
+
+def page() -> str:
+    return "\n".join([INTRODUCTION, *map(_job_section, sorted(RESULTS.glob("*.json"))), _width_section()])
+
+
+def _job_section(path: Path) -> str:
+    stored = json.loads(path.read_text())
+    headings = ["Work", "exprlake", "Memory", "Peer", "Peer's time", "Times faster", "Goal"]
+    table = _table(headings, "|---|--:|--:|---|--:|--:|--:|", [_cells(Row(**row)) for row in stored["rows"]])
+    return f"## {path.stem}\n\n{stored['method']}\n\nMeasured on {stored['machine']}.\n\n{table}"
+
+
+def _width_section() -> str:
+    files = {name: RESULTS / "width" / f"{name}.json" for name in SHAPES}
+    stored = {name: json.loads(file.read_text()) for name, file in files.items() if file.exists()}
+    columns = [list(each["timings"].values()) for each in stored.values()]
+    longest_first = sorted((timings for column in columns for timings in column), key=len, reverse=True)
+    labels = dict.fromkeys(label for timings in longest_first for label in timings)
+    rows = [[label, *(_ways_in([timings.get(label) for timings in column]) for column in columns)] for label in labels]
+    legend = "\n".join(f"- `{name}`: {SHAPES[name].description}" for name in stored)
+    machines = "; ".join(dict.fromkeys(each["machine"] for each in stored.values()))
+    table = _table(["Step", *(f"`{name}`" for name in stored)], "|---|" + "--:|" * len(stored), rows)
+    return f"## width\n\n{width.__doc__.strip()}\n\n{legend}\n\nMeasured on {machines}.\n\n{table}"
+
+
+def _table(headings: list[str], rule: str, rows: list[list[str]]) -> str:
+    top, *lines = (f"| {' | '.join(cells)} |" for cells in [headings, *rows])
+    return "\n".join([top, rule, *lines, ""])
+
+
+def _ways_in(timings: list[float | str | None]) -> str:
+    shown = [
+        "-" if each is None else each if isinstance(each, str) else f"{each:.{int(each < 10)}f}" for each in timings
+    ]
+    return "" if set(shown) == {"-"} else shown[0] if len(set(timings)) == 1 else " / ".join(shown)
+
+
+def _cells(row: Row) -> list[str]:
+    ratio = row.peer_seconds / row.seconds if row.peer_seconds else None
+    shown = "" if ratio is None else f"{float(f'{ratio:.2g}' if ratio < 10 else f'{ratio:.3g}'):,g}"
+    goal = "" if row.goal is None else f"{row.goal:,g}" + (" (missed)" if ratio and ratio < row.goal else "")
+    memory = "" if row.gigabytes is None else f"{row.gigabytes:.1f} GB"
+    return [row.task, _duration(row.seconds), memory, row.peer, _duration(row.peer_seconds), shown, goal]
+
+
+def _duration(seconds: float | None) -> str:
+    if seconds is None:
+        return ""
+    size, unit = next((s, u) for s, u in ((3600, "h"), (1, "s"), (1e-3, "ms"), (0, "µs")) if seconds >= s)
+    return f"{float(f'{seconds / (size or 1e-6):.3g}'):,g} {unit}"
