@@ -227,12 +227,9 @@ def test_figures_and_pages(planted):
         (["--min-rms", "0.01", "--max-p", "1"], "over 1,000 edges"),
     ],
 )
-def test_bad_input_changes_nothing(gappy, cli, monkeypatch, options, cause):
+def test_bad_input_changes_nothing(gappy, refusal, monkeypatch, options, cause):
     monkeypatch.setattr(scanning, "MAX_EDGES", 1000)
-    before = files_of(gappy[0])
-    status, _, errors = cli("coexpression", "--lake", gappy[0].storage.uri, *options)
-    assert (status, cause in errors) == (2, True), errors
-    assert files_of(gappy[0]) == before
+    assert cause in refusal("coexpression", gappy[0], *options)
 
 
 def test_real_matrix_t_cell_and_proliferation_modules():

@@ -163,11 +163,9 @@ def test_categories_pool_studies(demo_lake, demo_data):
         ("G001", ["--random-sets", "20"], "cannot give a p-value of 0.01"),
     ],
 )
-def test_faults_are_named_and_leave_no_file(small, cli, tmp_path, members, options, cause):
-    before, sets = files_of(small[0]), write(tmp_path / "sets.gmt", f"SET\t\t{members}\n")
-    status, _, errors = cli("modulemap", "--lake", small[0].storage.uri, "--gene-sets", sets, *options)
-    assert (status, files_of(small[0])) == (2, before)
-    assert cause in errors
+def test_faults_are_named_and_leave_no_file(small, refusal, tmp_path, members, options, cause):
+    sets = write(tmp_path / "sets.gmt", f"SET\t\t{members}\n")
+    assert cause in refusal("modulemap", small[0], "--gene-sets", sets, *options)
 
 
 def test_too_many_values_are_refused(small, monkeypatch):

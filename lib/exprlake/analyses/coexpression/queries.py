@@ -12,7 +12,6 @@ from exprlake.analyses.coexpression.genes import module_genes
 from exprlake.analyses.coexpression.preparing import informative, own_genes, stored_moments
 from exprlake.analyses.coexpression.scanning import describe_pairs
 from exprlake.analyses.coexpression.settings import EdgeSettings, NetworkSettings, PartnersSettings
-from exprlake.analyses.coexpression.stored import edges_of
 from exprlake.analyses.context import Context, asking
 from exprlake.analyses.result import Result
 from exprlake.analyses.settings import inheriting
@@ -131,7 +130,7 @@ def _with_stored_settings(snapshot: Snapshot, given: PartnersSettings) -> Partne
 def network(lake: Handle, settings: NetworkSettings) -> pd.DataFrame:
     """Write the files that are named, and return the edges."""
     result = Result(JOB, lake, lake.snapshot(), settings.name)
-    edges = edges_of(result, settings.module)
+    edges = _edges_of(result, settings.module)
     if settings.graphml:
         genes = result.frame("genes").astype({"module": "Int64"}).set_index("gene")
         genes = genes[genes.index.isin(edges["gene_a"]) | genes.index.isin(edges["gene_b"])]
@@ -141,4 +140,12 @@ def network(lake: Handle, settings: NetworkSettings) -> pd.DataFrame:
         members = module_genes(edges)
         write_gmt(settings.gmt, {f"MODULE_{module}": genes for module, genes in members.items()})
         log.info("Wrote %s to %s.", counted(len(members), "module"), settings.gmt)
-    return edges.reset_index(drop=True)
+    return edges
+
+
+def _edges_of(result: Result, module: int | None) -> pd.DataFrame:
+    edges = result.frame("edges")
+    chosen = edges if module is None else edges[edges["module"] == module]
+    if module is not None and chosen.empty:
+        raise InputError(f"'{result.name}' has no module {module}; it has {edges['module'].nunique()}, from 1.")
+    return chosen.astype({"module": "Int64"}).reset_index(drop=True)
