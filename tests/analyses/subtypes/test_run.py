@@ -4,7 +4,7 @@ from pandas.testing import assert_frame_equal
 
 import exprlake as xl
 from exprlake.analyses.subtypes import cohorts
-from tests.cohorts import EVEN, MARKERS, cohort, filled
+from tests.cohorts import EVEN, GENES, MARKERS, cohort, filled
 from tests.shared_data import real_lake
 
 QUICK = {"subtype": "apocrine", "permutations": 100}
@@ -104,15 +104,29 @@ def test_one_labelled_cohort_still_gives_calls_by_the_papers_rules(lake):
         (["--subtype", "apocrine", "--where", "subtype = 'apocrine'"], "A has 10 and 0"),
         (["--subtype", "apocrin"], "Did you mean 'apocrine'"),
         (["--subtype", "apocrine", "--subtype-column", "nothing"], "no label 'nothing'"),
-        (["--subtype", "apocrine"], "any two 50 samples"),
     ],
 )
-def test_bad_requests_are_named(lake, cli, monkeypatch, options, message):
-    monkeypatch.setattr(cohorts, "MAX_PAIR_SAMPLES", 50)
-    filled(lake, cohort("A", EVEN | {"rare": 2}), cohort("B"))
-    status, _, errors = cli("subtypes", "--lake", lake.storage.uri, *options)
-    assert status == 2
-    assert message in errors
+def test_bad_requests_are_named(lake, refusal, options, message):
+    assert message in refusal("subtypes", filled(lake, cohort("A", EVEN | {"rare": 2}), cohort("B")), *options)
+
+
+def test_draws_stand_in_for_large_cohorts_and_every_sample_is_still_called(lake, monkeypatch):
+    monkeypatch.setattr(cohorts, "TRAINING_VALUES", 150 * len(GENES))
+    monkeypatch.setattr(cohorts, "COMPARED_SAMPLES", 70)
+    large = cohort("A", {"apocrine": 30, "basal": 200})
+    result = xl.subtypes(filled(lake, large, cohort("B")), **QUICK)
+    calls = result.frame("calls")
+    assert 145 <= calls.labelled.count() <= 150
+    assert len(calls) == 260 and (calls.called == (calls.label == "apocrine")).all()
+    assert result.frame("joint").query("study == 'A'").groupby(["against", "merge"]).size().between(68, 70).all()
+    assert result.frame("equivalence").equivalent.all()
+    assert sum("a random" in note for note in result.notes) == 2
+
+
+def test_each_cohort_is_compared_with_the_largest(lake):
+    filled(lake, cohort("A"), cohort("B", dict.fromkeys(EVEN, 12)), cohort("C"))
+    equivalence = xl.subtypes(lake, index_cohorts=1, **QUICK).frame("equivalence")
+    assert set(equivalence.study_a + equivalence.study_b) == {"AB", "BC"}
 
 
 @pytest.mark.spark

@@ -11,8 +11,14 @@ from exprlake.analyses.subtypes.settings import SubtypesSettings
 from exprlake.compendium.align import Aligned
 from exprlake.compendium.selection import level_of
 from exprlake.errors import InputError, few
+from exprlake.stats.sampling import proportional_draw
+from exprlake.stats.streams import stream
 
-MAX_LABELLED_VALUES, MAX_PAIR_SAMPLES = 64_000_000, 4000
+TRAINING_VALUES = 100_000_000
+COMPARED_VALUES, COMPARED_SAMPLES = 10_000_000, 1000
+"""Of one cohort."""
+LEAST_DRAWN = 20
+"""Of each class, where a draw stands in for a cohort."""
 
 
 def prepare(context: Context[SubtypesSettings]) -> Aligned:
@@ -31,21 +37,41 @@ def prepare(context: Context[SubtypesSettings]) -> Aligned:
     slim = aligned.samples[["study", "sample"]].assign(
         label=aligned.samples[settings.subtype_column].astype("string"), labelled=aligned.samples["_labelled"]
     )
-    sizes = sorted(slim.dropna(subset="labelled")["study"].value_counts())
-    if not sizes:
+    if slim["labelled"].isna().all():
         raise InputError(f"No labelled cohort has the {aligned.level}s that the others share; try another --level.")
-    if sum(sizes) * len(aligned.features) > MAX_LABELLED_VALUES or sum(sizes[-2:]) > MAX_PAIR_SAMPLES:
-        raise InputError(
-            f"The labelled cohorts may hold {MAX_LABELLED_VALUES:,} values, and any two {MAX_PAIR_SAMPLES:,} samples, "
-            f"but have {sum(sizes):,} samples by {len(aligned.features):,} {aligned.level}s. "
-            "Narrow --where, or use --level gene."
-        )
     if gap := unequal_mix(shares_by_study(slim.dropna(subset="labelled"), "label")):
         context.notes.append(
             f"The make-up of the labelled cohorts differs: {settings.subtype_column} is {gap}. Against unlike "
             "samples one subtype has unlike signatures, so each pair is also compared on any labels that both have."
         )
-    return replace(aligned, samples=slim.assign(**{"class": _classes(slim, settings.min_samples)}))
+    slim["class"] = _classes(slim, settings.min_samples)
+    slim["labelled"] = slim["labelled"].where(_for_training(context, slim, len(aligned.features)))
+    return replace(aligned, samples=slim)
+
+
+def _for_training(context: Context[SubtypesSettings], samples: pd.DataFrame, features: int) -> pd.Series:
+    labelled, most = samples.dropna(subset="labelled"), TRAINING_VALUES // features
+    strata = labelled.groupby(["study", "class"]).ngroup().to_numpy()
+    kept = proportional_draw(strata, most, context.settings.min_samples, stream(context.settings.seed, "training"))
+    if not kept.all():
+        context.notes.append(
+            f"The signature rests on a random {kept.sum():,} of the {len(kept):,} labelled samples. "
+            "The others are called as if unlabelled."
+        )
+    return pd.Series(kept, labelled.index).reindex(samples.index, fill_value=False)
+
+
+def for_comparing(context: Context[SubtypesSettings], aligned: Aligned) -> pd.DataFrame:
+    """The labelled samples, with a draw standing in for each large cohort."""
+    most, cohorts, drawn = min(COMPARED_SAMPLES, COMPARED_VALUES // len(aligned.features)), [], []
+    for study, own in aligned.samples.dropna(subset="labelled").groupby("study", sort=False):
+        generator = stream(context.settings.seed, "compared", str(study))
+        cohorts.append(own[proportional_draw(own["class"].to_numpy(), most, LEAST_DRAWN, generator)])
+        if len(cohorts[-1]) < len(own):
+            drawn.append(f"{study} ({len(cohorts[-1]):,} of {len(own):,})")
+    if drawn:
+        context.notes.append(f"Equivalence is tested on a random draw of the samples of {few(drawn, 10)}.")
+    return pd.concat(cohorts, ignore_index=True)
 
 
 def _classes(samples: pd.DataFrame, least: int) -> np.ndarray:

@@ -30,10 +30,13 @@ class Pair(NamedTuple):
     """Those of the first study, then those of the second. The index gives the readers' rows."""
 
 
-def pairs_of(labelled: pd.DataFrame, least: int) -> Iterator[Pair]:
-    """Each two cohorts as they are and, if they differ in make-up, cut down to the labels that both have."""
-    for studies in combinations(sorted(set(labelled["study"])), 2):
-        samples = pd.concat(labelled[labelled["study"] == study] for study in studies)
+def pairs_of(labelled: pd.DataFrame, index_cohorts: set[str], least: int) -> Iterator[Pair]:
+    """Each cohort with each index cohort: as they are and, if unlike in make-up, cut down to the labels of both."""
+    rows = labelled.groupby("study").indices
+    for studies in combinations(sorted(map(str, rows)), 2):
+        if index_cohorts.isdisjoint(studies):
+            continue
+        samples = labelled.iloc[np.concatenate([rows[study] for study in studies])]
         yield Pair(studies, THE_REST, samples)
         fewest = pd.crosstab(samples["label"], samples["study"]).min(axis=1)
         alike = samples[samples["label"].map(fewest) >= least]
@@ -93,11 +96,12 @@ class Comparer:
         margins = np.concatenate(predictions.pop("margins_s"))
         predicts = max(predictions["p_value"].max(), predictions["training_p"].min()) < settings.alpha
 
+        plane_draws = self._plane_draws(labels)
         verdicts, leaves, trees = [], [], []
         for merge, shared in merges.items():
             key = {"study_a": pair.studies[0], "study_b": pair.studies[1], "against": pair.against, "merge": merge}
             joint = joint_clustering(np.vstack(shared.cohorts), np.concatenate(labels))
-            verdict = self._clustering(joint, labels) | self._overlap(signatures[merge], shared.names)
+            verdict = self._clustering(joint, *plane_draws) | self._overlap(signatures[merge], shared.names)
             equivalent = verdict["clusters"] and verdict["overlaps"] and predicts
             verdicts.append(key | verdict | {"predicts": predicts, "equivalent": equivalent})
             places = dict(zip(("pc1", "pc2"), joint.scores_s2.T, strict=True))
@@ -120,13 +124,15 @@ class Comparer:
         top = min(self.settings.top, cohorts[0].shape[1] // 3)
         return [Signatures(values, labels_ps, top) for values, labels_ps in zip(cohorts, draws, strict=True)]
 
-    def _clustering(self, joint: Joint, labels: list[np.ndarray]) -> dict[str, Any]:
-        settings, labels_s = self.settings, np.concatenate(labels)
-        in_first, draws = np.arange(len(labels_s)) < len(labels[0]), 10 * settings.permutations - 1
-        generator = stream(settings.seed, "plane")
-        apart = fasano_franceschini(joint.scores_s2, relabellings(labels_s, draws, generator, in_first))
-        # Within subtypes, so that a difference of mix is not taken for one of platform.
-        bias = fasano_franceschini(joint.scores_s2, relabellings(in_first, draws, generator, labels_s))
+    def _plane_draws(self, labels: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+        """Relabellings of subtype within cohort, and of cohort within subtype, lest a mix pass for a platform."""
+        labels_s, count = np.concatenate(labels), 10 * self.settings.permutations - 1
+        in_first, generator = np.arange(len(labels_s)) < len(labels[0]), stream(self.settings.seed, "plane")
+        return relabellings(labels_s, count, generator, in_first), relabellings(in_first, count, generator, labels_s)
+
+    def _clustering(self, joint: Joint, labels_ps: np.ndarray, in_first_ps: np.ndarray) -> dict[str, Any]:
+        settings, labels_s, in_first = self.settings, labels_ps[0], in_first_ps[0]
+        apart, bias = (fasano_franceschini(joint.scores_s2, draws) for draws in (labels_ps, in_first_ps))
         recalls = [joint.in_node_s[labels_s & side].mean() for side in (in_first, ~in_first)]
         precision = labels_s[joint.in_node_s].mean()
         p_value = apart.p_value if settings.tests == "permutation" else apart.formula_p_value

@@ -1,11 +1,13 @@
 """The job: compare each pair of labelled cohorts, find the signature, and call every sample."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 
 from exprlake.analyses.context import Context, Outcome
 from exprlake.analyses.subtypes import tables
-from exprlake.analyses.subtypes.cohorts import prepare
+from exprlake.analyses.subtypes.cohorts import for_comparing, prepare
 from exprlake.analyses.subtypes.pairs import Compared, Comparer, pairs_of
 from exprlake.analyses.subtypes.settings import SubtypesSettings
 from exprlake.analyses.subtypes.signature import Trained, train
@@ -21,7 +23,7 @@ FEATURES_TO_CALL = 10
 
 def run(context: Context[SubtypesSettings]) -> Outcome:
     aligned = prepare(context)
-    (trained,) = context.map(train, [(aligned, context.settings)], "Finding the signature")
+    (trained,) = context.map(partial(train, context.settings), [aligned], "Finding the signature")
     if constant := int((trained.signature["status"] == "constant").sum()):
         context.notes.append(f"Not scored: {counted(constant, aligned.level)}, constant in too many labelled cohorts.")
     compared, calls = _compare_pairs(context, aligned), _call(context, aligned, trained)
@@ -39,12 +41,16 @@ def run(context: Context[SubtypesSettings]) -> Outcome:
 
 
 def _compare_pairs(context: Context[SubtypesSettings], aligned: Aligned) -> Compared:
-    settings, labelled = context.settings, aligned.samples.dropna(subset="labelled").reset_index(drop=True)
+    settings, labelled = context.settings, for_comparing(context, aligned)
     ingested = align(context.snapshot, labelled, INGESTED, settings.level)
     derived = (
         None if settings.matrix == INGESTED else align(context.snapshot, labelled, settings.matrix, settings.level)
     )
-    pairs = list(pairs_of(labelled, settings.min_samples))
+    sizes = aligned.samples.dropna(subset="labelled").groupby("study").size()
+    largest = sizes.nlargest(settings.index_cohorts).index
+    if len(sizes) > len(largest) + 1:
+        context.notes.append(f"Each cohort is compared with the largest only (--index-cohorts): {few(largest, 10)}.")
+    pairs = list(pairs_of(labelled, set(largest), settings.min_samples))
     compared = context.map(Comparer(ingested, derived, settings), pairs, "Comparing cohorts")
     if skipped := {" with ".join(pair.studies) for pair, found in zip(pairs, compared, strict=True) if not found}:
         context.notes.append(f"Too few shared features to compare {few(sorted(skipped))}.")

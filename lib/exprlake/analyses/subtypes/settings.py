@@ -18,6 +18,8 @@ class SubtypesSettings(OneSubtypeSettings):
     Any cohort needs twice as many in all."""
     level: Literal["auto", "probe", "gene"] = "auto"
     """The features: `auto` takes probes where all studies share them, else genes."""
+    index_cohorts: int = Field(5, ge=1)
+    """Each labelled cohort is compared with this many of the largest."""
     top: int = Field(100, ge=1, le=2000)
     """How many of the strongest features are compared between cohorts, and make a classifier."""
     alpha: float = Field(0.05, gt=0, lt=1)

@@ -11,6 +11,7 @@ from exprlake.errors import counted, few
 CRITERIA = {"clusters": "joint clustering", "overlaps": "signature overlap", "predicts": "cross-prediction"}
 COMPARISON = ["study_a", "study_b", "against"]
 SPELT_OUT = 4
+POOLED = " The labelled cohorts were pooled for this, though not all of them proved equivalent."
 
 
 def summarise(
@@ -36,8 +37,7 @@ def summarise(
         lines.append(
             f"{new['called'].sum():,} of {counted(len(new), 'unlabelled sample')} in "
             f"{counted(new['study'].nunique(), 'study', 'studies')} are called {settings.subtype}."
-            + " The labelled cohorts were pooled for this, though not all of them proved equivalent."
-            * bool(doubted)
+            + (POOLED if doubted else "")
         )
     return lines
 
@@ -56,13 +56,15 @@ def _equivalence(compared: Compared) -> list[str]:
         counts = " and ".join(f"{count} after {merge}" for merge, count in passing.items())
         return [f"Of {len(pairs)} comparisons of two cohorts, all three criteria of equivalence hold in {counts}."]
     auc = compared.predictions.set_index(["trained_on", "tested_on", "against"])["auc"]
-    return [
-        f"{first} and {second}, against {against}: {verdict(rows)}. The first predicts the second with AUC "
-        f"{auc[first, second, against]:.2f}, and the reverse has {auc[second, first, against]:.2f}."
-        + f" Up in both: {rows['leading'].iloc[0]}."
-        * bool(rows["equivalent"].iloc[0] and rows["leading"].iloc[0])
-        for (first, second, against), rows in pairs
-    ]
+    lines = []
+    for (first, second, against), rows in pairs:
+        equivalent, leading = rows[["equivalent", "leading"]].iloc[0]
+        lines.append(
+            f"{first} and {second}, against {against}: {verdict(rows)}. The first predicts the second with AUC "
+            f"{auc[first, second, against]:.2f}, and the reverse has {auc[second, first, against]:.2f}."
+            + (f" Up in both: {leading}." if equivalent and leading else "")
+        )
+    return lines
 
 
 def verdict(rows: pd.DataFrame) -> str:
@@ -70,7 +72,6 @@ def verdict(rows: pd.DataFrame) -> str:
     merges: dict[str, list[str]] = {}
     for _, row in rows.iterrows():
         failed = ", ".join(name for column, name in CRITERIA.items() if not row[column])
-        merges.setdefault(f"not shown equivalent (failing {failed})" if failed else "equivalent", []).append(
-            row["merge"]
-        )
+        outcome = f"not shown equivalent (failing {failed})" if failed else "equivalent"
+        merges.setdefault(outcome, []).append(row["merge"])
     return "; ".join(f"{outcome} after {' and after '.join(names)}" for outcome, names in merges.items())

@@ -11,19 +11,20 @@ from typing import Self
 
 import numpy as np
 
-from exprlake.stats.centring import means, median_centred, medians, spreads
+from exprlake.stats.centring import means, median_centred, medians
 
 ROUNDS = 30
 DOUBT = 1.1
 """A cohort of one class fits any centroid equally, so a majority of the subtype must fit this much better."""
 
 
-def standardised(values_sg: np.ndarray, reference_spread_g: np.ndarray) -> np.ndarray:
+def standardised(values_sg: np.ndarray, spread_ratios: np.ndarray) -> np.ndarray:
     """One cohort, median-centred and brought to the reference's scale by one factor, with no use of labels.
 
+    ``spread_ratios`` are the reference's spreads over the cohort's, for all features and not just these.
     Platforms compress fold changes. A factor for each feature would blow noise up in a cohort without the subtype.
     """
-    ratio = medians((reference_spread_g / spreads(values_sg))[:, None])[0]
+    ratio = medians(spread_ratios[:, None])[0]
     return median_centred(values_sg) * np.float32(1 if np.isnan(ratio) else ratio)
 
 

@@ -92,7 +92,7 @@ def cross_prediction(training: Signatures, class_s: np.ndarray, tested: Signatur
     chosen, labels_s = training.features_pt[0], tested.labels_ps[0]
     centred = median_centred(training.values_sg[:, chosen])
     centroids = Centroids.fit([centred], class_s, training.unit_g[chosen])
-    values = standardised(tested.values_sg, spreads(training.values_sg))[:, chosen]
+    values = standardised(tested.values_sg[:, chosen], spreads(training.values_sg) / spreads(tested.values_sg))
     margins = centroids.margins(centroids.recentred(values))
 
     aucs = mann_whitney_u(margins, tested.labels_ps) / (labels_s.sum() * (~labels_s).sum())

@@ -5,10 +5,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import kolmogorov
 
+from exprlake.stats.jit import leaf
 from exprlake.stats.permutation import permutation_p
 from exprlake.stats.ranks import unit_length
 
-PERMUTATIONS_AT_ONCE = 256
+VALUES_AT_ONCE = 2**18
 
 
 class PlaneTest(NamedTuple):
@@ -23,16 +24,9 @@ def fasano_franceschini(points_s2: np.ndarray, labels_ps: np.ndarray) -> PlaneTe
     """The first row of ``labels_ps`` is the true labels, as ``relabellings`` gives them."""
     labels_s = labels_ps[0]
     inside, outside = int(labels_s.sum()), int((~labels_s).sum())
-    right, above = (axis[:, None] > axis for axis in points_s2.T)
-    quadrants = [members.astype(np.float32) for members in (right & above, right & ~above, ~right & above)]
-    gaps = []
-    for first in range(0, len(labels_ps), PERMUTATIONS_AT_ONCE):
-        block = labels_ps[first : first + PERMUTATIONS_AT_ONCE]
-        # Whole weights keep the sums exact. They add to 0, so three quadrants give the fourth.
-        weights = np.where(block, np.float32(outside), np.float32(-inside))
-        one, two, three = (weights @ members for members in quadrants)
-        widest = np.maximum(np.maximum(abs(one), abs(two)), np.maximum(abs(three), abs(one + two + three)))
-        gaps.append((widest * block).max(axis=1).astype(float) + (widest * ~block).max(axis=1))
+    blocks = np.array_split(labels_ps, 1 + labels_ps.size // VALUES_AT_ONCE)
+    # Whole weights keep the sums exact.
+    gaps = [_widest_gaps(points_s2, np.where(block, np.int32(outside), np.int32(-inside)).T.copy()) for block in blocks]
     statistics = np.concatenate(gaps) / (2 * inside * outside)
 
     root = np.sqrt(inside * outside / (inside + outside))
@@ -40,3 +34,50 @@ def fasano_franceschini(points_s2: np.ndarray, labels_ps: np.ndarray) -> PlaneTe
     roundness = np.sqrt(max(1 - np.mean(np.square(correlations)), 0))
     z = statistics[0] * root / (1 + roundness * (0.25 - 0.75 / root))
     return PlaneTest(float(statistics[0]), permutation_p(statistics), float(kolmogorov(z)))
+
+
+def _widest_gaps(points_s2: np.ndarray, weights_sp: np.ndarray) -> np.ndarray:
+    """Per relabelling: the largest sum over a quadrant about a point inside, plus that about a point outside."""
+    (x, y), level = points_s2.T, np.zeros(len(points_s2))
+    left, low, corner = (_corner_sums(a, b, weights_sp) for a, b in ((x, level), (y, level), (x, y)))
+    # The weights add to 0, so these three give all four quadrants.
+    widest = np.maximum.reduce([abs(corner), abs(left - corner), abs(low - corner), abs(left + low - corner)])
+    return (widest * (weights_sp > 0)).max(axis=0) + (widest * (weights_sp < 0)).max(axis=0)
+
+
+def _corner_sums(x: np.ndarray, y: np.ndarray, weights_sp: np.ndarray) -> np.ndarray:
+    """For each point, the sum over those at or below it on both axes."""
+    order, (heights, height_s) = np.argsort(x), np.unique(y, return_inverse=True)
+    tree, sums_sp = np.zeros((len(heights) + 1, weights_sp.shape[1]), np.int32), np.zeros_like(weights_sp)
+    _sweep(order, np.searchsorted(x[order], x, "right"), height_s + 1, weights_sp, tree, sums_sp)
+    return sums_sp
+
+
+@leaf
+def _sweep(
+    order: np.ndarray,
+    reach_s: np.ndarray,
+    height_s: np.ndarray,
+    weights_sp: np.ndarray,
+    tree: np.ndarray,
+    sums_sp: np.ndarray,
+) -> None:
+    """From left to right, the first ``reach`` points are put in a Fenwick tree by height before a point asks it."""
+    entered = 0
+    for s in order:
+        while entered < reach_s[s]:
+            node = height_s[order[entered]]
+            while node < len(tree):
+                _add(tree[node], weights_sp[order[entered]])
+                node += node & -node
+            entered += 1
+        node = height_s[s]
+        while node:
+            _add(sums_sp[s], tree[node])
+            node -= node & -node
+
+
+@leaf
+def _add(total: np.ndarray, more: np.ndarray) -> None:
+    for p in range(len(total)):
+        total[p] += more[p]

@@ -8,7 +8,7 @@ import pandas as pd
 
 from exprlake.stats.centring import row_medians
 
-PERMUTATIONS_AT_ONCE = 256
+PERMUTATIONS_AT_ONCE, VALUES_AT_ONCE = 256, 2**21
 KEPT_BYTES = 256 * 2**20
 TABLE_ROWS, STEPS_PER_ROW = 50, 10
 
@@ -21,15 +21,28 @@ class Scorer:
         count, inside = len(labels_s), int(labels_s.sum())
         if min(inside, count - inside) < 2:
             raise ValueError(f"SAM needs two samples in each class, but has {inside} and {count - inside}.")
-        # Less its first value, a constant feature is exactly zero.
-        self._centred = np.subtract(values_sg, values_sg[0], dtype=np.float64)
-        self._centred -= self._centred.mean(axis=0)
-        self._spread, self._freedom = 1 / inside + 1 / (count - inside), count - 2
-        self._total = self._spread * np.einsum("sg,sg->g", self._centred, self._centred) / self._freedom
-        self.difference = self._spread * labels_s @ self._centred
+        self._values_sg, self._spread, self._freedom = values_sg, 1 / inside + 1 / (count - inside), count - 2
+        squares = np.concatenate([np.einsum("sg,sg->g", part, part) for _, part in self._centred()])
+        self._total = self._spread * squares / self._freedom
+        [self.difference] = self._differences(labels_s[None])
         self.error = self._errors(self.difference)
         self.s0 = fudge_factor(self.difference, self.error)
         self.d = self.difference / (self.error + self.s0)
+
+    def _centred(self) -> Iterator[tuple[slice, np.ndarray]]:
+        """In float64, some features at a time. Less its first value, a constant feature is exactly zero."""
+        width = max(1, VALUES_AT_ONCE // len(self._values_sg))
+        for first in range(0, self._values_sg.shape[1], width):
+            features = slice(first, first + width)
+            part = np.subtract(self._values_sg[:, features], self._values_sg[0, features], dtype=np.float64)
+            part -= part.mean(axis=0)
+            yield features, part
+
+    def _differences(self, labels_ps: np.ndarray) -> np.ndarray:
+        weights_ps, differences = self._spread * labels_ps, np.empty((len(labels_ps), self._values_sg.shape[1]))
+        for features, part in self._centred():
+            np.matmul(weights_ps, part, out=differences[:, features])
+        return differences
 
     def _errors(self, differences: np.ndarray) -> np.ndarray:
         """The within-class sum of squares is the total less what the difference of means explains."""
@@ -41,7 +54,7 @@ class Scorer:
     def blocks(self, labels_ps: np.ndarray, least_difference: float = 0.0) -> Iterator[np.ndarray]:
         """Scores, relabellings by features, a block at a time. A smaller difference than the least scores 0."""
         for first in range(0, len(labels_ps), PERMUTATIONS_AT_ONCE):
-            block = self._spread * labels_ps[first : first + PERMUTATIONS_AT_ONCE] @ self._centred
+            block = self._differences(labels_ps[first : first + PERMUTATIONS_AT_ONCE])
             for row in block:  # one row stays in the cache through all its steps
                 errors = self._errors(row)
                 if least_difference:
