@@ -150,19 +150,18 @@ def test_genes_are_harmonised_even_where_one_chip_has_further_probes(lake, tmp_p
 
 
 @pytest.mark.parametrize(
-    ("settings", "message"),
+    ("options", "message"),
     [
-        ({"name": "Ingested"}, "name of the original values"),
-        ({"matrix": "harmonized"}, "cannot be made from itself"),
-        ({"where": "study = 'A'"}, "needs two studies of the same tissue"),
-        ({"within": "tisue"}, "Did you mean 'tissue'"),
-        ({"first": "Z"}, "no study 'Z'"),
-        ({"min_samples": 100}, "under 100 samples"),
+        (["--name", "Ingested"], "name of the original values"),
+        (["--matrix", "harmonized"], "cannot be made from itself"),
+        (["--where", "study = 'A'"], "needs two studies of the same tissue"),
+        (["--within", "tisue"], "Did you mean 'tissue'"),
+        (["--first", "Z"], "no study 'Z'"),
+        (["--min-samples", "100"], "under 100 samples"),
     ],
 )
-def test_bad_requests_are_named(three, settings, message):
-    with pytest.raises(xl.InputError, match=message):
-        xl.harmonize(three, **settings)
+def test_bad_requests_are_named(three, refusal, options, message):
+    assert message in refusal("harmonize", three, *options)
 
 
 @pytest.mark.spark

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import exprlake as xl
-from exprlake.analyses.regulators import JOB, clusters, run, work
+from exprlake.analyses.regulators import JOB, clusters, cohorts, run, work
 from exprlake.analyses.regulators.settings import STEP_NAMES, RegulatorsSettings
 from exprlake.analyses.runner import run_job
 from exprlake.analyses.settings import AnalysisSettings
@@ -104,7 +104,8 @@ def test_steps_run_one_by_one_add_up_to_the_whole_however_tasks_are_cut(small, f
     whole = xl.regulators(small, name="whole", **QUICK, **files)
     assert all(len(frame) for frame in frames(whole).values())
     monkeypatch.setattr(work, "TASKS_PER_CORE", 1)
-    monkeypatch.setattr(clusters, "VALUES_PER_STAGE", 1)
+    monkeypatch.setattr(work.Work, "cores", 3)
+    monkeypatch.setattr(clusters, "SHARED_FROM", 1)
     for step in STEP_NAMES:
         last = xl.regulators(small, name="stepwise", steps=step, **QUICK, **files)
     assert_same(whole, last)
@@ -181,9 +182,18 @@ def test_status_can_come_from_calls(demo_lake):
         (["--calls", "default"], "no subtypes analysis named 'default'"),
     ],
 )
-def test_faults_are_one_clear_message(small, cli, arguments, message):
-    status, _, errors = cli("regulators", "--lake", small.storage.uri, "--subtype", "x", *arguments)
-    assert status == 2 and message in errors
+def test_bad_requests_are_named(small, refusal, arguments, message):
+    assert message in refusal("regulators", small, "--subtype", "x", *arguments)
+
+
+def test_a_draw_stands_in_for_too_many_samples(small, monkeypatch):
+    monkeypatch.setattr(cohorts, "MAX_SAMPLES", 60)
+    result = xl.regulators(small, name="drawn", steps="rules", **QUICK)
+    assert result.frame("samples").groupby(["study", "in_subtype"]).size().tolist() == [19, 10, 19, 10]
+    assert result.frame("rules").iloc[0][["covered", "correct"]].tolist() == [20, 20]
+    monkeypatch.setattr(cohorts, "MAX_SAMPLES", 15)
+    with pytest.raises(InputError, match="takes 15 samples of 100 genes, too few for 2 studies"):
+        xl.regulators(small, name="too few", **QUICK)
 
 
 def test_real_apocrine_tumours():

@@ -5,7 +5,7 @@ from scipy import stats
 from exprlake.stats.fdr import shuffle_fdr
 from exprlake.stats.permutation import shuffled
 from exprlake.stats.regulators.forest import importances, rank_codes
-from exprlake.stats.regulators.lefe import FIRST_LOOK, Lefe, welch_permutation_test
+from exprlake.stats.regulators.lefe import Lefe, welch_permutation_test
 from tests.oracles.regulators import IMPORTANCES, forest_case
 
 
@@ -44,7 +44,7 @@ def test_a_planted_category_comes_first_and_hopeless_ones_stop_early():
     method = Lefe(trees=100, repeats=7, stop_early=True)
     planted, *rest = (method.score(codes_gs, status_s, rows, generator) for rows in np.arange(60).reshape(6, 10))
     assert planted.median_p < 0.002 < 0.05 < min(category.median_p for category in rest)
-    assert (planted.repeats, {category.repeats for category in rest}) == (7, {FIRST_LOOK})
+    assert planted.repeats == 7 and {category.repeats for category in rest} <= {1, 2, 3}
 
 
 def test_shuffle_fdr_by_hand():

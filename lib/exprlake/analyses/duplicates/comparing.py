@@ -31,7 +31,7 @@ class Comparer:
         studies = np.array([piece.study for piece in pieces])
         study_s = np.repeat(studies, [len(piece.rows) for piece in pieces])
         with np.errstate(invalid="ignore"):
-            centres = np.tile((sum(sums) / sum(counts)).astype(np.float32), (len(pieces), 1))
+            centres = np.tile(np.divide(sum(sums), sum(counts), dtype=np.float32), (len(pieces), 1))
             for study in np.flatnonzero(np.bincount(study_s) >= OWN_MEANS_FROM):
                 own = slice(*np.searchsorted(studies, [study, study + 1]))
                 centres[own] = sum(sums[own]) / sum(counts[own])

@@ -60,18 +60,24 @@ def _identical(hashes: pd.Series) -> pd.DataFrame:
     )
 
 
-def _described(pairs: pd.DataFrame, samples: pd.DataFrame, labels: list[str]) -> pd.DataFrame:
-    def accession(row: int) -> list[str]:
-        return [part.zfill(20) for part in re.split(r"(\d+)", samples["study"][row])]
+def _in_numeric_order(name: str) -> list[str]:
+    return [part.zfill(20) for part in re.split(r"(\d+)", name)]
 
-    ordered = np.array([sorted(pair, key=accession) for pair in zip(pairs["row"], pairs["column"], strict=True)], int)
-    a, b = (samples.iloc[rows].reset_index(drop=True) for rows in ordered.reshape(-1, 2).T)
+
+def _described(pairs: pd.DataFrame, samples: pd.DataFrame, labels: list[str]) -> pd.DataFrame:
+    by_accession = sorted(samples["study"].unique(), key=_in_numeric_order)
+    place_s, (rows, columns) = (
+        pd.Index(by_accession).get_indexer(samples["study"]),
+        pairs[["row", "column"]].to_numpy(int).T,
+    )
+    ordered = np.where(place_s[rows] <= place_s[columns], (rows, columns), (columns, rows))
+    a, b = (samples.iloc[side].reset_index(drop=True) for side in ordered)
     differs = {name: (a[name] != b[name]) & a[name].notna() & b[name].notna() for name in labels if name in samples}
     pairs = pairs.assign(
         study_a=a["study"],
         sample_a=a["sample"],
         study_b=b["study"],
         sample_b=b["sample"],
-        conflicts=[", ".join(name for name in differs if differs[name][i]) or None for i in range(len(pairs))],
+        conflicts=[", ".join(name for name in differs if differs[name].iat[i]) or None for i in range(len(pairs))],
     )
     return pairs.iloc[np.lexsort((-pairs["correlation"].astype(float).round(3), pairs["kind"].map(KINDS.index)))]

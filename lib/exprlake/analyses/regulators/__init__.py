@@ -12,6 +12,7 @@ JOB = Job(
     settings=RegulatorsSettings,
     tables=tables.TABLES,
     order=80,
+    version=2,
     demo={
         "subtype": "apocrine",
         "gene_sets": "pathways.gmt",

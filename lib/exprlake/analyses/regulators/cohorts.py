@@ -1,7 +1,7 @@
 """Which samples are in the subtype, which are the rest, and the genes that they all have."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -16,8 +16,10 @@ from exprlake.compendium.reader import Reader
 from exprlake.compendium.selection import level_of
 from exprlake.compendium.tables import INGESTED
 from exprlake.errors import InputError, counted, few
-from exprlake.stats.centring import fill_with_medians
+from exprlake.stats.centring import fill_with_medians, row_medians
 from exprlake.stats.permutation import spans
+from exprlake.stats.sampling import proportional_draw
+from exprlake.stats.streams import stream
 
 MIN_SAMPLES, MIN_GENES = 5, 10
 MAX_SAMPLES, MAX_VALUES = 4000, 30_000_000
@@ -57,20 +59,16 @@ def _fill_and_level(values_gs: np.ndarray, sizes: list[int], level: bool) -> np.
     for span in spans(sizes):
         fill_with_medians(values_gs[:, span], np.flatnonzero(np.isnan(values_gs[:, span]).any(axis=1)))
     if level:
-        medians_dg = np.array([np.median(values_gs[:, span], axis=1) for span in spans(sizes)])
+        medians_dg = np.array([row_medians(values_gs[:, span]) for span in spans(sizes)])
         values_gs += np.repeat(medians_dg.mean(axis=0) - medians_dg, sizes, axis=0).T
     return values_gs
 
 
 def prepare(context: Context[RegulatorsSettings]) -> Cohort:
     aligned = context.align(_with_status(context), "gene", shared=SHARED, covered=SHARED)
+    _require_enough(aligned.samples, context.settings.subtype)
+    aligned = _within_limits(context, aligned)
     samples = aligned.samples[["study", "sample", "in_subtype"]]
-    _require_enough(samples, context.settings.subtype)
-    if len(samples) > MAX_SAMPLES or len(samples) * len(aligned.features) > MAX_VALUES:
-        raise InputError(
-            f"regulators takes up to {MAX_SAMPLES:,} samples and {MAX_VALUES:,} values; the selection has "
-            f"{len(samples):,} samples of {len(aligned.features):,} genes. Narrow it with --where."
-        )
     survey = partial(_survey, aligned.reader)
     [(variances, gaps)] = context.map(survey, [_sizes(samples)], "Checking the genes")
     usable = variances > 0
@@ -89,6 +87,21 @@ def prepare(context: Context[RegulatorsSettings]) -> Cohort:
     context.notes += _cautions(aligned)
     harmonised, columns = context.settings.matrix != INGESTED, np.flatnonzero(usable)
     return Cohort(samples, aligned.features[usable], aligned.reader, columns, harmonised, variances[usable])
+
+
+def _within_limits(context: Context[RegulatorsSettings], aligned: Aligned) -> Aligned:
+    """A random draw stands in for too many samples."""
+    samples, most = aligned.samples, min(MAX_SAMPLES, MAX_VALUES // len(aligned.features))
+    if len(samples) <= most:
+        return aligned
+    strata = samples.groupby(["study", "in_subtype"]).ngroup().to_numpy()
+    kept = proportional_draw(strata, most, MIN_SAMPLES, stream(context.settings.seed, "drawn"))
+    limit = f"regulators takes {most:,} samples of {len(aligned.features):,} genes"
+    if kept.sum() > most:
+        raise InputError(f"{limit}, too few for {len(aligned.studies):,} studies. Choose some with --where.")
+    drawn = context.drop(samples, pd.Series(~kept), f"at random, alike from each study and status, as {limit}")
+    reader = replace(aligned.reader, file_s=aligned.reader.file_s[kept], row_s=aligned.reader.row_s[kept])
+    return replace(aligned, samples=drawn, reader=reader)
 
 
 def _sizes(samples: pd.DataFrame) -> list[int]:

@@ -48,7 +48,7 @@ class RegulatorsSettings(OneSubtypeSettings):
     repeats: int = Field(15, ge=1, le=1000)
     """Forests for each set, each with fresh control genes."""
     stop_early: bool = True
-    """LeFE gives up on a set whose median p is above 0.05 after three forests."""
+    """LeFE gives up on a set whose median p is above 0.25 after one forest, 0.15 after two, or 0.05 after three."""
     lefe_permutations: int = Field(20, ge=10, le=1000)
     """Shuffles of the status, from which LeFE's false discovery rate comes."""
 

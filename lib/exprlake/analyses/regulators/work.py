@@ -37,8 +37,12 @@ class Work:
     def settings(self) -> RegulatorsSettings:
         return self.context.settings
 
+    @property
+    def cores(self) -> int:
+        return self.context.lake.executors.cores
+
     def deal(self, items: Sequence[Item], least: int = 1) -> list[Sequence[Item]]:
-        return dealt(items, TASKS_PER_CORE * max(2, self.context.lake.executors.cores), least)
+        return dealt(items, TASKS_PER_CORE * max(2, self.cores), least)
 
     @cached_property
     def network(self) -> pd.DataFrame:

@@ -7,6 +7,7 @@ Weights are whole numbers of ticks, which makes ``lgamma`` a look-up. A set of n
 """
 
 import math
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -44,8 +45,7 @@ def families(levels_vs: np.ndarray, weights_ws: np.ndarray) -> Families:
     arity_v = levels_vs.max(axis=1).astype(np.int64) + 1
     ticks_sw = np.zeros((samples, WEIGHTINGS), np.uint32)
     ticks_sw[:, : len(weights_ws)] = np.rint(weights_ws.T * TICKS)
-    prior = np.arange(1, arity_v.max() + 1)[:, None]
-    log_gamma = gammaln(prior + np.arange(ticks_sw.sum(axis=0).max() + 1) / TICKS) - gammaln(prior)
+    levels = int(arity_v.max())
     sizes = range(MAX_PARENTS + 1)
     steps = np.array([[math.comb(nodes, k) + math.comb(v, k + 1) for v in range(nodes)] for k in sizes], np.uint64)
     places = sum(math.comb(nodes, k) for k in range(MAX_PARENTS + 2))
@@ -53,14 +53,20 @@ def families(levels_vs: np.ndarray, weights_ws: np.ndarray) -> Families:
         np.ascontiguousarray(levels_vs, np.uint8),
         arity_v,
         ticks_sw,
-        log_gamma,
+        _log_gamma(levels, int(ticks_sw.sum(axis=0).max()) // TICKS + 1),
         steps,
-        known=np.zeros((len(prior), places), bool),
-        terms=np.empty((len(prior), WEIGHTINGS, places)),
-        counts=np.zeros((len(prior) ** (MAX_PARENTS + 1), WEIGHTINGS), np.uint32),
+        known=np.zeros((levels, places), bool),
+        terms=np.empty((levels, WEIGHTINGS, places)),
+        counts=np.zeros((levels ** (MAX_PARENTS + 1), WEIGHTINGS), np.uint32),
         cell_s=np.zeros(samples, np.uint32),
         sums=np.zeros(WEIGHTINGS),
     )
+
+
+@lru_cache(4)
+def _log_gamma(levels: int, weight: int) -> np.ndarray:
+    prior = np.arange(1, levels + 1)[:, None]
+    return gammaln(prior + np.arange(weight * TICKS) / TICKS) - gammaln(prior)
 
 
 @leaf

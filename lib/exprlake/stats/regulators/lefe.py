@@ -11,7 +11,8 @@ from exprlake.stats.regulators.forest import importances
 
 CONTROLS_PER_GENE = 6
 PERMUTATIONS = 1000
-FIRST_LOOK, PROMISING = 3, 0.05
+PROMISING = {1: 0.25, 2: 0.15, 3: 0.05}
+"""By the repeats done: the greatest median p at which a category is worth more."""
 
 
 class Category(NamedTuple):
@@ -28,7 +29,7 @@ class Lefe:
     trees: int = 400
     repeats: int = 75
     stop_early: bool = False
-    """Give up on a category whose median p is above ``PROMISING`` after ``FIRST_LOOK`` repeats."""
+    """Give up on a category whose median p is not ``PROMISING``."""
 
     def score(
         self, codes_gs: np.ndarray, status_s: np.ndarray, members: np.ndarray, generator: np.random.Generator
@@ -41,7 +42,7 @@ class Lefe:
             importance = importances(codes_gs[np.append(members, controls)], status_s, self.trees, generator)
             tests.append(welch_permutation_test(importance, size, generator))
             own.append(importance[:size])
-            if self.stop_early and repeat == FIRST_LOOK and np.median(tests, axis=0)[0] > PROMISING:
+            if self.stop_early and np.median(tests, axis=0)[0] > PROMISING.get(repeat, 1):
                 break
         p, t = np.median(tests, axis=0)
         return Category(p, t, np.median(own, axis=0), len(tests))

@@ -1,6 +1,6 @@
 """Gene shaving (Hastie et al. 2000): coherent clusters of genes, each uncorrelated with those before it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -42,22 +42,33 @@ class Shaver:
         most: int,
         earlier: Sequence[Cluster] = (),
         null_r2: Sequence[np.ndarray] | None = None,
-        run: int = 0,
+        shuffled: np.ndarray | None = None,
     ) -> list[Cluster]:
         """Up to ``most`` clusters, going on from ``earlier`` ones of the same data.
 
         ``null_r2`` takes the place of shuffling: one curve for each cluster, from a run on like data.
+        ``shuffled`` is the first new cluster's ``shuffled_r2``, if tasks have shared that work.
         """
-        rows_gs, found = self.centred(values_gs), list(earlier)
-        negligible = 1e-5 * np.abs(rows_gs).max()
-        for number in range(min(most, rows_gs.shape[1] - len(self.cohorts))):
-            if number == len(found):
-                cluster = self._next(rows_gs, found, None if null_r2 is None else null_r2[number], run)
-                if cluster is None or np.abs(cluster.mean_s).max() <= negligible:
-                    break
-                found.append(cluster)
-            _remove(rows_gs, [found[number]])
+        negligible = 1e-5 * np.abs(self.centred(values_gs)).max()
+        rows_gs, found = self.residuals(values_gs, earlier), list(earlier)
+        for number in range(len(found), min(most, rows_gs.shape[1] - len(self.cohorts))):
+            if null_r2 is not None:
+                cluster = _best_set(rows_gs, null_r2[number], _NO_GAP)
+            else:
+                given = shuffled if number == len(earlier) else None
+                null_pk = self.shuffled_r2(rows_gs, found, range(self.shuffles)) if given is None else given
+                cluster = _best_set(rows_gs, null_pk.mean(axis=0), self._gap_to_beat(null_pk))
+            if cluster is None or np.abs(cluster.mean_s).max() <= negligible:
+                break
+            found.append(cluster)
+            _remove(rows_gs, [cluster])
         return found
+
+    def residuals(self, values_gs: np.ndarray, found: Sequence[Cluster]) -> np.ndarray:
+        rows_gs = self.centred(values_gs)
+        for cluster in found:
+            _remove(rows_gs, [cluster])
+        return rows_gs
 
     def centred(self, values_gs: np.ndarray) -> np.ndarray:
         rows_gs = np.array(values_gs, np.float32, order="C")
@@ -65,32 +76,34 @@ class Shaver:
             rows_gs[:, span] -= rows_gs[:, span].mean(axis=1, keepdims=True, dtype=np.float64).astype(np.float32)
         return rows_gs
 
-    def _next(self, rows_gs: np.ndarray, found: list[Cluster], null_r2: np.ndarray | None, run: int) -> Cluster | None:
-        nested, to_beat = nested_sets(rows_gs), _NO_GAP
-        if null_r2 is None:
-            null_pk = self._shuffled_r2(rows_gs, found, run)
-            null_r2 = null_pk.mean(axis=0)
-            if self.guarded:  # each shuffle's gap is from the mean of the others
-                to_beat = max(to_beat, (null_pk - null_r2).max() * self.shuffles / (self.shuffles - 1))
-        gaps = nested.r2 - null_r2
-        best = int(np.argmax(gaps))
-        if gaps[best] <= to_beat:
-            return None
-        genes = np.sort(nested.order[: nested.sizes[best]])
-        signs, mean_s = signed_mean(rows_gs[genes], nested.components[best])
-        return Cluster(genes, signs, mean_s, float(nested.r2[best]), float(gaps[best]), null_r2)
+    def _gap_to_beat(self, null_pk: np.ndarray) -> float:
+        # Each shuffle's gap is from the mean of the others.
+        widest = (null_pk - null_pk.mean(axis=0)).max() * self.shuffles / (self.shuffles - 1)
+        return max(_NO_GAP, widest) if self.guarded else _NO_GAP
 
-    def _shuffled_r2(self, rows_gs: np.ndarray, found: list[Cluster], run: int) -> np.ndarray:
-        state, curves = state_from(stream(self.seed, "shaving", run, len(found))), []
+    def shuffled_r2(self, rows_gs: np.ndarray, found: Sequence[Cluster], shuffles: Iterable[int]) -> np.ndarray:
+        """Shuffles by sizes of set, for the ``residuals`` that these clusters leave."""
+        curves = []
         ends, norms, null_gs = np.cumsum(self.cohorts), _norms(rows_gs), np.empty_like(rows_gs)
-        for _ in range(self.shuffles):
-            _shuffle_rows(rows_gs, ends, state, null_gs)
+        for shuffle in shuffles:
+            _shuffle_rows(rows_gs, ends, state_from(stream(self.seed, "shaving", len(found), shuffle)), null_gs)
             if self.guarded and found:
                 # Each cluster took a dimension from the rows. Shuffling gives it back, which would flatter the rest.
                 _remove(null_gs, found)
                 null_gs *= norms / np.maximum(_norms(null_gs), 1e-20)
             curves.append(nested_sets(null_gs).r2)
         return np.array(curves)
+
+
+def _best_set(rows_gs: np.ndarray, null_r2: np.ndarray, gap_to_beat: float) -> Cluster | None:
+    nested = nested_sets(rows_gs)
+    gaps = nested.r2 - null_r2
+    best = int(np.argmax(gaps))
+    if gaps[best] <= gap_to_beat:
+        return None
+    genes = np.sort(nested.order[: nested.sizes[best]])
+    signs, mean_s = signed_mean(rows_gs[genes], nested.components[best])
+    return Cluster(genes, signs, mean_s, float(nested.r2[best]), float(gaps[best]), null_r2)
 
 
 def signed_mean(rows_gs: np.ndarray, component_s: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
@@ -106,7 +119,7 @@ def _norms(rows_gs: np.ndarray) -> np.ndarray:
     return np.sqrt(np.einsum("gs,gs->g", rows_gs, rows_gs))[:, None]
 
 
-def _remove(rows_gs: np.ndarray, clusters: list[Cluster]) -> None:
+def _remove(rows_gs: np.ndarray, clusters: Sequence[Cluster]) -> None:
     """Make the rows orthogonal to the clusters' signed means, which are orthogonal to each other."""
     basis = np.array([cluster.mean_s for cluster in clusters])
     basis /= _norms(basis)
