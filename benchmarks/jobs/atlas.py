@@ -5,7 +5,7 @@ that of all processes, the JVM included. Both read from the page cache. scikit-l
 in place; its components must equal ours. MLlib needs 12 GB of doubles in its cache, so it runs on a twentieth and a
 fifth of the samples, already centred, and its time is carried along that line to all of them.
 
-The goal against MLlib is out of reach: of our time about a third goes to reading the three passes, a third to the
+The goal against MLlib is out of reach: of the three passes' time about two fifths go to reading, two fifths to the
 matrix products, and the rest to centring and the groups.
 """
 
@@ -56,7 +56,7 @@ def measure(scratch: Path) -> Iterator[Row]:
 
     task = f"From the lake to the atlas, in {result.facts['passes']} passes (goal: at most 5)"
     peer = f"scikit-learn randomized `PCA`, in {peer_gigabytes:.1f} GB (goal: twice ours)"
-    yield Row(task, seconds, peer, CORES * float(sklearn["seconds"]), 0.5, gigabytes)
+    yield Row(task, seconds, peer, CORES * float(sklearn["seconds"]), 2, gigabytes)
     yield Row(task, seconds, "Spark MLlib `computeSVD`", CORES * mllib_seconds, 10)
 
 

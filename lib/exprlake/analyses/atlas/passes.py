@@ -39,26 +39,32 @@ class Moments(NamedTuple):
     subset_squares: np.ndarray
 
 
-class Passes:
-    """Making one makes the first pass, which finds the features' ``moments``."""
+def started_solver(context: Context[AtlasSettings], reader: Reader, earlier_sc: np.ndarray | None) -> BlockKrylov:
+    settings, tiles = context.settings, reader.feature_tiles(TILE_BYTES)
+    middle = tiles[(len(tiles) - 1) // 2]  # the last may be a sliver
+    [rough_sb] = context.map(partial(_sketch, reader, settings), [middle], "Sketching")
+    return BlockKrylov(settings.components, starting_basis(rough_sb, settings.components, settings.seed, earlier_sc))
 
-    def __init__(
-        self, context: Context[AtlasSettings], reader: Reader, in_subset_s: np.ndarray, earlier_sc: np.ndarray | None
-    ) -> None:
-        self.context, self.reader, self.count = context, reader, 0
-        settings, tiles = context.settings, reader.feature_tiles(TILE_BYTES)
-        # The last tile may be a sliver.
-        [rough_sb] = context.map(partial(_sketch, reader, settings), [tiles[(len(tiles) - 1) // 2]], "Sketching")
-        start_sb = starting_basis(rough_sb, settings.components, settings.seed, earlier_sc)
-        self.solver = BlockKrylov(settings.components, start_sb)
+
+class Passes:
+    """Call ``find_moments`` first: later passes centre by its means."""
+
+    def __init__(self, context: Context[AtlasSettings], reader: Reader, solver: BlockKrylov) -> None:
+        self.context, self.reader, self.solver, self.count = context, reader, solver, 0
+        tiles = reader.feature_tiles(TILE_BYTES)
         tasks = min(len(tiles), context.lake.executors.cores, MOST_TASKS)
         self.shares = [tiles[len(tiles) * i // tasks : len(tiles) * (i + 1) // tasks] for i in range(tasks)]
-        [first] = self._make(partial(_find_moments_and_centre, in_subset_s))
-        self.moments = Moments(*first.by_feature.T.copy())
+        self._means_g = np.empty(0)
+
+    def find_moments(self, in_subset_s: np.ndarray) -> Moments:
+        [measured] = self._make(partial(_find_moments_and_centre, in_subset_s))
+        moments = Moments(*measured.by_feature.T.copy())
+        self._means_g = moments.means
+        return moments
 
     def measure(self, *measures: Measure) -> list[Measured]:
         """One more pass, in which these see centred tiles."""
-        return self._make(partial(_centre, self.moments.means), *measures)[1:]
+        return self._make(partial(_centre, self._means_g), *measures)[1:]
 
     def components(self) -> Components:
         """Make as many more passes as they need."""

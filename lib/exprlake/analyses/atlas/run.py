@@ -8,7 +8,7 @@ from exprlake.analyses.atlas.annotations import annotation_shares
 from exprlake.analyses.atlas.clusters import cluster_tables
 from exprlake.analyses.atlas.cohorts import group_names, keys_of, scopes_of, select_and_align
 from exprlake.analyses.atlas.normalising import normalise
-from exprlake.analyses.atlas.passes import Passes
+from exprlake.analyses.atlas.passes import Passes, started_solver
 from exprlake.analyses.atlas.settings import AtlasSettings
 from exprlake.analyses.atlas.stored import by_component, long_form
 from exprlake.analyses.atlas.summary import summarise
@@ -32,15 +32,14 @@ def run(context: Context[AtlasSettings]) -> Outcome:
     gene_sets = context.gene_sets(settings.gene_sets, measured_genes(aligned))
 
     reader, target = normalise(context, aligned)
-    in_subset_s = scopes[-1].member_s if scopes else np.ones(height, bool)
-    passes = Passes(context, reader, in_subset_s, _earlier_scores(context, samples))
-    moments = passes.moments
+    passes = Passes(context, reader, started_solver(context, reader, _earlier_scores(context, samples)))
+    moments = passes.find_moments(scopes[-1].member_s if scopes else np.ones(height, bool))
     features = feature_table(aligned).assign(
         mean=moments.means, variance=moments.squares / (height - 1), missing=moments.missing
     )
     results = {tables.FEATURES: features}
     if scopes and features["mean"].count() >= FEWEST_TO_CORRELATE:
-        comparisons, means = compare_groups(passes, scopes, settings)
+        comparisons, means = compare_groups(passes, scopes, moments, settings)
         results |= group_tables(comparisons, samples["study"])
         results |= cluster_tables(means, features, gene_sets, settings)
     elif scopes:

@@ -16,9 +16,10 @@ TECHNICAL = ("study", "platform", "batch", "patient")
 
 def summarise(results: dict[Table, pd.DataFrame], facts: dict[str, Any], settings: AtlasSettings) -> list[str]:
     samples, shares = results[tables.SAMPLES], results[tables.COMPONENTS]["variance_explained"]
+    normalised = ", quantile-normalised" if facts["normalized"] else ""
     lines = [
         f"Mapped {counted(len(samples), 'sample')} of {counted(samples['study'].nunique(), 'study', 'studies')} on "
-        f"{counted(len(results[tables.FEATURES]), facts['level'])}{', quantile-normalised' * facts['normalized']}. "
+        f"{counted(len(results[tables.FEATURES]), facts['level'])}{normalised}. "
         f"{shares.sum():.1%} of the variance lies in {counted(len(shares), 'component')}."
     ]
     annotations = results[tables.ANNOTATIONS]
@@ -60,10 +61,8 @@ def _of_groups(results: dict[Table, pd.DataFrame], facts: dict[str, Any], settin
                 f"cophenetic correlation of at least {own['correlation'].min():.2f}."
             )
         lines.append(line)
-    clusters, enriched = (
-        results[tables.CLUSTERS]["cluster"],
-        results[tables.ENRICHMENT].query(f"q_value <= {ENRICHED_FDR}"),
-    )
+    clusters = results[tables.CLUSTERS]["cluster"]
+    enriched = results[tables.ENRICHMENT].query(f"q_value <= {ENRICHED_FDR}")
     lines.append(
         f"{clusters.count():,} of the {len(clusters):,} most variable {facts['level']}s fall in "
         f"{counted(clusters.nunique(), 'cluster')}."

@@ -30,8 +30,10 @@ class GroupMeans:
     means_kg: np.ndarray
 
 
-def compare_groups(passes: Passes, scopes: list[Scope], settings: AtlasSettings) -> tuple[list[Comparison], GroupMeans]:
-    moments, narrowest = passes.moments, scopes[-1]
+def compare_groups(
+    passes: Passes, scopes: list[Scope], moments: Moments, settings: AtlasSettings
+) -> tuple[list[Comparison], GroupMeans]:
+    narrowest = scopes[-1]
     everything = int(np.sum(~np.isnan(moments.means)))
     features_v = np.unique(np.minimum([everything, *settings.variable_features], everything))[::-1]
     views = [Views.of(s.group_s, moments.means, _places(moments, s) < features_v[:, None]) for s in scopes]

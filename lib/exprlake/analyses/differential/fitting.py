@@ -17,6 +17,7 @@ from exprlake.stats.mixed.model import Sums
 from exprlake.stats.mixed.null import Permuted
 
 CROSS_VALUES = 2**23
+"""How many values of ``W'W`` are held at once."""
 
 
 class Fitted(NamedTuple):
@@ -40,7 +41,7 @@ class Fitter:
         self.group_s = tissue_s * len(sides) + samples[SIDE].map(sides.index).to_numpy(int)
         selected = np.bincount(self.group_s, minlength=len(self.tissues) * len(sides))
         self.min_tissues = min(settings.min_tissues, int(self._both_sides(selected[:, None]).sum()))
-        self.tissue_weights = self._tissue_weights(design, settings.tissue_column.lower())
+        self.tissue_weights = self._tissue_weights(design, settings.tissue_column)
         self.effect_terms = [k for k, term in enumerate(design.formula.random) if design.contrast.column in term]
         self.test, self.test_name = _permutation_test(design, tissue_s, settings)
 

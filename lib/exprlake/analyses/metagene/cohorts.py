@@ -103,9 +103,10 @@ def all_genes(cohorts: Iterable[Cohort]) -> list[str]:
 
 
 def samples_of(cohorts: Sequence[Cohort]) -> pd.DataFrame:
-    """With the column ``cohort``."""
+    """Who they are: the columns ``study``, ``sample``, ``patient`` and ``cohort``."""
+    samples = pd.concat([cohort.samples for cohort in cohorts], ignore_index=True)
     names = [cohort.name for cohort in cohorts for _ in range(len(cohort.samples))]
-    return pd.concat([cohort.samples for cohort in cohorts], ignore_index=True).assign(cohort=names)
+    return samples.reindex(columns=["study", "sample", "patient"]).assign(cohort=names)
 
 
 def patients_of(samples: pd.DataFrame) -> pd.Series:

@@ -22,7 +22,7 @@ class Side:
     """The samples that derive a signature, or those that test it, and where their values are."""
 
     samples: pd.DataFrame
-    """With the column ``cohort``."""
+    """As ``samples_of`` gives them."""
     snapshot: Snapshot
     matrix: str
 

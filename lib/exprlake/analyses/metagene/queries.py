@@ -1,5 +1,6 @@
 """Questions about signatures and survival that store nothing."""
 
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -29,11 +30,12 @@ from exprlake.analyses.metagene.validation.clinical import (
     with_follow_up,
 )
 from exprlake.analyses.metagene.validation.tables import MODELS, POOLED
-from exprlake.analyses.metagene.validation.trials import Trial, validate
+from exprlake.analyses.metagene.validation.trials import MAX_TASKS, Trial, validate
 from exprlake.analyses.result import Result
+from exprlake.analyses.tasks import dealt, undealt
 from exprlake.compendium.handle import Handle
 from exprlake.compendium.selection import select_samples
-from exprlake.errors import InputError, few
+from exprlake.errors import InputError, counted, few
 from exprlake.stats import survival
 from exprlake.stats.fdr import benjamini_hochberg
 from exprlake.stats.ranks import fractional_ranks
@@ -46,14 +48,11 @@ def score(lake: Handle, settings: ScoreSettings) -> pd.DataFrame:
     with asking(lake, settings) as context:
         cohorts = _cohorts(context)
         signatures = _signatures(context, cohorts)
-        if settings.reference:
-            reference = stored_reference(context, _analysis(context), cohorts)
-            scored = [score_against(cohort, reference, signatures, settings) for cohort in cohorts]
-        else:
-            scored = [score_all(*scoring_values(c, settings), signatures, settings.min_coverage) for c in cohorts]
-            if small := [cohort.name for cohort in cohorts if len(cohort.samples) < MIN_SAMPLES]:
-                context.notes.append(f"Ranks among so few samples mean little; use --reference for {few(small)}.")
-        rows = pd.concat([each.rows(cohort) for each, cohort in zip(scored, cohorts, strict=True)], ignore_index=True)
+        reference = stored_reference(context, _analysis(context), cohorts) if settings.reference else None
+        if not reference and (small := [cohort.name for cohort in cohorts if len(cohort.samples) < MIN_SAMPLES]):
+            context.notes.append(f"Ranks among so few samples mean little; use --reference for {few(small)}.")
+        scorer, label = partial(_score, signatures, reference, settings), f"Scoring {counted(len(cohorts), 'cohort')}"
+        rows = pd.concat(undealt(context.map(scorer, dealt(cohorts, MAX_TASKS), label)), ignore_index=True)
         if (rows["coverage"] < settings.min_coverage).any():
             context.notes.append(
                 "A cohort that measures too few of a signature's genes has no score; see --min-coverage."
@@ -94,7 +93,7 @@ def screen(lake: Handle, settings: ScreenSettings) -> pd.DataFrame:
             for remark in (f"Adjusted for {covariates}", *design.remarks):
                 remarks.setdefault(remark, []).append(cohort.name)
             found.append((cohort, design))
-        notes = [f"{few(names, 30)}: {remark}." for remark, names in remarks.items()]
+        notes = [f"{few(names, 12)}: {remark}." for remark, names in remarks.items()]
         if not found:
             raise InputError(f"No cohort can be screened. {' '.join(notes)}")
         context.notes += notes
@@ -131,8 +130,17 @@ def _signatures(context: Context[Any], cohorts: list[Cohort]) -> dict[str, Signa
 
 def _derivation(result: Result) -> Side:
     matrix = result.settings.matrix
-    labels = select_samples(result.source, None, matrix).drop(columns="cohort", errors="ignore")
+    labels = select_samples(result.source, None, matrix).reindex(columns=["study", "sample", "patient"])
     return Side(labels.merge(result.frame("samples"), on=["study", "sample"]), result.source, matrix)
+
+
+def _score(
+    signatures: dict[str, Signature], reference: Cohort | None, settings: ScoreSettings, cohorts: Sequence[Cohort]
+) -> list[pd.DataFrame]:
+    if reference:
+        known_gs, kept, _ = reference.load()
+        return [score_against(c, reference.genes[kept], known_gs, signatures, settings).rows(c) for c in cohorts]
+    return [score_all(*scoring_values(c, settings), signatures, settings.min_coverage).rows(c) for c in cohorts]
 
 
 def _screen(per: str, task: tuple[Cohort, Design]) -> pd.DataFrame:

@@ -40,13 +40,16 @@ def stored_reference(context: Context[ScoreSettings], result: Result, new: Seque
 
 
 def score_against(
-    cohort: Cohort, reference: Cohort, signatures: Mapping[str, Signature], settings: ScoreSettings
+    cohort: Cohort,
+    known_genes: np.ndarray,
+    known_gs: np.ndarray,
+    signatures: Mapping[str, Signature],
+    settings: ScoreSettings,
 ) -> Scored:
     """Both sides use the genes that both measure, and a new sample's gaps take the reference's medians."""
-    known_gs, kept, _ = reference.load()
-    new_gs = cohort.reader.reindexed(pd.Index(cohort.genes).get_indexer(pd.Index(reference.genes[kept]))).read().T
+    new_gs = cohort.reader.reindexed(pd.Index(cohort.genes).get_indexer(pd.Index(known_genes))).read().T
     both = ~np.isnan(new_gs).all(axis=1)
-    genes, known_gs, gaps_gs = pd.Index(reference.genes[kept][both]), known_gs[both], np.isnan(new_gs[both])
+    genes, known_gs, gaps_gs = pd.Index(known_genes[both]), known_gs[both], np.isnan(new_gs[both])
     new_gs = np.where(gaps_gs, np.median(known_gs, axis=1, keepdims=True), new_gs[both])
     if settings.scoring == "z-score":
         standardise(new_gs, known_gs)

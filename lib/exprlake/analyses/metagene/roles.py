@@ -3,6 +3,8 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+import pandas as pd
+
 from exprlake.analyses.context import Context
 from exprlake.analyses.metagene.cohorts import (
     MIN_SAMPLES,
@@ -11,7 +13,6 @@ from exprlake.analyses.metagene.cohorts import (
     all_genes,
     cohorts_of,
     patients_of,
-    samples_of,
     tumours,
 )
 from exprlake.analyses.metagene.overlap import Side, sharing_patients
@@ -113,7 +114,7 @@ def _keep(
 
 
 def _as_probes(context: Context[MetageneSettings], cohorts: list[Cohort]) -> list[Cohort]:
-    samples = samples_of(cohorts)
+    samples = pd.concat([cohort.samples for cohort in cohorts], ignore_index=True)
     if align(context.snapshot, samples, context.settings.matrix).level == "probe":
         return cohorts_of(context, samples, "probe")
     context.notes.append("The cohorts do not share probes, so each gene is represented by one.")

@@ -8,9 +8,10 @@ import pandas as pd
 from exprlake.analyses.context import Context, Outcome
 from exprlake.analyses.metagene import roles
 from exprlake.analyses.metagene.cohorts import Cohort, all_genes, check_sizes, cohorts_of, samples_of
+from exprlake.analyses.metagene.derivation.chance import passing_by_chance
 from exprlake.analyses.metagene.derivation.connectivity import connectivity_of, plans_for
 from exprlake.analyses.metagene.derivation.gene_sets import common_literature, enrichment
-from exprlake.analyses.metagene.derivation.ranking import Types, passing_by_chance, rank_genes
+from exprlake.analyses.metagene.derivation.ranking import Types, rank_genes
 from exprlake.analyses.metagene.derivation.tables import (
     COHORTS,
     CONNECTIVITY,

@@ -74,7 +74,7 @@ def scoring_values(cohort: Cohort, settings: SignatureSettings) -> tuple[pd.Inde
     values_gs, kept, _ = cohort.load()
     if settings.scoring == "z-score":
         standardise(values_gs, values_gs)
-    return pd.Index(cohort.genes[kept]), values_gs
+    return pd.Index(cohort.genes[kept], dtype=object), values_gs
 
 
 def standardise(values_gs: np.ndarray, reference_gs: np.ndarray) -> None:

@@ -37,17 +37,15 @@ def summarise(results: Results, facts: dict[str, Any], settings: MetageneSetting
         f"The cut controls no error rate: without the bootstrap the seeds pass {counted(facts['seeds_pass'], 'gene')}, "
         f"and {len(random)} sets of random seeds a median of {np.median(random):g} (at most {max(random):,})."
     )
-    enriched = results[ENRICHMENT]
-    if len(enriched) and len(
-        best := enriched[(enriched["gene_list"] == DERIVED) & (enriched["q_value"] <= ENRICHED_FDR)]
-    ):
+    enriched = results[ENRICHMENT].reindex(columns=["gene_list", "gene_set", "q_value"])
+    if len(best := enriched[(enriched["gene_list"] == DERIVED) & (enriched["q_value"] <= ENRICHED_FDR)]):
         lines.append(f"The signature is enriched for {few(best['gene_set'], 3)}.")
     if chosen.empty:
         lines.append("With no signature there is nothing to test; --size takes the top genes whatever their score.")
     return lines + _survival(results, settings)
 
 
-def headline(pooled: pd.DataFrame, model: str) -> pd.DataFrame:
+def _headline(pooled: pd.DataFrame, model: str) -> pd.DataFrame:
     """Each signature's pooled estimate: over the independent cohorts, if there are any."""
     rows = pooled[(pooled["model"] == model) & (pooled["method"] == "random effects")]
     return rows.drop_duplicates("signature", keep="last")
@@ -55,15 +53,17 @@ def headline(pooled: pd.DataFrame, model: str) -> pd.DataFrame:
 
 def _survival(results: Results, settings: MetageneSettings) -> list[str]:
     survival, lines = results[SURVIVAL], []
-    pooled = headline(results[POOLED], settings.model)
+    pooled = _headline(results[POOLED], settings.model)
     for row in pooled[pooled["signature"] == DERIVED].to_dict("records"):
-        fitted = survival[(survival["status"] == "ok") & (survival["overlap"].isna() | bool(row["overlapping"]))]
-        cohorts = counted(row["cohorts"], "cohort" if row["overlapping"] else "independent cohort")
+        fitted = survival[survival["status"] == "ok"]
+        if row["overlapping"]:
+            cohorts = f"{counted(row['cohorts'], 'cohort')} that overlap the derivation"
+        else:
+            cohorts, fitted = counted(row["cohorts"], "independent cohort"), fitted[fitted["overlap"].isna()]
         lines.append(
-            f"Over {cohorts}{' that overlap the derivation' * bool(row['overlapping'])} "
-            f"({counted(int(row['events']), 'event')}), the highest score has {row['hazard_ratio']:.3g} times the "
-            f"hazard of the lowest (95% limits {row['lower']:.3g} to {row['upper']:.3g}, p = {row['p_value']:.2g}), "
-            f"{ADJUSTMENT[settings.model]}."
+            f"Over {cohorts} ({counted(int(row['events']), 'event')}), the highest score has "
+            f"{row['hazard_ratio']:.3g} times the hazard of the lowest (95% limits {row['lower']:.3g} to "
+            f"{row['upper']:.3g}, p = {row['p_value']:.2g}), {ADJUSTMENT[settings.model]}."
         )
         sure, beating = fitted["hazard_ratio"][fitted["p_value"] < 0.05], (fitted["random_p"] < 0.05).sum()
         control = f"; the signature beats random ones in {beating}" if fitted["random_p"].notna().any() else ""

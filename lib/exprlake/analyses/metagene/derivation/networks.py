@@ -111,7 +111,7 @@ class Plan:
             raise InputError(f"{self.cohort.name}: {error}") from None
 
     def _is_seed(self, kept: np.ndarray) -> np.ndarray:
-        return pd.Index(self.cohort.genes[kept]).isin(self.seeds)
+        return pd.Index(self.cohort.genes[kept], dtype=object).isin(self.seeds)
 
     def _stream(self, *keys: int | str) -> np.random.Generator:
         return stream(self.settings.seed, self.cohort.study, self.cohort.tumour_type, *keys)

@@ -1,20 +1,22 @@
-"""From the cohorts' connectivity to the common metagene, and what random seeds make of the same rule."""
+"""From the cohorts' connectivity to the common metagene."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from exprlake.analyses.context import Context
-from exprlake.analyses.metagene.derivation.networks import Plan
 from exprlake.analyses.metagene.settings import MetageneSettings
 from exprlake.stats import metagene as stats
-from exprlake.stats.ranks import fractional_ranks
-from exprlake.stats.streams import stream
 
-RANDOM_SEED_SETS = 20
+
+class Combined(NamedTuple):
+    meta_gt: np.ndarray
+    """Meta-connectivity within each tumour type."""
+    score_g: np.ndarray
+    connected_g: np.ndarray
+    """In how many types."""
+    passes_g: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -31,17 +33,12 @@ class Types:
         least = len(names) if settings.types == "all" else len(names) // 2 + 1
         return cls(names, names[:, None] == cohorts["tumour_type"].to_numpy(object), least)
 
-    def combine(self, rank_gd: np.ndarray, weight_gd: np.ndarray, connected_gd: np.ndarray) -> tuple[np.ndarray, ...]:
-        """Meta-connectivity by type; then the score, in how many types each gene is connected, and if it passes."""
+    def combine(self, rank_gd: np.ndarray, weight_gd: np.ndarray, connected_gd: np.ndarray) -> Combined:
         meta_gt = np.column_stack([stats.meta_connectivity(rank_gd[:, own], weight_gd[:, own]) for own in self.has_td])
         score_g = stats.common_score(meta_gt, self.least)
         connected_g = np.count_nonzero((connected_gd @ self.has_td.T) & ~np.isnan(meta_gt), axis=1)
-        return (
-            meta_gt,
-            score_g,
-            connected_g,
-            (score_g > stats.passing_score(len(self.names))) & (connected_g >= self.least),
-        )
+        passes_g = (score_g > stats.passing_score(len(self.names))) & (connected_g >= self.least)
+        return Combined(meta_gt, score_g, connected_g, passes_g)
 
 
 def rank_genes(
@@ -91,42 +88,3 @@ def rank_genes(
 def _range(rank_gd: np.ndarray) -> dict[str, np.ndarray]:
     extremes = {"lowest": np.fmin.reduce(rank_gd, axis=1), "highest": np.fmax.reduce(rank_gd, axis=1)}
     return {"cohorts": np.count_nonzero(~np.isnan(rank_gd), axis=1)} | extremes
-
-
-def passing_by_chance(
-    context: Context[MetageneSettings], plans: Sequence[Plan], cohorts: pd.DataFrame
-) -> dict[str, Any]:
-    """How many genes pass the cut from the seeds and from random ones, on plain ranks weighted by cohort size."""
-    settings, seeds = context.settings, plans[0].seeds
-    measuring = pd.Series(np.concatenate([pd.unique(plan.cohort.genes) for plan in plans])).value_counts()
-    measuring = measuring.drop(seeds, errors="ignore").sort_index()
-    pool = measuring.index[measuring >= measuring.nlargest(100 * len(seeds)).min()].to_numpy(object)
-    generator = stream(settings.seed, "passing by chance")
-    sets = [seeds, *(list(generator.permutation(pool)[: len(seeds)]) for _ in range(RANDOM_SEED_SETS))]
-    tasks = [(plan, threshold, sets) for plan, threshold in zip(plans, cohorts["threshold"], strict=True)]
-    answers = context.map(_connected, tasks, "Growing signatures from random seeds")
-
-    kept_names = [
-        (plan.cohort.features[kept], plan.cohort.genes[kept]) for plan, (kept, _) in zip(plans, answers, strict=True)
-    ]
-    features, genes = map(np.concatenate, zip(*kept_names, strict=True))
-    row, column = pd.factorize(features)[0], np.repeat(np.arange(len(plans)), [len(kept) for kept, _ in answers])
-    types, gene_g, passing = Types.of(cohorts, settings), pd.Series(genes).groupby(row).first(), []
-    for index in range(len(sets)):
-        connectivity_gd = np.full((len(gene_g), len(plans)), np.nan, np.float32)
-        connectivity_gd[row, column] = np.concatenate([connectivity_bg[index] for _, connectivity_bg in answers])
-        rank_gd = fractional_ranks(connectivity_gd, axis=0)
-        passing.append(
-            gene_g[types.combine(rank_gd, cohorts["samples"].to_numpy()[None], connectivity_gd > 0)[-1]].nunique()
-        )
-    return {"seeds_pass": passing[0], "random_seeds_pass": passing[1:]}
-
-
-def _connected(task: tuple[Plan, float, list[list[str]]]) -> tuple[np.ndarray, np.ndarray]:
-    plan, threshold, sets = task
-    ranked, kept, *_ = plan.prepared()
-    genes, connectivity_bg = pd.Index(pd.unique(plan.cohort.genes[kept])), np.zeros((len(sets), len(kept)), np.float32)
-    for index, names in enumerate(sets):
-        if len(seeds := np.flatnonzero(genes.isin(names))) > 1:
-            connectivity_bg[index] = stats.SeedNetwork(ranked, seeds, plan.rule(threshold)).quick_connectivity()
-    return kept, connectivity_bg
