@@ -3,7 +3,8 @@ import pytest
 
 import exprlake as xl
 from exprlake.analyses.metagene import twins
-from exprlake.analyses.metagene.overlap import ALSO_DERIVED, HARMONISED
+from exprlake.analyses.metagene.overlap import ALSO_DERIVED, HARMONISED, harmonised_with
+from exprlake.compendium.studies import Study
 from tests.analyses.metagene.cohort_builders import QUICK, cohort, ingest
 from tests.shared_data import real_lake
 
@@ -56,6 +57,11 @@ def test_a_harmonised_matrix_is_no_independent_test_on_either_side(lake):
         result = xl.metagene(lake, matrix=derived_on, where="study = 'A'", validate="study = 'B'", **QUICK)
         assert overlap_of(result.frame("survival")) == ({"B": HARMONISED} if derived_on == "harmonized" else {})
         assert overlap_of(xl.prognosis(lake, matrix=tested_on, where="study = 'B'")) == {"B": HARMONISED}
+
+
+def test_studies_that_were_each_put_on_a_frozen_reference_stay_independent():
+    a, b = (Study(name, "log2", parents=[name, "REFERENCE"]) for name in "AB")
+    assert harmonised_with([a], [a, b]) == {"A", "REFERENCE"}
 
 
 def test_real_cohorts_that_share_patients():

@@ -1,10 +1,12 @@
+import tracemalloc
+
 import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
 
 from exprlake import InputError
-from exprlake.stats.mixed import Contrast, build_design, fit_mixed, parse_formula
+from exprlake.stats.mixed import Contrast, MixedModel, build_design, fit_mixed, parse_formula
 
 CANCER = Contrast("disease", "cancer", "normal")
 
@@ -70,3 +72,12 @@ def test_a_confounded_contrast_names_the_columns(samples):
     samples["site"] = samples.disease.map({"cancer": "north", "normal": "south"})
     with pytest.raises(InputError, match="disease is confounded with site"):
         build_design(samples, parse_formula("disease + age + site"), CANCER)
+
+
+def test_a_model_of_thousands_of_pairs_is_built_in_little_memory():
+    number = np.arange(8000)
+    tracemalloc.start()
+    MixedModel(np.column_stack([np.ones(8000), number % 2]), [number // 2])
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 40e6

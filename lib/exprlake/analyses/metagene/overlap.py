@@ -1,6 +1,6 @@
 """Whether a cohort is independent of the other side's: by its patients' names, its values and its matrix."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -10,7 +10,7 @@ from exprlake.analyses.context import Context
 from exprlake.analyses.metagene.cohorts import MIN_SAMPLES, Cohort, patients_of, samples_of
 from exprlake.analyses.metagene.twins import twins_between
 from exprlake.compendium.align import align
-from exprlake.compendium.studies import studies_of
+from exprlake.compendium.studies import Study, studies_of
 from exprlake.errors import counted
 from exprlake.lake.snapshot import Snapshot
 
@@ -35,12 +35,18 @@ def overlaps(
     context: Context[Any], testing: Sequence[Cohort], derivation: Side, held_out: bool = False
 ) -> dict[str, str]:
     """The cohorts that are no independent test, each with the reason. ``held_out`` ones share no patients."""
-    studies, deriving_studies = context.studies, studies_of(derivation.snapshot, derivation.matrix)
-    deriving = set(derivation.samples["study"])
-    shaping = {parent for name in deriving for parent in deriving_studies[name].parents}
-    harmonised = [c.name for c in testing if c.study in shaping or deriving.intersection(studies[c.study].parents)]
+    studies = studies_of(derivation.snapshot, derivation.matrix)
+    shaped = harmonised_with([studies[name] for name in derivation.samples["study"].unique()], context.studies.values())
+    harmonised = [cohort.name for cohort in testing if cohort.study in shaped]
     sharing = set() if held_out else sharing_patients(context, testing, derivation)
     return dict.fromkeys(harmonised, HARMONISED) | dict.fromkeys(sharing, ALSO_DERIVED)
+
+
+def harmonised_with(deriving: Sequence[Study], studies: Iterable[Study]) -> set[str]:
+    """The studies that shaped a deriving study's values, or whose own values it shaped."""
+    names = {study.study for study in deriving}
+    shaping = {parent for study in deriving for parent in study.parents}
+    return shaping | {study.study for study in studies if names.intersection(study.parents)}
 
 
 def sharing_patients(context: Context[Any], cohorts: Sequence[Cohort], other: Side) -> set[str]:
