@@ -146,7 +146,7 @@ def test_a_tiny_atlas_with_few_or_no_labels_has_a_report(lake, tmp_path, labels)
     assert "Components" in (tmp_path / "site" / "atlas.html").read_text()
 
 
-def test_too_few_samples_or_features_is_a_clear_error(lake, cli):
+def test_too_few_samples_or_features_is_a_clear_error(lake, refusal):
     values = pd.concat([matrix(30, "abcdef"), matrix([f"H{i}" for i in range(4)], "ghijkl")], axis=1)
     fill(lake, pd.DataFrame({"study": ["A"] * 6 + ["B"] * 6, "sample": values.columns}), values)
     for options, message in [
@@ -156,9 +156,7 @@ def test_too_few_samples_or_features_is_a_clear_error(lake, cli):
         (["--where", "study = 'A'", "--components", 2, "--group-by", "organ"], "no label 'organ'"),
         (["--where", "study = 'A'", "--components", 2, "--subset", "sample = 'a'"], "a tree needs two"),
     ]:
-        status, _, errors = cli("atlas", "--lake", lake.storage.uri, *options)
-        assert status == 2
-        assert message in errors
+        assert message in refusal("atlas", lake, *options)
 
 
 def test_one_odd_study_among_few_is_left_out_by_name(lake):

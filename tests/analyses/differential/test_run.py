@@ -114,13 +114,9 @@ def test_running_twice_changes_nothing(small):
         (["--case", "tumour"], "No selected sample has disease = 'tumour'"),
     ],
 )
-def test_bad_input_leaves_the_analysis_as_it_was(small, cli, options, cause):
+def test_bad_input_leaves_the_analysis_as_it_was(small, refusal, options, cause):
     xl.differential(small)
-    before = files_of(small)
-    status, _, errors = cli("differential", "--lake", small.storage.uri, *options)
-    assert (status, len(errors.splitlines())) == (2, 1)
-    assert cause in errors
-    assert files_of(small) == before
+    assert cause in refusal("differential", small, *options)
 
 
 def test_real_cancer_genes():

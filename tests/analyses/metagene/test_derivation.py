@@ -17,7 +17,7 @@ from tests.analyses.metagene.cohort_builders import (
     cohort,
     ingest,
 )
-from tests.builders import files_of, write
+from tests.builders import write
 from tests.shared_data import real_lake, shared
 
 
@@ -213,13 +213,9 @@ def test_variants_find_the_same_module(lake, settings):
         (["--seed-genes", "G100,G101", "--alpha", "1e-6"], "No gene is correlated strongly enough"),
     ],
 )
-def test_bad_input_is_named_and_changes_nothing(lake, cli, options, cause):
-    before = files_of(ingest(lake, cohort("A")))
+def test_bad_input_is_named_and_changes_nothing(lake, refusal, options, cause):
     seeds = [] if "--seed-genes" in options else ["--seed-genes", ",".join(SEEDS)]
-    status, _, errors = cli("metagene", "--lake", lake.storage.uri, *seeds, *options)
-    assert status == 2
-    assert cause in errors.splitlines()[-1]
-    assert files_of(lake) == before
+    assert cause in refusal("metagene", ingest(lake, cohort("A")), *seeds, *options)
 
 
 def test_a_cohort_too_large_for_a_task_is_refused(lake, monkeypatch):

@@ -83,7 +83,7 @@ def derivation_notes(results: Results, settings: MetageneSettings) -> list[str]:
         if len(names := cohorts["cohort"][cohorts["status"] == status]):
             notes.append(f"Skipped the cohorts that {reason}: {few(names, 30)}.")
     for missing, rows in cohorts.dropna(subset="missing_seeds").groupby("missing_seeds"):
-        notes.append(f"{few(rows['cohort'], 30)}: dropped the absent or constant seeds {missing}.")
+        notes.append(f"{few(rows['cohort'], 30)}: dropped the seeds {missing} (absent, constant or with many gaps).")
     if filled := int(cohorts["filled"].sum()):
         notes.append(f"Filled {counted(filled, 'missing value')} with the feature's median in its cohort.")
     seeds = seeds[seeds["cohort"].isin(cohorts["cohort"][cohorts["status"] == "ok"])]
