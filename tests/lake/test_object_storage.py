@@ -1,6 +1,9 @@
 """A lake on S3, against moto on the loopback address."""
 
+import re
 import sys
+import zlib
+from base64 import b64decode
 from concurrent.futures import ThreadPoolExecutor
 
 import boto3
@@ -57,6 +60,8 @@ def test_ingest_a_job_export_and_vacuum(bucket, tmp_path, cli):
     assert len(polars.read_delta("s3://compendium/lake/differential_effects")) == 40
     assert sum(x.key.endswith(".parquet") for x in bucket.objects.filter(Prefix="lake/differential_effects/")) == 1
     pages = "".join(path.read_text() for path in (tmp_path / "report").glob("*.html"))
+    pages += "".join(str(zlib.decompress(b64decode(data))) for data in re.findall(r'"(eF[\w+/=]{20,})"', pages))
+    assert "G39" in pages  # a table's cell, so the packed data are among what is searched
     assert SECRET not in said + pages + xl.Lake("s3://compendium/lake").frame("runs").to_json()
 
 

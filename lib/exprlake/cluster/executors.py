@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 Task = TypeVar("Task")
 Answer = TypeVar("Answer")
 NO_SPARK = "none"
-STAGE_SECONDS = 0.3
+STAGE_SECONDS = 0.2
 """About what a Spark stage costs, however little it does."""
 _one_start = threading.Lock()
 

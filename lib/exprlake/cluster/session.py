@@ -1,5 +1,6 @@
 """The Spark session: the caller's, the one that spark-submit set up, or an embedded one."""
 
+import atexit
 import contextlib
 import os
 import shutil
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 
 ONE_THREAD = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS")
 TRIES = 3
+ARROW = {"spark.sql.execution.arrow.pyspark.enabled": "true"}
 LOG_SETTINGS = Path(__file__).with_name("log4j2.properties")
 CLASS_ARCHIVE = Path(sys.prefix, "spark-classes.jsa")
 
@@ -44,7 +46,7 @@ def provided_session() -> "SparkSession | None":
     with contextlib.suppress(PySparkRuntimeError):
         return SparkSession.active()
     if "PYSPARK_GATEWAY_PORT" in os.environ and "SPARK_REMOTE" not in os.environ:
-        _quieten_submitted_jvm()
+        return _submitted_session()
     return SparkSession.builder.getOrCreate() if launched else None
 
 
@@ -74,12 +76,21 @@ def start_session(master: str | None) -> "SparkSession":
     return SparkSession.builder.config(conf=conf).getOrCreate()
 
 
-def _quieten_submitted_jvm() -> None:
-    """Where nobody has configured Spark's logging, log errors only."""
-    from pyspark import SparkContext
+def _submitted_session() -> "SparkSession":
+    """In the JVM that spark-submit started, with our settings wherever it gave none."""
+    from pyspark import SparkConf, SparkContext
+    from pyspark.sql import SparkSession
 
     SparkContext._ensure_initialized()
-    jvm: Any = SparkContext._jvm
+    _quieten(SparkContext._jvm)
+    conf = SparkConf()
+    for key, value in (ARROW | (_on_one_machine() if conf.get("spark.master", "").startswith("local") else {})).items():
+        conf.setIfMissing(key, value)
+    return SparkSession.builder.config(conf=conf).getOrCreate()
+
+
+def _quieten(jvm: Any) -> None:
+    """Where nobody has configured Spark's logging, log errors only."""
     jvm.org.apache.spark.SparkConf().isTraceEnabled()  # Spark loads its defaults on first use, so use it first
     logging = jvm.org.apache.logging.log4j.LogManager.getContext(False)
     if logging.getConfiguration().getConfigurationSource().toString().endswith("log4j2-defaults.properties"):
@@ -98,7 +109,7 @@ def _configuration(master: str) -> dict[str, str]:
         "spark.driver.maxResultSize": "0",
         "spark.driver.extraJavaOptions": java,
         "spark.ui.showConsoleProgress": "false",
-        "spark.sql.execution.arrow.pyspark.enabled": "true",
+        **ARROW,
         **{f"spark.executorEnv.{name}": "1" for name in ONE_THREAD},
     }
     embedded = {
@@ -106,11 +117,21 @@ def _configuration(master: str) -> dict[str, str]:
         "spark.driver.host": "127.0.0.1",
         "spark.driver.bindAddress": "127.0.0.1",
         "spark.sql.shuffle.partitions": str(2 * local_cores()),
-        "spark.sql.sources.parallelPartitionDiscovery.threshold": "1000000",  # or listing takes a task per file
         "spark.sql.catalogImplementation": "in-memory",
         "spark.python.daemon.module": "exprlake.cluster.daemon",
     }
-    return shared | embedded if master.startswith("local") else shared
+    return shared | embedded | _on_one_machine() if master.startswith("local") else shared
+
+
+def _on_one_machine() -> dict[str, str]:
+    # Over TCP each task waits some 40 ms for nothing. A socket has no password and its path must be short.
+    private = tempfile.mkdtemp(prefix="exprlake-", dir="/tmp")
+    atexit.register(shutil.rmtree, private, ignore_errors=True)
+    return {
+        "spark.python.unix.domain.socket.enabled": "true",
+        "spark.python.unix.domain.socket.dir": private,
+        "spark.sql.sources.parallelPartitionDiscovery.threshold": "1000000",  # or listing takes a task per file
+    }
 
 
 def _find_java() -> None:

@@ -50,8 +50,9 @@ def run_on_spark(spark: "SparkSession", pickled: bytes, tasks: Sequence[Any], co
                 answer = run_task(function, pickle.loads(packed[index]))
                 yield pd.DataFrame({"task": [index], "answer": [pickle.dumps(answer, protocol=5)]})
 
-    rows = spark.range(0, partitions, 1, partitions).mapInPandas(run_partitions, "task long, answer binary").collect()
-    return [pickle.loads(answer) for _, answer in sorted(rows, key=lambda row: row[0])]
+    stage = spark.range(0, partitions, 1, partitions).mapInPandas(run_partitions, "task long, answer binary")
+    rows: pd.DataFrame = stage.toPandas()  # `collect` would pickle each answer again
+    return [pickle.loads(answer) for answer in rows.sort_values("task")["answer"]]
 
 
 def warm_up_workers(spark: "SparkSession") -> None:
