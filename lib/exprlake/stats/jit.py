@@ -2,6 +2,8 @@
 
 import contextlib
 from collections.abc import Callable
+from functools import cache
+from pathlib import Path
 from typing import Any
 
 import numba
@@ -16,9 +18,17 @@ def kernel(function: Callable[..., Any] | None = None, /, **options: Any) -> Any
         if ".zip" not in function.__code__.co_filename and ".whl" not in function.__code__.co_filename:
             with contextlib.suppress(RuntimeError):
                 compiled.enable_caching()
+                # Numba watches a kernel's own file alone, but compiles in the kernels that it calls from others.
+                index = compiled._cache._cache_file
+                index._source_stamp = (index._source_stamp, _last_change())
         return compiled
 
     return compile_lazily(function) if function else compile_lazily
+
+
+@cache
+def _last_change() -> int:
+    return max(file.stat().st_mtime_ns for file in Path(__file__).parent.rglob("*.py"))
 
 
 leaf = kernel(_nrt=False)
