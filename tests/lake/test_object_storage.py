@@ -60,9 +60,9 @@ def test_ingest_a_job_export_and_vacuum(bucket, tmp_path, cli):
     assert len(polars.read_delta("s3://compendium/lake/differential_effects")) == 40
     assert sum(x.key.endswith(".parquet") for x in bucket.objects.filter(Prefix="lake/differential_effects/")) == 1
     pages = "".join(path.read_text() for path in (tmp_path / "report").glob("*.html"))
-    pages += "".join(str(zlib.decompress(b64decode(data))) for data in re.findall(r'"(eF[\w+/=]{20,})"', pages))
-    assert "G39" in pages  # a table's cell, so the packed data are among what is searched
-    assert SECRET not in said + pages + xl.Lake("s3://compendium/lake").frame("runs").to_json()
+    pages += "".join(str(zlib.decompress(b64decode(data))) for data in re.findall(r'text/plain">([^<]+)<', pages))
+    assert '"G39"' in pages  # a table's cell, so the packed data are among what is searched
+    assert SECRET not in said + pages + xl.Lake("s3://compendium/lake").frame("runs").to_csv()
 
 
 def test_racing_ingests_all_land(bucket, tmp_path):

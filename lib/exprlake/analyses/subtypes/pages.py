@@ -82,7 +82,7 @@ def methods(result: Result) -> str:
     settings, facts = result.settings, result.facts
     tests = "by relabelling within cohorts" if settings.tests == "permutation" else "by formula"
     equivalence = (
-        "Each two labelled cohorts were compared by average-linkage clustering with a Fasano-Franceschini test on two "
+        "Pairs of labelled cohorts were compared by average-linkage clustering with a Fasano-Franceschini test on two "
         f"principal components, by the overlap of their strongest SAM features (both with p-values {tests}), and by "
         f"predicting each from the other, at a level of {settings.alpha:g}. "
     )
