@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 
 import exprlake as xl
@@ -68,3 +69,20 @@ def test_real_cohorts_that_share_patients():
     quick = {"bootstraps": 16, "seed_sets": 19, "orders": 0, "random_sets": 0, "size": 20}
     result = xl.metagene(real_lake(), name="shared", where="study = 'vantVeer2002'", **quick)
     assert overlap_of(result.frame("survival")) == {"NKI2002": ALSO_DERIVED, "vantVeer2002": ALSO_DERIVED}
+
+
+@pytest.mark.parametrize("piece", [512, 30])
+def test_a_patient_of_two_validation_cohorts_is_pooled_once(lake, monkeypatch, piece):
+    monkeypatch.setattr(twins, "SAMPLES_PER_PIECE", piece)
+    monkeypatch.setattr(twins, "SAMPLES_PER_TILE", 2 * piece)
+    ingest(lake, cohort("A"), cohort("B"), borrowing("C", "B", 20, noise=0.6))
+    result = xl.metagene(lake, where="study = 'A'", validate="study <> 'A'", **QUICK)
+    assert result.frame("survival").samples.tolist() == [80, 80]
+    assert set(result.frame("pooled").samples) == {140}
+    assert "Pooled estimates leave out 20 samples of C that smaller cohorts repeat." in result.notes
+
+    sheet, _ = cohort("C")
+    lake.ingest(samples=sheet.assign(time_months=sheet.time_months.mask(sheet.index >= 60)))
+    by_hand = xl.metagene(lake, where="study = 'A'", validate="study <> 'A'", name="by hand", **QUICK)
+    assert by_hand.frame("survival").samples.tolist() == [80, 60]
+    pd.testing.assert_frame_equal(result.frame("pooled"), by_hand.frame("pooled"))

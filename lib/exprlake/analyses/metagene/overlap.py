@@ -1,4 +1,4 @@
-"""Whether a cohort is independent of the other side's: by its patients' names, its values and its matrix."""
+"""Whether a cohort is independent of others: by its patients' names, its values and its matrix."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from exprlake.analyses.metagene.cohorts import MIN_SAMPLES, Cohort, patients_of,
 from exprlake.analyses.metagene.twins import twins_between
 from exprlake.compendium.align import align
 from exprlake.compendium.studies import Study, studies_of
-from exprlake.errors import counted
+from exprlake.errors import counted, few
 from exprlake.lake.snapshot import Snapshot
 
 ALSO_DERIVED, HARMONISED = "also derived it", "harmonised with derivation"
@@ -58,6 +58,27 @@ def sharing_patients(context: Context[Any], cohorts: Sequence[Cohort], other: Si
     return by_name | _sharing_by_values(context, [c for c in cohorts if c.name not in by_name], other)
 
 
+def repeated_samples(context: Context[Any], testing: Sequence[Cohort]) -> dict[str, set[str]]:
+    """By cohort, the samples whose patients a smaller cohort has too. A pooled estimate must count them once."""
+    cohorts = sorted((c for c in testing if len(c.samples) >= MIN_SAMPLES), key=lambda c: (len(c.samples), c.name))
+    if len(cohorts) < 2:
+        return {}
+    samples, place = samples_of(cohorts), {cohort.name: number for number, cohort in enumerate(cohorts)}
+    first_holder = samples["cohort"].groupby(_patient_keys(samples)).transform("first")
+    repeats = list(samples.loc[samples["cohort"] != first_holder, ["cohort", "sample"]].itertuples(index=False))
+    aligned = align(context.snapshot, samples, context.settings.matrix, "gene")
+    for pair in _noted(context, twins_between(context, aligned, aligned)).to_dict("records"):
+        both = (pair["cohort"], pair["sample"]), (pair["other_cohort"], pair["other_sample"])
+        repeats.append(max(both, key=lambda side: place[side[0]]))
+    by_cohort: dict[str, set[str]] = {}
+    for cohort, sample in repeats:
+        by_cohort.setdefault(cohort, set()).add(sample)
+    if by_cohort:
+        count = counted(sum(map(len, by_cohort.values())), "sample")
+        context.notes.append(f"Pooled estimates leave out {count} of {few(by_cohort)} that smaller cohorts repeat.")
+    return by_cohort
+
+
 def _patient_keys(samples: pd.DataFrame) -> pd.Series:
     return samples["study"] + "\t" + patients_of(samples)
 
@@ -70,10 +91,13 @@ def _sharing_by_values(context: Context[Any], cohorts: Sequence[Cohort], other: 
         return set()
     ours = align(context.snapshot, samples_of(cohorts), context.settings.matrix, "gene")
     theirs = align(other.snapshot, others, other.matrix, "gene")
-    twins = twins_between(context, ours, theirs)
+    return set(_noted(context, twins_between(context, ours, theirs))["cohort"])
+
+
+def _noted(context: Context[Any], twins: pd.DataFrame) -> pd.DataFrame:
     for (cohort, other_cohort), pairs in twins.groupby(["cohort", "other_cohort"]):
         context.notes.append(
             f"By their values, {cohort} and {other_cohort} share {counted(pairs['sample'].nunique(), 'specimen')}, "
             f"such as {' and '.join(pairs[['sample', 'other_sample']].iloc[0])}; exprlake duplicates lists them."
         )
-    return set(twins["cohort"])
+    return twins

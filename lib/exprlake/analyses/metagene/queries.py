@@ -30,7 +30,7 @@ from exprlake.analyses.metagene.validation.clinical import (
     with_follow_up,
 )
 from exprlake.analyses.metagene.validation.tables import MODELS, POOLED
-from exprlake.analyses.metagene.validation.trials import MAX_TASKS, Trial, validate
+from exprlake.analyses.metagene.validation.trials import MAX_TASKS, trials_of, validate
 from exprlake.analyses.result import Result
 from exprlake.analyses.tasks import dealt, undealt
 from exprlake.compendium.handle import Handle
@@ -66,8 +66,7 @@ def prognosis(lake: Handle, settings: ModelSettings) -> pd.DataFrame:
         cohorts = _followed(context)
         signatures = _signatures(context, cohorts)
         reasons = {} if settings.signatures else overlaps(context, cohorts, _derivation(_analysis(context)))
-        trials = [Trial(cohort, True, reasons.get(cohort.name)) for cohort in cohorts]
-        results = validate(context, trials, signatures)
+        results = validate(context, trials_of(context, cohorts, reasons), signatures)
     pooled = results[POOLED].query("method == 'random effects' and cohorts > 1")
     overlap = [
         f"{some} of {count} cohorts" if some else None for some, count in pooled[["overlapping", "cohorts"]].to_numpy()

@@ -26,7 +26,7 @@ from exprlake.analyses.metagene.scoring import derived_signature, read_signature
 from exprlake.analyses.metagene.settings import MetageneSettings
 from exprlake.analyses.metagene.summary import derivation_notes, summarise
 from exprlake.analyses.metagene.validation.clinical import check_covariates
-from exprlake.analyses.metagene.validation.trials import Trial, validate
+from exprlake.analyses.metagene.validation.trials import Trial, trials_of, validate
 from exprlake.errors import InputError, few
 from exprlake.stats.metagene import passing_score
 
@@ -88,7 +88,7 @@ def _trials(
 ) -> list[Trial]:
     """The validation cohorts, then the other cohorts of the derivation, which are only scored."""
     reasons = overlaps(context, testing, Side.of(context, deriving), held_out)
-    trials = [Trial(cohort, True, reasons.get(cohort.name)) for cohort in testing]
+    trials = trials_of(context, testing, reasons)
     tested = {(cohort.study, cohort.tumour_type) for cohort in testing}
     rest = [cohort for cohort in deriving if (cohort.study, cohort.tumour_type) not in tested]
     if context.settings.level == "probe":

@@ -1,6 +1,6 @@
 """Finding by their values the specimens that two sets of cohorts both hold, as the ``duplicates`` job would."""
 
-from itertools import product
+from itertools import combinations_with_replacement, product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -41,13 +41,19 @@ class _Tile(NamedTuple):
 
 
 def twins_between(context: Context[Any], ours: Aligned, theirs: Aligned) -> pd.DataFrame:
-    """A row per pair: our ``cohort`` and ``sample``, and their ``other_cohort`` and ``other_sample``."""
+    """A row per pair: our ``cohort`` and ``sample``, and their ``other_cohort`` and ``other_sample``.
+
+    Given one side twice, it lists each pair between two of its cohorts once.
+    """
     genes = _common_genes(ours, theirs)
     if len(genes) < LEAST_SHARED_GENES:
         return pd.DataFrame(columns=[*_NAMES, *_OTHER_NAMES])
-    tasks = list(product(_tiles(ours, genes), _tiles(theirs, genes)))
+    tiles = _tiles(ours, genes)
+    tasks = list(combinations_with_replacement(tiles, 2) if theirs is ours else product(tiles, _tiles(theirs, genes)))
     pairs = pd.concat(context.map(_compare, tasks, "Looking for shared specimens"), ignore_index=True)
     pairs = pairs.join(ours.samples[_NAMES], on="row").join(theirs.samples[_NAMES].add_prefix("other_"), on="column")
+    if theirs is ours:
+        pairs = pairs[pairs["cohort"] < pairs["other_cohort"]]  # tiles follow the names' order
     is_one_of_several = pairs.duplicated(["cohort", "other_cohort"], keep=False)
     return pairs[is_one_of_several | (pairs["correlation"] >= SURE_ALONE)]
 

@@ -1,6 +1,6 @@
 """Scoring and testing signatures, cohort by cohort."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
@@ -10,7 +10,8 @@ import pandas as pd
 
 from exprlake.analyses.context import Context
 from exprlake.analyses.metagene.cohorts import Cohort
-from exprlake.analyses.metagene.scoring import Signature, score_all, scoring_values
+from exprlake.analyses.metagene.overlap import repeated_samples
+from exprlake.analyses.metagene.scoring import Scored, Signature, score_all, scoring_values
 from exprlake.analyses.metagene.settings import MetageneSettings, ModelSettings
 from exprlake.analyses.metagene.tables import DERIVED, SCORES
 from exprlake.analyses.metagene.validation import tables
@@ -25,6 +26,7 @@ from exprlake.stats.survival import kaplan_meier
 MAX_TASKS = 256
 _MODELS = ("alone", "full", "stepwise")
 _FOLLOWED = Table("followed", "The scores of patients with follow-up, which are pooled but not stored.", ())
+_TO_POOL = Table("to pool", "The rows of ``MODELS``, fitted without the repeated samples.", ())
 _TESTS = Table("tests", "The columns of ``SURVIVAL`` that a cohort's forest gives.", ())
 Part = tuple[Table, pd.DataFrame]
 """Some of one cohort's rows, without the columns that name it."""
@@ -35,6 +37,14 @@ class Trial(NamedTuple):
     tested: bool = True
     """Or only scored."""
     overlap: str | None = None
+    repeats: Collection[str] = ()
+    """Samples that another cohort brings to the pooled estimates."""
+
+
+def trials_of(context: Context[Any], testing: Sequence[Cohort], reasons: Mapping[str, str]) -> list[Trial]:
+    """``reasons`` says why a cohort is no independent test."""
+    repeats = repeated_samples(context, testing)
+    return [Trial(cohort, True, reasons.get(cohort.name), repeats.get(cohort.name, ())) for cohort in testing]
 
 
 def validate(
@@ -52,7 +62,8 @@ def validate(
     own = models[(models["signature"] == DERIVED) & (models["model"] == primary)]
     results[tables.SURVIVAL] = own.join(tests, on="cohort").reset_index(drop=True)
     followed = gathered(_FOLLOWED, ["signature", "cohort", "score", "time", "event", "overlap"])
-    results[tables.POOLED] = pool(models, followed, context.settings.ties).reindex(columns=_columns(tables.POOLED))
+    to_pool = gathered(_TO_POOL, _columns(tables.MODELS))
+    results[tables.POOLED] = pool(to_pool, followed, context.settings.ties).reindex(columns=_columns(tables.POOLED))
     context.notes += _remarks(models, primary)
     return results
 
@@ -77,23 +88,27 @@ class _Tester:
     settings: ModelSettings
 
     def __call__(self, trials: Sequence[Trial]) -> list[list[Part]]:
-        return [list(self._parts(trial.cohort, trial.tested)) for trial in trials]
+        return [list(self._parts(trial)) for trial in trials]
 
-    def _parts(self, cohort: Cohort, tested: bool) -> Iterator[Part]:
-        settings = self.settings
+    def _parts(self, trial: Trial) -> Iterator[Part]:
+        settings, cohort = self.settings, trial.cohort
         genes, values_gs = scoring_values(cohort, settings)
         scored = score_all(genes, values_gs, self.signatures, settings.min_coverage)
         yield SCORES, (scores := scored.rows(cohort))
-        if not tested:
+        if not trial.tested:
             return
 
         designs = _designs(cohort.samples, settings)
+        if trial.repeats:
+            yield from self._without_repeats(trial, scored)
         for model, design in designs.items():
             if isinstance(design, Untestable):
                 yield tables.MODELS, unfitted(model, design, scored)
                 continue
             models, terms = fit_scores(model, design, scored)
             yield from ((tables.MODELS, models), (tables.TERMS, terms))
+            if not trial.repeats:
+                yield _TO_POOL, models
             is_fitted = ((models["signature"] == DERIVED) & (models["status"] == "ok")).any()
             if model == settings.model and is_fitted and isinstance(settings, MetageneSettings):
                 forest = Forest(cohort.name, genes, values_gs, self.signatures[DERIVED].genes, design, settings)
@@ -102,7 +117,15 @@ class _Tester:
         if isinstance(alone := designs["alone"], Design):
             outcomes = {"sample": cohort.samples["sample"].iloc[alone.rows], "time": alone.time, "event": alone.event}
             followed = scores.merge(pd.DataFrame(outcomes), on="sample")
-            yield from ((_FOLLOWED, followed), (tables.CURVES, _curves(followed)))
+            yield tables.CURVES, _curves(followed)
+            yield _FOLLOWED, followed[~followed["sample"].isin(trial.repeats)]
+
+    def _without_repeats(self, trial: Trial, scored: Scored) -> Iterator[Part]:
+        samples, time = trial.cohort.samples, self.settings.time_column
+        samples = samples.assign(**{time: samples[time].mask(samples["sample"].isin(trial.repeats))})
+        for model, design in _designs(samples, self.settings).items():
+            if isinstance(design, Design):
+                yield _TO_POOL, fit_scores(model, design, scored)[0]
 
 
 def _designs(samples: pd.DataFrame, settings: ModelSettings) -> dict[str, Design | Untestable]:
