@@ -124,4 +124,8 @@ _METHODS = {
 
 def methods(result: Result) -> str:
     """Each step by the settings that it ran with, which need not be the latest run's."""
-    return " ".join(_METHODS[name].format(**step["settings"]) for name, step in result.facts["steps"].items())
+    steps = {name: step["settings"] for name, step in result.facts["steps"].items()}
+    sentences = {name: _METHODS[name].format(**settings) for name, settings in steps.items()}
+    if (most := steps.get("lefe", {}).get("forest_samples")) and len(result.frame("samples")) > most:
+        sentences["lefe"] += f" Each forest took {most:,} samples at random."
+    return " ".join(sentences.values())

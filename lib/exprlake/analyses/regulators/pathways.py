@@ -31,6 +31,8 @@ def lefe(work: Work) -> Found:
         return Found({}, [f"LeFE: no gene set has {sizes}."])
     if len(sets) < len(given):
         work.context.notes.append(f"LeFE left out {counted(len(given) - len(sets), 'set')} without {sizes}.")
+    if len(work.cohort.samples) > settings.forest_samples:
+        work.context.notes.append(f"Each of LeFE's forests took {settings.forest_samples:,} samples at random.")
 
     tasks = [{sets.names[i]: sets.positions(i) for i in share} for share in work.deal(range(len(sets)))]
     label = f"LeFE on {counted(len(sets), 'gene set')} and {settings.lefe_permutations} shuffles"
@@ -64,7 +66,8 @@ def lefe(work: Work) -> Found:
 
 def _score(cohort: Cohort, settings: RegulatorsSettings, sets: dict[str, np.ndarray]) -> dict[str, list[Category]]:
     """Each set under the true status, then under each shuffle."""
-    codes_gs, method = rank_codes(cohort.values()), Lefe(settings.trees, settings.repeats, settings.stop_early)
+    codes_gs = rank_codes(cohort.values())
+    method = Lefe(settings.trees, settings.repeats, settings.stop_early, settings.forest_samples)
     shuffles = np.tile(cohort.status_s, (settings.lefe_permutations, 1))
     statuses = [cohort.status_s, *shuffled(shuffles, cohort.sizes, stream(settings.seed, "lefe shuffles"))]
     return {

@@ -37,7 +37,7 @@ class Step(NamedTuple):
 STEPS = {
     "lefe": Step(
         pathways.lefe,
-        "seed gene_sets fdr min_set_size max_set_size trees repeats stop_early lefe_permutations",
+        "seed gene_sets fdr min_set_size max_set_size trees repeats forest_samples stop_early lefe_permutations",
         file="gene_sets",
     ),
     "rules": Step(rules.induce, "seed guards rounds max_goals rule_bootstraps"),

@@ -17,6 +17,7 @@ class RegulatorsSettings(OneSubtypeSettings):
             "guards": False,
             "repeats": 75,
             "stop_early": False,
+            "forest_samples": 4000,
             "max_genes": 1_000_000,
             "clusters": 150,
             "shaving_bootstraps": 127,
@@ -47,6 +48,8 @@ class RegulatorsSettings(OneSubtypeSettings):
     """Trees in each of LeFE's forests."""
     repeats: int = Field(15, ge=1, le=1000)
     """Forests for each set, each with fresh control genes."""
+    forest_samples: int = Field(400, ge=100)
+    """Of more samples than this, each of LeFE's forests draws so many afresh."""
     stop_early: bool = True
     """LeFE gives up on a set whose median p is above 0.25 after one forest, 0.15 after two, or 0.05 after three."""
     lefe_permutations: int = Field(20, ge=10, le=1000)

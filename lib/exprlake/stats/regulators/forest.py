@@ -38,10 +38,10 @@ class _Work(NamedTuple):
     occupied: np.ndarray
     reciprocals: np.ndarray
     out_of_bag: np.ndarray
-    donors: np.ndarray
-    consulted: np.ndarray
-    right: np.ndarray
-    tested_in: np.ndarray
+    shift: np.ndarray
+    """By gene: its shuffle moves the out-of-bag samples, in a random order, so many places round."""
+    last_met: np.ndarray
+    lost: np.ndarray
 
 
 def rank_codes(values_gs: np.ndarray) -> np.ndarray:
@@ -63,10 +63,9 @@ def importances(codes_gs: np.ndarray, status_s: np.ndarray, trees: int, generato
         occupied=np.zeros(samples // 64 + 1, np.uint64),
         reciprocals=np.append(0, 1 / np.arange(1, samples + 1)),
         out_of_bag=np.zeros(samples, np.int64),
-        donors=np.zeros(samples, np.int64),
-        consulted=np.zeros(samples, np.int64),
-        right=np.zeros(samples, np.int64),
-        tested_in=np.full(genes, -1),
+        shift=np.zeros(genes, np.int64),
+        last_met=np.zeros(genes, np.int64),
+        lost=np.zeros(genes, np.int64),
     )
     tree, moments = _Tree(*np.zeros((5, 2 * samples), np.int64)), np.zeros((2, genes))
     _forest(codes_gs, status_s.astype(np.int64), trees, int(genes**0.5), state_from(generator), tree, work, moments)
@@ -87,7 +86,7 @@ def _forest(
     moments: np.ndarray,
 ) -> None:
     samples = len(status_s)
-    for number in range(trees):
+    for _ in range(trees):
         for s in range(samples):
             work.tally_s[s] = 0
         for _ in range(samples):
@@ -100,23 +99,34 @@ def _forest(
             outside += work.tally_s[s] == 0
         nodes = _grow(codes_gs, inside, tries, state, tree, work)
 
-        for i in range(outside):
-            s = work.donors[i] = work.out_of_bag[i]
-            vote, work.consulted[i] = _classify(codes_gs, tree, s, np.int64(_LEAF), s)
-            work.right[i] = vote == status_s[s]
         for gene in tree.gene[:nodes]:
-            if gene == _LEAF or work.tested_in[gene] == number or outside == 0:
-                continue
-            work.tested_in[gene] = number
-            lost = drawn = np.int64(0)
-            for i in range(outside):
-                # Only a sample whose path consulted the gene can change its class.
-                if work.consulted[i] >> (gene & 63) & 1:
-                    s, donor = work.out_of_bag[i], draw_next(state, work.donors[:outside], drawn)
-                    drawn += 1
-                    lost += work.right[i] - (_classify(codes_gs, tree, s, gene, donor)[0] == status_s[s])
-            moments[0, gene] += lost / outside
-            moments[1, gene] += (lost / outside) ** 2
+            if gene != _LEAF:
+                work.shift[gene], work.last_met[gene] = below(state, outside), -1
+        _test(codes_gs, status_s, work.out_of_bag[:outside], state, tree, work)
+        for gene in tree.gene[:nodes]:
+            if gene != _LEAF and work.lost[gene]:
+                moments[0, gene] += work.lost[gene] / outside
+                moments[1, gene] += (work.lost[gene] / outside) ** 2
+                work.lost[gene] = 0
+
+
+@leaf
+def _test(
+    codes_gs: np.ndarray, status_s: np.ndarray, outside: np.ndarray, state: np.ndarray, tree: _Tree, work: _Work
+) -> None:
+    """Count the votes that each gene's shuffle loses. Only the genes on a sample's path can change its class."""
+    for i in range(len(outside)):
+        draw_next(state, outside, i)
+    for i, sample in enumerate(outside):
+        right = _classify(codes_gs, tree, np.int64(0), sample, np.int64(_LEAF), sample) == status_s[sample]
+        node = np.int64(0)
+        while tree.gene[node] != _LEAF:
+            gene = tree.gene[node]
+            if work.last_met[gene] != sample:
+                work.last_met[gene] = sample
+                donor = outside[(i + work.shift[gene]) % len(outside)]
+                work.lost[gene] += right - (_classify(codes_gs, tree, node, sample, gene, donor) == status_s[sample])
+            node = tree.child[node] + (2 * codes_gs[gene, sample] > tree.cut[node])
 
 
 @leaf
@@ -175,11 +185,9 @@ def _best_cut(codes_s: np.ndarray, members: np.ndarray, tally: int, best: float,
 
 
 @leaf
-def _classify(codes_gs: np.ndarray, tree: _Tree, sample: int, shuffled: int, donor: int) -> tuple[int, int]:
-    """A sample's class, with one gene's value taken from a donor; and a bit for each gene consulted, modulo 64."""
-    node = consulted = 0
+def _classify(codes_gs: np.ndarray, tree: _Tree, node: int, sample: int, shuffled: int, donor: int) -> int:
+    """A sample's class from a node down, with one gene's value taken from a donor."""
     while tree.gene[node] != _LEAF:
         gene = tree.gene[node]
-        consulted |= 1 << (gene & 63)
         node = tree.child[node] + (2 * codes_gs[gene, donor if gene == shuffled else sample] > tree.cut[node])
-    return tree.child[node], consulted
+    return tree.child[node]

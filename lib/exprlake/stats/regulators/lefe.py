@@ -7,10 +7,12 @@ import numpy as np
 
 from exprlake.stats.jit import leaf
 from exprlake.stats.regulators.draws import draw_next, state_from
-from exprlake.stats.regulators.forest import importances
+from exprlake.stats.regulators.forest import importances, rank_codes
+from exprlake.stats.sampling import proportional_draw
 
 CONTROLS_PER_GENE = 6
 PERMUTATIONS = 1000
+LEAST_OF_A_CLASS = 50
 PROMISING = {1: 0.25, 2: 0.15, 3: 0.05}
 """By the repeats done: the greatest median p at which a category is worth more."""
 
@@ -30,6 +32,8 @@ class Lefe:
     repeats: int = 75
     stop_early: bool = False
     """Give up on a category whose median p is not ``PROMISING``."""
+    most_samples: int | None = None
+    """Of more, each forest draws so many afresh. A tree costs more than in proportion to its samples."""
 
     def score(
         self, codes_gs: np.ndarray, status_s: np.ndarray, members: np.ndarray, generator: np.random.Generator
@@ -39,13 +43,19 @@ class Lefe:
         tests, own = [], []
         for repeat in range(1, self.repeats + 1):
             controls = generator.choice(outside, min(CONTROLS_PER_GENE * size, len(outside)), replace=False)
-            importance = importances(codes_gs[np.append(members, controls)], status_s, self.trees, generator)
+            importance = self._importances(codes_gs[np.append(members, controls)], status_s, generator)
             tests.append(welch_permutation_test(importance, size, generator))
             own.append(importance[:size])
             if self.stop_early and np.median(tests, axis=0)[0] > PROMISING.get(repeat, 1):
                 break
         p, t = np.median(tests, axis=0)
         return Category(p, t, np.median(own, axis=0), len(tests))
+
+    def _importances(self, codes_gs: np.ndarray, status_s: np.ndarray, generator: np.random.Generator) -> np.ndarray:
+        if self.most_samples and len(status_s) > self.most_samples:
+            drawn = proportional_draw(status_s, self.most_samples, LEAST_OF_A_CLASS, generator)
+            codes_gs, status_s = rank_codes(codes_gs[:, drawn].astype(np.float32)), status_s[drawn]
+        return importances(codes_gs, status_s, self.trees, generator)
 
 
 def welch_permutation_test(values: np.ndarray, size: int, generator: np.random.Generator) -> tuple[float, float]:
