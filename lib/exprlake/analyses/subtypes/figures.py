@@ -1,5 +1,7 @@
 """Figures of ``subtypes``. Those of one comparison take its row in the ``equivalence`` table, by default the first."""
 
+from functools import lru_cache
+
 import numpy as np
 import pandas as pd
 from scipy.cluster.hierarchy import linkage
@@ -81,14 +83,24 @@ def sam_plot(result: Result) -> Drawing:
 
 def _markers(result: Result, samples: pd.DataFrame) -> tuple[pd.Series, np.ndarray]:
     """Those of the signature's best features that differ most in these samples, centred in each cohort."""
+    signature, all_values = _best_features(result)
+    own = all_values.loc[pd.MultiIndex.from_frame(samples[["study", "sample"]])]
+    measured = own.notna().any().to_numpy()
+    cohorts = [median_centred(rows.to_numpy()[:, measured]) for _, rows in own.groupby("study", sort=False)]
+    values, inside = np.vstack(cohorts), samples["labelled"].to_numpy(bool)
+    shown = np.argsort(-np.abs(means(values[inside]) - means(values[~inside])))[:HEATMAP_FEATURES]
+    return full_names(signature[measured]).iloc[shown], values[:, shown]
+
+
+@lru_cache(maxsize=1)
+def _best_features(result: Result) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The head of the signature, and its values in every compared sample. A report draws hundreds of comparisons."""
+    samples = result.frame("joint")[["study", "sample"]].drop_duplicates()
     aligned = align(result.source, samples, result.settings.matrix, result.facts["level"])
     signature = result.frame("signature").dropna(subset="d")
     signature = signature[signature["feature"].isin(aligned.features)][: 10 * HEATMAP_FEATURES]
-    features = pd.Index(aligned.features).get_indexer(pd.Index(signature["feature"]))
-    cohorts = [median_centred(aligned.reader.read(features, rows)) for rows in aligned.rows_by("study").values()]
-    values, inside = np.vstack(cohorts), samples["labelled"].to_numpy(bool)
-    shown = np.argsort(-np.abs(means(values[inside]) - means(values[~inside])))[:HEATMAP_FEATURES]
-    return full_names(signature).iloc[shown], values[:, shown]
+    values = aligned.reader.read(pd.Index(aligned.features).get_indexer(pd.Index(signature["feature"])))
+    return signature, pd.DataFrame(values, pd.MultiIndex.from_frame(aligned.samples[["study", "sample"]]))
 
 
 def _strips(result: Result, samples: pd.DataFrame, title: str) -> Drawing:
