@@ -31,7 +31,7 @@ def _demo(folder: Path) -> None:
 
 
 def _many_tiny_studies(folder: Path) -> None:
-    simulate(GENES, studies_per_tissue=250, size=0.12).write(folder)
+    simulate(GENES, studies_per_tissue=250, size=0.2).write(folder)
 
 
 def _one_huge_study(folder: Path) -> None:
@@ -113,7 +113,7 @@ SHAPES = {
     "demo": Shape("the demo's 24 studies of 2,000 genes, with its settings.", _demo, SIMULATED),
     "real": Shape("56 public studies of 4,202 samples, with default settings and the hallmark sets.", _real, REAL),
     "real10": Shape("those, and nine random rotations of each: 560 studies.", _ten_times_real, REAL),
-    "tiny": Shape("2,000 simulated studies of about 9 samples and 4,000 genes.", _many_tiny_studies, SIMULATED),
+    "tiny": Shape("2,000 simulated studies of about 16 samples and 4,000 genes.", _many_tiny_studies, SIMULATED),
     "huge": Shape("24 such studies of the usual size, but for one of 11,000 samples.", _one_huge_study, SIMULATED),
     "gaps": Shape("48 of the usual size, with 15% of their values missing.", _many_gaps, SIMULATED),
 }
