@@ -79,7 +79,13 @@ def test_chance_edges_equal_the_mean_over_real_relabellings(strata, monkeypatch)
     assert np.mean(counts) > 50
     found = relabelled_edges(load, criteria, 300, generator)
     assert found.counts.sum() == pytest.approx(np.mean(counts), rel=0.12)
-    assert found.true_edges == pytest.approx(sum(len(batch.a_e) for batch in find_edges(load, criteria)), rel=0.5)
+
+    # One sample of pairs holds about seven true edges, so it takes forty to bring the error down to 6%.
+    true_edges = sum(len(batch.a_e) for batch in find_edges(load, criteria))
+    estimates = [relabelled_edges(load, criteria, 1, generator).true_edges for _ in range(40)]
+    assert np.mean(estimates) == pytest.approx(true_edges, rel=0.2)
+    monkeypatch.setattr(chance, "PAIRS_PER_TILE", 250**2)
+    assert relabelled_edges(load, criteria, 1, generator).true_edges == true_edges
 
 
 def test_q_values_rise_with_p_and_are_never_zero():
