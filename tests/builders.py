@@ -1,6 +1,9 @@
 """Small studies and lakes for tests."""
 
 import json
+import re
+import zlib
+from base64 import b64decode
 from pathlib import Path
 
 import numpy as np
@@ -62,3 +65,9 @@ def pipeline_of_every_job(folder, lake, sheet="studies.tsv", **changes):
 
 def files_of(lake):
     return sorted(str(path) for path in Path(lake.storage.uri).rglob("*") if path.is_file())
+
+
+def page_text(path):
+    """A report page with its tables and figures, which travel packed."""
+    html = Path(path).read_text()
+    return html + "".join(str(zlib.decompress(b64decode(data))) for data in re.findall(r'text/plain">([^<]+)<', html))

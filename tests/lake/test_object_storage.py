@@ -1,9 +1,6 @@
 """A lake on S3, against moto on the loopback address."""
 
-import re
 import sys
-import zlib
-from base64 import b64decode
 from concurrent.futures import ThreadPoolExecutor
 
 import boto3
@@ -12,7 +9,7 @@ import polars
 import pytest
 
 import exprlake as xl
-from tests.builders import matrix, write
+from tests.builders import matrix, page_text, write
 from tests.servers import LOOPBACK, free_port, serving
 
 SECRET = "not-a-real-secret-4711"
@@ -59,8 +56,7 @@ def test_ingest_a_job_export_and_vacuum(bucket, tmp_path, cli):
     assert exported == (tmp_path / "lake-effects.tsv").read_bytes()
     assert len(polars.read_delta("s3://compendium/lake/differential_effects")) == 40
     assert sum(x.key.endswith(".parquet") for x in bucket.objects.filter(Prefix="lake/differential_effects/")) == 1
-    pages = "".join(path.read_text() for path in (tmp_path / "report").glob("*.html"))
-    pages += "".join(str(zlib.decompress(b64decode(data))) for data in re.findall(r'text/plain">([^<]+)<', pages))
+    pages = "".join(page_text(path) for path in (tmp_path / "report").glob("*.html"))
     assert '"G39"' in pages  # a table's cell, so the packed data are among what is searched
     assert SECRET not in said + pages + xl.Lake("s3://compendium/lake").frame("runs").to_csv()
 

@@ -13,7 +13,7 @@ from playwright.sync_api import expect, sync_playwright
 
 import exprlake as xl
 from exprlake.analyses import jobs
-from tests.builders import fill, matrix, write
+from tests.builders import fill, matrix, page_text, write
 
 TRICKY = ["<b>lung</b>", "=1+1", "</script><img src=x onerror=alert(1)>"]
 
@@ -215,6 +215,17 @@ def test_the_overview_and_the_methods_describe_this_lake(page, lake, tmp_path):
     expect(quality.locator("td")).to_have_text(["a", "tpm", "given", "4", "1", "4", "4", "2.50", "a", "S0", "degraded"])
     page.get_by_role("link", name="Methods").click()
     expect(page.locator("main p")).to_have_text(re.compile(r"4 samples from 1 study .*\d\. TPM [^.]* adding 1\.$"))
+
+
+def test_results_that_are_out_of_date_say_so(lake, tmp_path):
+    lake.ingest(write(tmp_path / "A.tsv", matrix(200, 8)))
+    xl.duplicates(lake)
+    pages = [tmp_path / "site" / f"{name}.html" for name in ("index", "duplicates", "methods")]
+    lake.report(tmp_path / "site")
+    assert not any("1 study added (B)" in page_text(page) for page in pages)
+    lake.ingest(write(tmp_path / "B.tsv", matrix(200, 8, seed=1)))
+    lake.report(tmp_path / "site")
+    assert all("1 study added (B)" in page_text(page) for page in pages)
 
 
 def test_a_report_replaces_only_its_own_files(demo_lake, tmp_path):

@@ -65,6 +65,8 @@ def _differences(then: dict[str, str], now: dict[str, str]) -> list[str]:
         return sorted(key.partition(":")[2] for key in keys if key.startswith(f"{kind}:"))
 
     changed = {key for key in then.keys() & now.keys() if then[key] != now[key]}
+    if "method" in changed:
+        changed.discard("settings")  # a new method may bring new settings
     reasons = [reason for key, reason in _OF_THE_RUN.items() if key in changed]
     for word, keys in (("added", now.keys() - then.keys()), ("gone", then.keys() - now.keys())):
         if studies := names("values", keys):

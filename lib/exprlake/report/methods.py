@@ -8,7 +8,6 @@ from exprlake.compendium.tables import INGESTED
 from exprlake.errors import counted
 from exprlake.lake.snapshot import Snapshot
 from exprlake.report.render import Entry
-from exprlake.version import __version__
 
 _CONVERSIONS = {
     "linear": "Array intensities were floored at 10 and converted to log2.",
@@ -25,17 +24,22 @@ _NORMALISATIONS = {
 
 
 def methods_page(snapshot: Snapshot, entries: list[Entry]) -> Page:
-    analyses = [Section(entry.title, [_analysis(entry.result)]) for entry in entries]
+    analyses = [Section(entry.title, [*_caution(entry), _analysis(entry.result)]) for entry in entries]
     return Page("Methods", [Section("Data", [_data(snapshot)]), *analyses], key="methods")
+
+
+def _caution(entry: Entry) -> list[str]:
+    return [f"Run this analysis again before you cite it: {entry.staleness}."] if entry.staleness else []
 
 
 def _data(snapshot: Snapshot) -> str:
     """Only what was done to this lake's studies."""
     studies = studies_of(snapshot).values()
     samples, scales = sum(len(study.samples) for study in studies), {study.scale for study in studies}
+    versions = dict.fromkeys(run.package_version for run in snapshot.runs)
     sentences = [
         f"A compendium of {counted(samples, 'sample')} from {counted(len(studies), 'study', 'studies')} was analysed "
-        f"with exprlake {__version__}.",
+        f"with exprlake {' and '.join(versions)}.",
         *(text for scale, text in _CONVERSIONS.items() if scale in scales),
     ]
     if used := set(snapshot.read(QUALITY, columns=["normalization"]).column(0).to_pylist()):

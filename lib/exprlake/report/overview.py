@@ -22,8 +22,11 @@ def overview_page(snapshot: Snapshot, entries: list[Entry]) -> Page:
     )
     derived = stored[stored["matrix"] != INGESTED].groupby("matrix")["samples"].agg(studies="size", samples="sum")
     analyses = pd.DataFrame(
-        [(entry.title, entry.result.job.question, entry.result.run.run) for entry in entries],
-        columns=["analysis", "question", "run"],
+        [
+            (each.title, each.result.job.question, each.result.run.run, each.staleness or "up to date")
+            for each in entries
+        ],
+        columns=["analysis", "question", "run", "state"],
     )
     sections: dict[str, Blocks] = {
         "Studies": [*_studies(studies, samples), Grid(derived.reset_index(), "Harmonised matrices.")],

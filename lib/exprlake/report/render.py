@@ -11,6 +11,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from exprlake.analyses.inputs import why_stale
 from exprlake.analyses.pages import Chart, Grid, Page
 from exprlake.analyses.result import Result
 from exprlake.lake.schema import Table
@@ -36,6 +37,11 @@ class Entry:
     def stem(self) -> str:
         job, name = self.result.job, self.result.name
         return job.name if name == "default" else f"{job.name}.{_slug(name)}"
+
+    @cached_property
+    def staleness(self) -> str:
+        """Why the job would run again, or "" if its results hold."""
+        return "; ".join(why_stale(self.result.job, self.result.snapshot, self.result.settings))
 
     def file(self, key: str = "") -> str:
         return f"{self.stem}_{_slug(key)}.html" if key else f"{self.stem}.html"

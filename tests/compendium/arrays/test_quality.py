@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from tests import chips
-from tests.builders import stored
+from tests.builders import page_text, stored
 from tests.chips import binary_cel, folder_of_arrays, put, scan
 from tests.compendium.arrays.helpers import dim, quality
 
@@ -21,7 +21,7 @@ def test_a_poor_array_stays_out_until_a_sheet_or_a_limit_says_otherwise(tmp_path
     assert list(quality(lake)["flags"]["bright"]) == ["background"]
 
     lake.report(tmp_path / "site")
-    page = (tmp_path / "site/quality.html").read_text()
+    page = page_text(tmp_path / "site/quality.html")
     assert "poor quality: " in page and "Median NUSE" in page and "Median GNUSE" not in page
 
     lake.ingest(samples=sheet.assign(exclude=["no", "mislabelled"]))
