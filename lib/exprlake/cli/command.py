@@ -79,6 +79,7 @@ def _of_query(query: Query) -> Command:
         answer = query.answer(lake, settings)
         if output:
             write_table(absolute(output), [pa.Table.from_pandas(answer, preserve_index=False)])
+            print(f"Wrote {output}")
         else:
             print(_preview(answer))
 

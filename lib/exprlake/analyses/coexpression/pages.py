@@ -116,7 +116,7 @@ def methods(result: Result) -> str:
     strata = f", stratified by {settings.tissue_column}," if settings.stratify else ""
     return (
         f"In each dataset of at least {settings.min_samples} samples, the {_CORRELATIONS[settings.correlation]} "
-        f"correlation{bent} of every gene pair was standardised on Fisher's scale. A pair measured in "
+        f"correlation{bent} of every gene pair was standardised on Fisher's scale. A pair measured in at least "
         f"{facts['min_cases']} case and {facts['min_controls']} other datasets was an edge if its root mean square "
         f"over the case datasets reached {settings.min_rms:g} and a two-sided rank-sum test{strata} of its "
         f"{ranked} correlations between the sides gave p <= {settings.max_p:g}. "

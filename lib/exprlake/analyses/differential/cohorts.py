@@ -77,7 +77,9 @@ def _primary_tissue(context: Context[DifferentialSettings], samples: pd.DataFram
     skipped = [material.lower() for material in context.settings.skip_materials]
     if "material" in samples and context.settings.contrast != "material":
         unwanted = samples["material"].isin(skipped)
-        samples = context.drop(samples, unwanted, f"of {few(sorted(set(samples['material'][unwanted])))}")
+        samples = context.drop(
+            samples, unwanted, f"whose material is {few(sorted(set(samples['material'][unwanted])))}"
+        )
     if "treated" in skipped and "treated" in samples and context.settings.contrast != "treated":
         untreated = samples["treated"].astype(object).map(label_text).str.lower().isin(_UNTREATED)
         treated = samples["treated"].notna() & ~untreated

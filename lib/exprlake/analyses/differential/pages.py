@@ -70,7 +70,8 @@ def methods(result: Result) -> str:
     settings, facts = result.settings, result.facts
     freedom = "Satterthwaite's" if settings.df == "satterthwaite" else "residual"
     permutation = f" and by {facts['draws']:,} {facts['test']}" if "test" in facts else ""
-    caution = ", if a t test that counts only replicates bore them out" * (settings.call_by == "model")
+    caution = ", if a cautious t test, which counts only the groups that replicate the effect, agreed"
+    caution *= settings.call_by == "model"
     return (
         f"For each {facts['level']}, the linear mixed model {facts['formula']} was fitted by REML to log2 expression, "
         f"in tissues with at least {settings.min_group} samples on each side. The effect of {facts['contrast']} was "

@@ -3,6 +3,7 @@
 from exprlake.analyses.duplicates import figures
 from exprlake.analyses.pages import Blocks, Chart, Grid, Page, sections_of
 from exprlake.analyses.result import Result
+from exprlake.stats.duplicates import LEAST_RIVAL
 
 
 def pages(result: Result) -> list[Page]:
@@ -27,5 +28,6 @@ def methods(result: Result) -> str:
     return (
         f"Samples were compared on {result.facts['genes']:,} genes, centred within each study. Pairs were flagged as "
         f"possible duplicates if their values were identical, if they correlated at {settings.min_correlation:g} or "
-        f"more, or if their Fisher z exceeded that of every rival pair from their two studies by {settings.min_lead:g}."
+        f"more, or if their Fisher z exceeded by {settings.min_lead:g} that of every rival pair from their two studies "
+        f"and that of a correlation of {LEAST_RIVAL:g}."
     )

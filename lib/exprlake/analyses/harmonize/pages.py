@@ -43,7 +43,7 @@ def methods(result: Result) -> str:
         sentences.append(f"The studies of each population were then harmonised by {METHODS[settings.method]}.")
     if settings.method == "xpn":
         sentences.append(
-            "The first were merged one at a time, and any others then rebuilt on their model, "
+            "The largest five or so were merged one at a time, and any others then rebuilt on their model, "
             f"with up to {settings.gene_clusters} gene clusters and "
             f"{settings.sample_clusters} sample clusters, averaging {settings.repeats} random clusterings."
         )

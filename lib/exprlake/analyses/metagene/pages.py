@@ -57,7 +57,8 @@ def _survival(result: Result) -> Blocks:
     table = Grid(shown, "The primary model in each cohort. Random p compares it with random signatures.", "cohort")
     if not (survival["status"] == "ok").any():
         return [table]
-    caption = f"Highest score against lowest, {ADJUSTMENT[result.settings.model]}. Grey is no independent test."
+    caption = f"Highest score against lowest, {ADJUSTMENT[result.settings.model]}."
+    caption += " Grey is no independent test." * bool(survival["overlap"].notna().any())
     return [
         Chart(figures.hazard_ratios(result), caption),
         Chart(figures.kaplan_meier(result), f"The cohort with the most events, independent if any is. {_CURVES}"),
@@ -140,7 +141,8 @@ def methods(result: Result) -> str:
         f"{counted(len(facts['types']), 'type')}"
     )
     text = (
-        f"In each cohort, genes were linked to the seeds ({few(facts['seeds'], 200)}) by Spearman correlation at a "
+        f"In each of {counted(result.frame('samples')['cohort'].nunique(), 'cohort')}, "
+        f"genes were linked to the seeds ({few(facts['seeds'], 200)}) by Spearman correlation at a "
         f"family-wise level of {settings.alpha:g}, and ranked by their mean link (direction: {settings.direction}). "
         f"Hubs were called against {settings.seed_sets:,} random seed sets. Ranks were averaged over "
         f"{settings.bootstraps:,} bootstrap resamples, combined within tumour types by {weights[settings.weights]}, "
@@ -152,5 +154,6 @@ def methods(result: Result) -> str:
     return (
         f"{text} It was tested in Cox models with {settings.ties.capitalize()}'s rule for ties, "
         f"{ADJUSTMENT[settings.model]}, compared with {settings.random_sets:,} random signatures, and pooled by "
-        "DerSimonian and Laird's method."
+        "DerSimonian and Laird's method. Cohorts were compared by their values for shared specimens. Those that "
+        "overlapped the derivation were not counted as independent, and a patient of two cohorts was pooled once."
     )

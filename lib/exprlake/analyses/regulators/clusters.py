@@ -125,7 +125,8 @@ def _first_run(work: Work, tasks: _Tasks) -> list[Cluster]:
     for done in range(0, most, per_stage):
         until = min(done + per_stage, most)
         left = f", at most {(time.monotonic() - started) * (most / done - 1):.0f} s left" if done else ""
-        label = f"Shaving clusters {done + 1} to {until} of at most {most}{left}"
+        which = f"cluster {until}" if until == done + 1 else f"clusters {done + 1} to {until}"
+        label = f"Shaving {which} of at most {most}{left}"
         shuffled = (
             np.array(undealt(work.context.map(partial(tasks.shuffles, found), shares, label))) if sharing else None
         )
