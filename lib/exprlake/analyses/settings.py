@@ -13,6 +13,8 @@ Label = Annotated[str, AfterValidator(str.lower)]
 Labels = Annotated[Words, AfterValidator(lambda names: [name.lower() for name in names])]
 NOT_PRIMARY = ["cell line", "metastasis", "treated", "xenograft"]
 """Values of ``material``."""
+MIN_CORRELATION, MIN_LEAD = 0.95, 0.3
+"""The default rule by which two samples are one specimen: see ``stats.duplicates.find_twins``."""
 Given = TypeVar("Given", bound=Settings)
 
 

@@ -2,13 +2,13 @@
 
 from pydantic import Field
 
-from exprlake.analyses.settings import AnalysisSettings, Labels
+from exprlake.analyses.settings import MIN_CORRELATION, MIN_LEAD, AnalysisSettings, Labels
 
 
 class DuplicatesSettings(AnalysisSettings):
-    min_correlation: float = Field(0.95, gt=0, le=1)
+    min_correlation: float = Field(MIN_CORRELATION, gt=0, le=1)
     """Pairs that correlate this well, once genes are centred within study, are near copies."""
-    min_lead: float = Field(0.3, gt=0)
+    min_lead: float = Field(MIN_LEAD, gt=0)
     """A pair from two studies stands out if its Fisher z beats that of every rival pair by this much."""
     max_genes: int = Field(8000, ge=100)
     """Compare on at most this many genes, the most widely measured."""

@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 
 from exprlake.analyses.context import Context
+from exprlake.analyses.settings import MIN_CORRELATION, MIN_LEAD
 from exprlake.compendium.align import Aligned
 from exprlake.compendium.reader import Reader
 from exprlake.stats.centring import centre
 from exprlake.stats.duplicates import LEAST_SHARED_GENES, Gapped, find_twins, shared_correlations
 
-MIN_CORRELATION, MIN_LEAD = 0.95, 0.3
 SURE_ALONE = 0.8
 """Among millions of pairs a few stand out by chance, so two cohorts' only pair must correlate this well."""
 GENES_PER_LIST = 1000
