@@ -1,6 +1,6 @@
 """Every job with the demo's settings, on simulated compendia of 2,000 genes: 24 studies (1,900 samples), and ten
 times as many in the same tissues. The "peer" is exprlake itself. These are wall times, with Spark already started and
-kernels compiled. Jobs that the demo confines to a few studies take all tumours here. The refresh adds one study to
+kernels compiled. `harmonize` takes every study here, and `metagene` three tissues. The refresh adds one study to
 the larger lake.
 """
 
