@@ -52,7 +52,7 @@ def settings_page() -> str:
 def tables_page() -> str:
     modules = pkgutil.walk_packages(exprlake.compendium.__path__, "exprlake.compendium.")
     declared = [importlib.import_module(module.name).TABLES for module in modules if module.name.endswith(".tables")]
-    tables: list[Table] = [RUNS, *(t for group in (*declared, *(j.tables for j in jobs().values())) for t in group)]
+    tables: list[Table] = [RUNS, *(t for group in (*declared, *(j.all_tables for j in jobs().values())) for t in group)]
     parts = [TABLES]
     for table in tables:
         cells = [[f"`{column.name}`", f"`{column.type}`", column.description] for column in table.columns]

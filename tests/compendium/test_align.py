@@ -37,7 +37,7 @@ def test_a_method_without_gaps_keeps_most_features_and_names_the_study_left_out(
     assert list(aligned.studies) == ["a", "c"]
     aligned = align(ragged[0], select_samples(ragged[0]), shared=0.75, covered=0.9)
     assert (list(aligned.studies), len(aligned.features)) == (["a", "b", "c"], 2710)
-    assert aligned.notes == ["Left out 1 study with too few of the shared features: d."]
+    assert aligned.left_out == {"d": "with too few of the shared features"}
 
 
 def test_numbered_probes_of_unrelated_chips_are_not_the_same_probes(lake, tmp_path):

@@ -1,22 +1,26 @@
 """What a job is given to work with, and what it hands back."""
 
+import math
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Generic, TypeVar
 
 import pandas as pd
 
 from exprlake.analyses.settings import AnalysisSettings
 from exprlake.cluster.executors import Answer, Task
+from exprlake.cluster.planner import Size
 from exprlake.compendium.align import Aligned, Level, align
+from exprlake.compendium.contrast import Contrast
 from exprlake.compendium.genes import GeneNames, gene_names, match_sets
 from exprlake.compendium.handle import Handle
-from exprlake.compendium.selection import select_samples
+from exprlake.compendium.selection import Selection
 from exprlake.compendium.store import Stored
 from exprlake.compendium.studies import Study, studies_of
+from exprlake.compendium.summaries import SummaryCache
 from exprlake.compendium.tables import GENES
-from exprlake.errors import InputError, counted, few
 from exprlake.formats.detect import name_of
 from exprlake.formats.gene_sets import read_gene_sets
 from exprlake.lake.schema import Table
@@ -49,11 +53,38 @@ class Context(Generic[S]):
     snapshot: Snapshot
     settings: S
     writer: Writer
+    owner: str | None = None
+    """The analysis that is running, or None for a query, which stores nothing."""
     notes: list[str] = field(default_factory=list)
     """What the run dropped, mapped or inferred, with counts."""
 
-    def map(self, function: Callable[[Task], Answer], tasks: Sequence[Task], label: str) -> list[Answer]:
-        return self.lake.executors.map(function, tasks, label)
+    @cached_property
+    def selection(self) -> Selection:
+        """The record of each sample's role. Name roles by its ``assign``; it becomes the table ``<job>_roles``."""
+        return Selection(self.snapshot, self.settings.matrix, self.notes)
+
+    @cached_property
+    def cache(self) -> SummaryCache:
+        """The study summaries. See its ``summarise``."""
+        writer = self.writer if self.owner else None
+        return SummaryCache(self.snapshot, self.lake.executors, writer, self.owner or "")
+
+    def map(
+        self, function: Callable[[Task], Answer], tasks: Sequence[Task], label: str, size: Size = math.inf
+    ) -> list[Answer]:
+        """Run a stage. See ``Executors.map``."""
+        return self.lake.executors.map(function, tasks, label, size)
+
+    def reduce(
+        self,
+        function: Callable[[Task], Answer],
+        tasks: Sequence[Task],
+        combine: Callable[[Answer, Answer], Answer],
+        label: str,
+        size: Size = math.inf,
+    ) -> Answer:
+        """Run a stage whose answers are merged on executors. See ``Executors.reduce``."""
+        return self.lake.executors.reduce(function, tasks, combine, label, size)
 
     @property
     def studies(self) -> dict[str, Study]:
@@ -63,35 +94,54 @@ class Context(Generic[S]):
     def gene_names(self) -> GeneNames:
         return gene_names(self.snapshot.storage, tuple(self.snapshot.files(GENES.name)))
 
-    def select(self, where: str | None, without_scales: Collection[str] = ()) -> pd.DataFrame:
-        """The samples that meet ``where``, less excluded ones and studies on a scale that the job cannot use."""
-        samples = select_samples(self.snapshot, where, self.settings.matrix)
-        if "exclude" in samples:
-            samples = self.drop(samples, samples["exclude"].notna(), "marked in the exclude column")
-        studies = self.studies
-        unfit = [name for name in samples["study"].unique() if studies[name].scale in without_scales]
-        scales = " or ".join(sorted({studies[name].scale for name in unfit}))
-        return self.drop(samples, samples["study"].isin(unfit), f"on a {scales} scale ({few(unfit, 30)})")
+    def select(
+        self, where: str | None, without_scales: Collection[str] = (), needs: Collection[str] = ()
+    ) -> pd.DataFrame:
+        """The samples that meet ``where``, by the rules that every job shares, with each specimen once.
+
+        ``without_scales`` are scales that the job cannot use. ``needs`` are labels that a sample must have, so
+        that the copy of a repeated specimen which is kept has them.
+        """
+        samples = self._eligible(where, without_scales, needs)
+        return self._each_specimen_once(self.selection.labelled(samples, needs))
+
+    def select_sides(
+        self,
+        where: str | None,
+        column: str,
+        case: str | None = None,
+        control: str | None = None,
+        without_scales: Collection[str] = (),
+    ) -> tuple[pd.DataFrame, Contrast]:
+        """As ``select``, for a comparison: the samples on either side, each with its side as its role."""
+        samples = self._eligible(where, without_scales, [column])
+        contrast = Contrast.resolve(samples, column, case, control)
+        samples = self._each_specimen_once(contrast.compared(self.selection, samples))
+        self.selection.assign(samples, contrast.side_of(samples))
+        return samples, contrast
+
+    def _eligible(self, where: str | None, without_scales: Collection[str], compared: Collection[str]) -> pd.DataFrame:
+        samples = self.selection.matching(where, self.settings.discovered)
+        samples = self.selection.without_scales(samples, without_scales)
+        return self.selection.primary_tissue(samples, self.settings.skip_materials, where, compared)
+
+    def _each_specimen_once(self, samples: pd.DataFrame) -> pd.DataFrame:
+        return samples
 
     def drop(self, samples: pd.DataFrame, unwanted: pd.Series, reason: str) -> pd.DataFrame:
-        """Leave samples out and say so. Leaving none is an error."""
-        unwanted = unwanted.fillna(False).astype(bool)
-        if unwanted.all():
-            raise InputError(f"The selection is empty after leaving out {counted(len(samples), 'sample')} {reason}.")
-        if unwanted.any():
-            self.notes.append(f"Left out {counted(int(unwanted.sum()), 'sample')} {reason}.")
-        return samples[~unwanted].reset_index(drop=True)
+        """Leave samples out and say why. See ``Selection.drop``."""
+        return self.selection.drop(samples, unwanted, reason)
 
     def drop_studies(self, samples: pd.DataFrame, unwanted: pd.Series, reason: str) -> pd.DataFrame:
         """As ``drop``, naming the studies that go."""
-        return self.drop(samples, unwanted, f"of studies {reason} ({few(samples['study'][unwanted].unique(), 30)})")
+        return self.selection.drop_studies(samples, unwanted, reason)
 
     def align(
         self, samples: pd.DataFrame, level: Level = "auto", shared: float | None = None, covered: float = 1.0
     ) -> Aligned:
         """See ``compendium.align``. Go on with the result's ``samples``, as it may leave studies out."""
         aligned = align(self.snapshot, samples, self.settings.matrix, level, shared, covered)
-        self.notes += aligned.notes
+        self.selection.drop_unaligned(samples, aligned.left_out)
         return aligned
 
     def gene_sets(self, paths: Sequence[str], universe: Sequence[str]) -> GeneSets:
@@ -105,7 +155,7 @@ class Context(Generic[S]):
 
 
 @contextmanager
-def asking(lake: Handle, settings: S) -> Iterator[Context[S]]:
+def query_context(lake: Handle, settings: S) -> Iterator[Context[S]]:
     """A query's context: it writes nothing, and its notes go to the log."""
     context = Context(lake, lake.snapshot(), settings, Writer(lake.storage, "unused"))
     yield context

@@ -4,7 +4,7 @@ from functools import lru_cache
 
 from exprlake.analyses.job import Job
 from exprlake.analyses.settings import AnalysisSettings
-from exprlake.compendium.conditions import filter_rows
+from exprlake.compendium.conditions import filter_rows, sample_labels
 from exprlake.compendium.studies import fingerprint, studies_of
 from exprlake.compendium.tables import GENES, SAMPLES, STUDIES
 from exprlake.errors import InputError, counted, few
@@ -23,7 +23,8 @@ def input_fingerprints(job: Job, snapshot: Snapshot, settings: AnalysisSettings)
 def _study_fingerprints(snapshot: Snapshot, settings: AnalysisSettings) -> dict[str, str]:
     inputs, studies = {}, studies_of(snapshot, settings.matrix)
     for where in settings.selections():
-        selected = set(filter_rows(snapshot.read(SAMPLES), where)["study"].to_pylist()) if where else studies
+        labels = sample_labels(snapshot, settings.discovered) if where else None
+        selected = set(filter_rows(labels, where)["study"].to_pylist()) if labels else studies
         for name, study in studies.items():
             if name in selected:
                 inputs[f"values:{name}"] = _of_pair(study.values_fingerprint, study.scale)
@@ -36,7 +37,8 @@ def _other_fingerprints(job: Job, snapshot: Snapshot, settings: AnalysisSettings
     inputs = {"method": str(job.version), "settings": fingerprint(settings.model_dump())}
     inputs |= {f"file:{path}": file_fingerprint(path) for path in settings.input_files()}
     inputs["genes"] = fingerprint([file.name for file in snapshot.files(GENES.name)])
-    for key in settings.upstream():
+    discovered = [("discover", settings.discovered)] if settings.discovered else []
+    for key in [*settings.upstream(), *discovered]:
         inputs[f"result:{'/'.join(key)}"] = str(snapshot.analyses[key].run) if key in snapshot.analyses else ""
     return inputs
 

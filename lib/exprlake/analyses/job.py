@@ -21,6 +21,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 from exprlake.analyses.settings import AnalysisSettings
+from exprlake.compendium.tables import SAMPLE, STUDY
 from exprlake.lake.schema import Column, Table
 from exprlake.settings import Settings
 
@@ -86,6 +87,22 @@ class Job:
     findings: tuple[Finding, ...] = ()
     demo: Mapping[str, Any] = field(default_factory=dict, hash=False)
     """The settings that ``exprlake demo`` runs it with. Paths start from the simulated data's folder."""
+
+    @property
+    def roles(self) -> Table:
+        """The table in which every run records its selection."""
+        return result_table(
+            f"{self.name}_roles",
+            "Each sample that met the run's condition, with its role or the reason why it was left out.",
+            STUDY,
+            SAMPLE,
+            Column("role", "string", "What the run used the sample as; null if it was left out."),
+            Column("reason", "string", "Why the sample was left out; null if it was used."),
+        )
+
+    @property
+    def all_tables(self) -> tuple[Table, ...]:
+        return (*self.tables, self.roles)
 
     def module(self, part: str) -> ModuleType:
         return importlib.import_module(f"exprlake.analyses.{self.name}.{part}")

@@ -30,7 +30,7 @@ class Result:
         self.job, self.lake, self.snapshot, self.name = job, lake, snapshot, name
         self.run = snapshot.analyses[job.name, name]
         self.summary, self.notes, self.facts = self.run.summary, self.run.notes, self.run.facts
-        self._tables = {table.name.removeprefix(f"{job.name}_"): table for table in job.tables}
+        self._tables = {table.name.removeprefix(f"{job.name}_"): table for table in job.all_tables}
         self._frames: dict[str, pd.DataFrame] = {}
 
     @cached_property

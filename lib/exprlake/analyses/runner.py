@@ -24,15 +24,16 @@ def run_job(job: Job, lake: Handle, settings: AnalysisSettings, force: bool = Fa
         update_heads(snapshot)
         return Result(job, lake, snapshot, name)
 
-    lake.executors.warm_up()
     with transaction(lake.storage) as opened:
         if opened.snapshot.number != snapshot.number:  # only the transaction's own state is safe from vacuum
             snapshot, inputs = opened.snapshot, input_fingerprints(job, opened.snapshot, settings)
-        context = Context(lake, snapshot, settings, opened.writer)
+        context = Context(lake, snapshot, settings, opened.writer, owner=f"{job.name} {name}")
         outcome = job.module("run").run(context)
-        files: Changes = {}
-        for table in job.tables:
-            rows = outcome.tables.get(table, {})
+        roles = context.selection.roles()
+        tables = {**outcome.tables, job.roles: roles}
+        files = context.cache.changes()
+        for table in job.all_tables:
+            rows = tables.get(table, {})
             files[table.name] = {
                 name: rows if isinstance(rows, list) and rows else [opened.writer.write(table, rows, analysis=name)]
             }
@@ -44,6 +45,8 @@ def run_job(job: Job, lake: Handle, settings: AnalysisSettings, force: bool = Fa
             return files | catalog_changes(latest, opened.writer, outcome.matrix, removed=replaced)
 
         notes = list(dict.fromkeys(context.notes))
-        facts = outcome.facts | {"read_at_run": snapshot.number}
+        used = roles[roles["role"].notna()]
+        counts = {"samples_used": len(used), "studies_used": used["study"].nunique()}
+        facts = outcome.facts | counts | {"read_at_run": snapshot.number}
         run = Run(job.name, name, settings.model_dump(), inputs, outcome.summary, notes, facts)
         return Result(job, lake, opened.publish(run, changes), name)

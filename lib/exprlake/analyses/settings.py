@@ -25,6 +25,13 @@ class AnalysisSettings(Settings):
     """Which analysis this is. A new run replaces the results of the same name."""
     matrix: str = INGESTED
     """A harmonised matrix to use in place of the ingested one."""
+    skip_materials: Words = NOT_PRIMARY
+    """Samples with one of these in `material` are left out; with `treated`, so are those marked as treated.
+    They stay if `where` or the contrast names that column, or if nothing else is selected. `none` keeps them all."""
+    keep_repeats: bool = False
+    """Count a specimen as often as the lake holds it, and not once."""
+    discovered: str | None = None
+    """The name of a `discover` analysis, whose calls stand in for the label `subtype`."""
     seed: int = Field(0, ge=0)
     """The seed of every random draw."""
     preset: Literal["paper"] | None = None
@@ -41,6 +48,17 @@ class AnalysisSettings(Settings):
     def derived_matrix(self) -> str | None:
         """The matrix that the job writes, if any."""
         return None
+
+
+class ContrastSettings(AnalysisSettings):
+    """For a job that compares two sides. See ``compendium.contrast``."""
+
+    contrast: Label = "disease"
+    """The column that tells the two sides apart."""
+    case: str | None = None
+    """The level whose difference from `control` is reported. For `disease` it is `cancer`."""
+    control: str | None = None
+    """The reference level, or `rest` for all other levels. It is `normal` for `disease`, and otherwise `rest`."""
 
 
 class OneSubtypeSettings(AnalysisSettings):

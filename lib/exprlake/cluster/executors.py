@@ -1,18 +1,17 @@
-"""The one seam between the jobs and Spark: a function mapped over tasks."""
+"""The one seam between the jobs and Spark: a stage, which maps a function over tasks."""
 
+import math
 import os
 import threading
-import time
-from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, wait
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
-import cloudpickle
-
+from exprlake.cluster import planner
+from exprlake.cluster.planner import Size
 from exprlake.cluster.session import local_cores, provided_session, start_session
-from exprlake.cluster.tasks import Failure, run_on_spark, run_task, warm_up_workers
+from exprlake.cluster.tasks import Combine, Failure, combine_in_order, run_on_spark, run_task, warm_up_workers
 from exprlake.progress import progress
 
 if TYPE_CHECKING:
@@ -21,27 +20,29 @@ if TYPE_CHECKING:
 Task = TypeVar("Task")
 Answer = TypeVar("Answer")
 NO_SPARK = "none"
-STAGE_SECONDS = 0.2
-"""About what a Spark stage costs, however little it does."""
 _one_start = threading.Lock()
 
 
 class Executors:
-    """Spark starts when first needed. With ``master="none"`` tasks run in this process, with no JVM."""
+    """Where tasks run.
+
+    A session or master that the user chose gets every stage, and ``master="none"`` runs them all in this process
+    with no JVM. Otherwise the embedded Spark gets each stage of several tasks that passes over ``planner.SIZEABLE``
+    values or more, and starts when it is first needed.
+    """
 
     def __init__(self, spark: "SparkSession | None" = None, master: str | None = None) -> None:
         self._given = spark
         self._starting: Future[SparkSession] | None = None
-        self._last_stage_seconds = 0.0
         self.master = master or (None if spark else os.environ.get("EXPRLAKE_MASTER") or None)
 
     @property
     def spark(self) -> "SparkSession":
         return self._provided or self._start().result()
 
-    def warm_up(self) -> None:
-        """Start Spark in the background while the driver plans. A failure shows when Spark is first used."""
-        if self.master != NO_SPARK and not self._provided:
+    def warm_up(self, size: Size = math.inf) -> None:
+        """Start Spark in the background if a stage of this size would need it. A failure shows at first use."""
+        if self._needs_spark(size) and not self._provided:
             self._start()
 
     @property
@@ -54,60 +55,69 @@ class Executors:
         context = _context(self.spark)
         return int(context.defaultParallelism) if context else 4 * local_cores()
 
-    def map(self, function: Callable[[Task], Answer], tasks: Sequence[Task], label: str) -> list[Answer]:
-        """``[function(task) for task in tasks]``, each on one thread, with progress shown as ``label``.
+    def map(
+        self, function: Callable[[Task], Answer], tasks: Sequence[Task], label: str, size: Size = math.inf
+    ) -> list[Answer]:
+        """``[function(task) for task in tasks]``, each on one thread.
 
-        The function and the tasks are pickled, so pass readers and plans rather than data. Put the
-        longest tasks first. An ``InputError`` in a task is raised here as it was.
+        Parameters
+        ----------
+        function
+            Pickled once for the stage, so it should hold whatever the tasks share. An ``InputError`` that it
+            raises is raised here as it was. A large answer should be written by the task, not returned.
+        tasks
+            Each is sent only to the worker that runs it. They may be tiny, as neighbours travel together.
+        label
+            Shown with the progress.
+        size
+            The values that the stage passes over, counting each resample: in all, or as a list by task.
         """
         if not tasks:
             return []
         with progress(label) as update:
-            started, waiting = time.monotonic(), deque(tasks)
+            return [_unless_failed(answer) for answer in self._answers(function, tasks, size, update)]
 
-            def tick(share_of_waiting: float = 0.0) -> None:
-                update(1 - (1 - share_of_waiting) * len(waiting) / len(tasks))
+    def reduce(
+        self,
+        function: Callable[[Task], Answer],
+        tasks: Sequence[Task],
+        combine: Callable[[Answer, Answer], Answer],
+        label: str,
+        size: Size = math.inf,
+    ) -> Answer:
+        """As ``map``, but executors merge neighbouring answers by ``combine`` until one is left.
 
-            if self.master == NO_SPARK:
-                answers = _run_here(function, waiting, tick)
-            else:
-                packed = cloudpickle.dumps(function)  # before a task here can fill its caches
-                begun = self._begin_here(function, waiting, tick) if self._is_embedded else []
-                rest = self._run_on_spark(packed, list(waiting), tick) if waiting else []
-                answers = [future.result() for future in begun] + rest
-        self._last_stage_seconds = time.monotonic() - started
-        for answer in answers:
-            if isinstance(answer, Failure):
-                raise answer.error
-        return answers
+        The order of merging depends on the number of tasks alone. There must be at least one.
+        """
+        with progress(label) as update:
+            answers = self._answers(function, tasks, size, update, combine)
+            return _unless_failed(combine_in_order(combine, answers))
 
-    def _begin_here(
-        self, function: Callable[..., Any], waiting: deque[Any], tick: Callable[[], None]
-    ) -> "list[Future[Any]]":
-        """The driver takes tasks until those left are worth a stage and Spark is up. It may well finish them."""
-        if len(waiting) > 1 and self._last_stage_seconds > 4 * STAGE_SECONDS and self._start().done():
-            return []  # one long stage tends to follow another
-        started = time.monotonic()
-        begun: list[Future[Any]] = []
-        while waiting:
-            if not begun or begun[-1].done():
-                if begun:
-                    begun[-1].result()  # a crash should stop the rest
-                begun.append(_in_background(partial(run_task, function, waiting.popleft())))
-            wait(begun[-1:], timeout=STAGE_SECONDS / 4)
-            tick()
-            spent = time.monotonic() - started
-            left = spent / len(begun) * len(waiting)
-            if spent > STAGE_SECONDS and left > 2 * STAGE_SECONDS and self._start().done():
-                break
-        return begun
-
-    def _run_on_spark(self, packed: bytes, tasks: list[Any], tick: Callable[[float], None]) -> list[Any]:
+    def _answers(
+        self,
+        function: Callable[..., Any],
+        tasks: Sequence[Any],
+        size: Size,
+        update: Callable[[float], None],
+        combine: Combine | None = None,
+    ) -> Iterator[Any]:
+        alone = len(tasks) == 1 and self._is_embedded
+        if alone or not self._needs_spark(size):
+            for done, task in enumerate(tasks, start=1):
+                yield run_task(function, task)
+                update(done / len(tasks))
+            return
         spark = self.spark
-        stage = _in_background(partial(run_on_spark, spark, packed, tasks, self.cores))
+        partitions = planner.plan_partitions(len(tasks), size, self.cores)
+        stage = _in_background(partial(run_on_spark, spark, function, tasks, partitions, combine))
         while not wait([stage], timeout=0.5).done:
-            tick(_share_done(spark))
-        return stage.result()
+            update(_share_done(spark))
+        yield from stage.result()
+
+    def _needs_spark(self, size: Size) -> bool:
+        if self._is_embedded:
+            return planner.total_of(size) >= planner.SIZEABLE
+        return self.master != NO_SPARK
 
     @property
     def _is_embedded(self) -> bool:
@@ -130,12 +140,10 @@ class Executors:
         return self._starting
 
 
-def _run_here(function: Callable[..., Any], waiting: deque[Any], tick: Callable[[], None]) -> list[Any]:
-    answers = []
-    while waiting:
-        answers.append(run_task(function, waiting.popleft()))
-        tick()
-    return answers
+def _unless_failed(answer: Answer | Failure) -> Answer:
+    if isinstance(answer, Failure):
+        raise answer.error
+    return answer
 
 
 def _in_background(work: Callable[[], Any]) -> "Future[Any]":

@@ -1,6 +1,7 @@
 """Putting studies with different features on one common index."""
 
 import itertools
+import math
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -14,13 +15,48 @@ import pyarrow.compute as pc
 
 from exprlake.compendium.blocks import samples_in
 from exprlake.compendium.reader import Reader, files_and_rows
-from exprlake.compendium.studies import Study, studies_of
+from exprlake.compendium.studies import Study, fingerprint, studies_of
 from exprlake.compendium.tables import EXPRESSION, FEATURES, GENE_EXPRESSION, GENE_MAPS, INGESTED
-from exprlake.errors import InputError, counted, few
+from exprlake.errors import InputError, few
 from exprlake.lake.snapshot import Snapshot
 from exprlake.lake.storage import DataFile, Storage
 
 Level = Literal["auto", "probe", "gene"]
+
+
+@dataclass(frozen=True, eq=False)
+class StudyView:
+    """Some samples of one study, on the study's own features. It is small enough to be a task.
+
+    What is computed from a view depends on no other study, so it can be cached under ``fingerprint``.
+    """
+
+    study: str
+    key: tuple
+    """The labels by which the view was cut, after the study."""
+    rows: np.ndarray
+    """Its rows of the alignment's ``samples``."""
+    reader: Reader
+    """Those samples by every feature of the study's own list."""
+    feature_list: str
+    """That list's name in ``features``. Studies of one platform share it."""
+    positions: np.ndarray
+    """For each feature of the alignment, its column in ``reader``, or -1."""
+    source: str
+    """A hash of the study's values and gene map."""
+    fingerprint: str
+    """A hash of exactly what ``reader`` reads."""
+
+    @property
+    def size(self) -> int:
+        """How many values it has."""
+        return math.prod(self.reader.shape)
+
+    def on_common_features(self, own: np.ndarray, fill: float = np.nan) -> np.ndarray:
+        """Move an array whose last axis is the study's own features onto the alignment's, with ``fill`` in gaps."""
+        common = own.take(self.positions, axis=-1)
+        common[..., self.positions < 0] = fill
+        return common
 
 
 @dataclass(frozen=True)
@@ -34,7 +70,34 @@ class Aligned:
     level: str
     studies: dict[str, Study]
     reader: Reader
-    notes: list[str]
+    left_out: dict[str, str]
+    """The reason for each study that could not be aligned."""
+
+    def views(self, *columns: str) -> list[StudyView]:
+        """One view for each study, or for each combination of study and these labels, in order of name."""
+        sample_s = self.samples["sample"].to_numpy(object)
+        positions_by_list = list(self.reader.positions)  # views of one list then share one array
+        groups = self.samples.groupby(["study", *columns], observed=True, dropna=False).indices
+        views = []
+        for key, rows in groups.items():
+            name, *labels = key if columns else (key,)
+            study = self.studies[name]
+            by_gene = self.level == "gene"
+            feature_list = study.gene_list if by_gene else study.feature_list
+            own = self.reader.of_samples(rows)
+            views.append(
+                StudyView(
+                    study=name,
+                    key=tuple(labels),
+                    rows=np.asarray(rows),
+                    reader=own.as_stored(study.genes if by_gene else study.features),
+                    feature_list=feature_list,
+                    positions=positions_by_list[own.list_of_file[0]],
+                    source=study.content,
+                    fingerprint=fingerprint(study.content, feature_list, sample_s[rows].tolist()),
+                )
+            )
+        return views
 
     def rows_by(self, *columns: str) -> dict[tuple, np.ndarray]:
         """The rows of each combination of labels, such as ``rows_by("study")[("GSE1",)]``."""
@@ -57,12 +120,11 @@ def align(
     of studies have, and a study stays if it has ``covered`` of those. With ``covered`` under 1, gaps remain.
     """
     studies = selected = _studies_in(snapshot, samples, matrix)
-    notes: list[str] = []
+    left_out: dict[str, str] = {}
 
     def keep_only(kept: Iterable[str], reason: str) -> dict[str, Study]:
         remaining = {name: studies[name] for name in kept}
-        if left_out := [name for name in studies if name not in remaining]:
-            notes.append(f"Left out {counted(len(left_out), 'study', 'studies')} {reason}: {few(left_out, 30)}.")
+        left_out.update({name: reason for name in studies if name not in remaining})
         return remaining
 
     if level == "auto":
@@ -91,7 +153,7 @@ def align(
     samples = samples.reset_index(drop=True)
     genes = features if level == "gene" else _genes_of(snapshot, studies.values(), positions)
     reader = _reader(snapshot, samples, studies, level, list_of, positions)
-    return Aligned(samples, features, genes, level, studies, reader, notes)
+    return Aligned(samples, features, genes, level, studies, reader, left_out)
 
 
 def stored_union(snapshot: Snapshot, samples: pd.DataFrame, matrix: str = INGESTED) -> Aligned:
@@ -101,7 +163,7 @@ def stored_union(snapshot: Snapshot, samples: pd.DataFrame, matrix: str = INGEST
     features, positions = _union(snapshot, list_of.values())
     genes = _genes_of(snapshot, studies.values(), positions)
     reader = _reader(snapshot, samples, studies, "probe", list_of, positions)
-    return Aligned(samples, features, genes, "probe", studies, reader, [])
+    return Aligned(samples, features, genes, "probe", studies, reader, {})
 
 
 def _studies_in(snapshot: Snapshot, samples: pd.DataFrame, matrix: str) -> dict[str, Study]:

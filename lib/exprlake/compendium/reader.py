@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -36,6 +37,21 @@ class Reader:
     def reindexed(self, features: np.ndarray) -> Self:
         """A reader of these features, in this order. One given as -1 reads as NaN."""
         return replace(self, positions=np.where(features >= 0, self.positions[:, features], -1))
+
+    def of_samples(self, samples: Index) -> Self:
+        """A reader of these samples, in this order. It names only their files, so it is small to ship."""
+        files, file_s = np.unique(self.file_s[samples], return_inverse=True)
+        return replace(
+            self,
+            paths=[self.paths[file] for file in files],
+            list_of_file=self.list_of_file[files],
+            file_s=file_s.astype(np.int32),
+            row_s=self.row_s[samples],
+        )
+
+    def as_stored(self, features: int) -> Self:
+        """Where all files have one list of so many features: a reader of that whole list, in its own order."""
+        return replace(self, list_of_file=np.zeros(len(self.paths), int), positions=_in_order(features))
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -76,6 +92,12 @@ class Reader:
             fitting = ends[(ends > first) & (ends <= first + height)]
             tiles.append(slice(first, first := int(fitting[-1]) if len(fitting) else first + height))
         return tiles
+
+
+@lru_cache(maxsize=64)
+def _in_order(features: int) -> np.ndarray:
+    """One array for all readers of this width, so that it is pickled once."""
+    return np.arange(features, dtype=np.int32)[None]
 
 
 def files_and_rows(sizes: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:

@@ -37,11 +37,18 @@ class Study:
     values_fingerprint: str = ""
     labels_fingerprint: str = ""
     parents: list[str] = field(default_factory=list)
+    unit: str | None = None
+    organism: str | None = None
 
     @property
     def is_raw(self) -> bool:
         """Whether it was normalised here, from CEL files."""
         return self.scale_origin in ("rma", "frozen", "gcrma")
+
+    @property
+    def content(self) -> str:
+        """A hash of all that decides the values which a job reads."""
+        return fingerprint(self.values_fingerprint, self.scale, self.gene_map)
 
     @property
     def slot(self) -> str:

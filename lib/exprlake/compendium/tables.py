@@ -69,6 +69,8 @@ STUDIES = Table(
         Column("values_fingerprint", "string", "A hash of its sample names, features and values."),
         Column("labels_fingerprint", "string", "A hash of its annotations."),
         Column("parents", "array<string>", "For a derived matrix, the studies that shaped these values."),
+        Column("unit", "string", "What the source's values were, such as `estimated counts` or `TPM`, where known."),
+        Column("organism", "string", "The species' Latin name, where known."),
     ),
 )
 ANNOTATIONS = Table(
@@ -97,4 +99,18 @@ GENES = Table(
         Column("ensembl", "array<string>", "Ensembl's ids."),
     ),
 )
-TABLES = (SAMPLES, STUDIES, ANNOTATIONS, EXPRESSION, GENE_EXPRESSION, FEATURES, GENE_MAPS, GENES)
+SUMMARIES = Table(
+    "summaries",
+    "The cache of what jobs have computed from single studies, with one row for each array of a summary.",
+    (
+        Column("kind", "string", "What the summary is, such as a study's effects."),
+        STUDY,
+        Column("source", "string", "A hash of the study's values and gene map."),
+        Column("fingerprint", "string", "A hash of everything that went into the summary."),
+        Column("field", "string", "The array's name within the summary."),
+        Column("dtype", "string", "The array's NumPy type."),
+        Column("shape", "array<long>", "The array's shape."),
+        Column("data", "binary", "The array's bytes, in row-major order."),
+    ),
+)
+TABLES = (SAMPLES, STUDIES, ANNOTATIONS, EXPRESSION, GENE_EXPRESSION, FEATURES, GENE_MAPS, GENES, SUMMARIES)

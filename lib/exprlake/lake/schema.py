@@ -7,6 +7,7 @@ import pyarrow as pa
 
 _TYPES = {
     "string": pa.string(),
+    "binary": pa.binary(),
     "boolean": pa.bool_(),
     "int": pa.int32(),
     "long": pa.int64(),

@@ -45,7 +45,7 @@ def _write_pages(folder: Path, snapshot: Snapshot, entries: list[Entry]) -> None
         pages = entry.result.job.module("pages").pages(entry.result)
         files = {page.key: entry.file(page.key) for page in pages}
         for page in pages:
-            renderer.write(files[page.key], page, files, entry.result.job.tables, entry)
+            renderer.write(files[page.key], page, files, entry.result.job.all_tables, entry)
             searchable.append(_searchable(page, entry.title, files[page.key]))
         genes.add(entry, files)
     renderer.write_gene_page()

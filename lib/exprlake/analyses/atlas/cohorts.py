@@ -45,7 +45,7 @@ def select_and_align(context: Context[AtlasSettings]) -> Aligned:
             break
     enough = min(ENOUGH_FEATURES, max(len(option.features) for option in options) / 2)
     aligned = next(option for option in options if len(option.features) >= enough)
-    context.notes += aligned.notes
+    context.selection.drop_unaligned(samples, aligned.left_out)
     return aligned
 
 

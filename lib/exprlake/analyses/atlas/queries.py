@@ -104,8 +104,8 @@ def _on_features(
         stored = stored_union(snapshot, samples, atlas.settings.matrix)
         return samples, stored.reader.reindexed(pd.Index(stored.features).get_indexer(pd.Index(features)))
     aligned = align(snapshot, samples, atlas.settings.matrix, "gene")
-    for note in aligned.notes:
-        log.warning("%s", note)
+    for study, reason in aligned.left_out.items():
+        log.warning("Left out %s, a study %s.", study, reason)
     names = gene_names(atlas.snapshot.storage, tuple(atlas.snapshot.files(GENES.name)))
     matched = names.match(features, aligned.features)
     positions = pd.Index(aligned.features).get_indexer(pd.Index([matched.get(gene) for gene in features]))

@@ -12,7 +12,7 @@ from exprlake.analyses.coexpression.genes import module_genes
 from exprlake.analyses.coexpression.preparing import informative, own_genes, stored_moments
 from exprlake.analyses.coexpression.scanning import describe_pairs
 from exprlake.analyses.coexpression.settings import EdgeSettings, NetworkSettings, PartnersSettings
-from exprlake.analyses.context import Context, asking
+from exprlake.analyses.context import Context, query_context
 from exprlake.analyses.result import Result
 from exprlake.analyses.settings import inheriting
 from exprlake.compendium.handle import Handle
@@ -68,7 +68,7 @@ class Prober:
 
 def partners(lake: Handle, given: PartnersSettings) -> pd.DataFrame:
     """The gene's edges, then its strongest other partners, with their comparable correlation in each dataset."""
-    with asking(lake, _with_stored_settings(lake.snapshot(), given)) as context:
+    with query_context(lake, _with_stored_settings(lake.snapshot(), given)) as context:
         return _partners(context)
 
 

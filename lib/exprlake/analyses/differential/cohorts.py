@@ -8,21 +8,18 @@ from exprlake.compendium.align import Aligned
 from exprlake.compendium.labels import WITHIN_STUDY, as_numbers
 from exprlake.compendium.selection import level_of, require_columns
 from exprlake.errors import InputError, few
-from exprlake.stats.labels import label_text
 from exprlake.stats.mixed import Contrast, Design, Formula, build_design, parse_formula
 
 TISSUE, SIDE = "_tissue", "_side"
 """Columns added to the design's samples, whatever the user's are called."""
-_UNTREATED = ("no", "false", "0", "n", "none", "untreated")
 
 
 def prepare(context: Context[DifferentialSettings]) -> tuple[Aligned, Design]:
     settings = context.settings
-    samples = context.select(settings.where, without_scales=["z-score"])
+    samples = context.select(settings.where, ["z-score"], needs=[settings.contrast])
     contrast, formula = _contrast(samples, settings), _formula(samples, settings)
     require_columns(samples, *formula.columns)
 
-    samples = _primary_tissue(context, samples)
     if contrast.case is not None and not settings.other_levels:
         on_a_side = samples[contrast.column].isin([contrast.case, contrast.control])
         samples = context.drop(samples, ~on_a_side, f"that are neither {contrast.case} nor {contrast.control}")
@@ -71,20 +68,6 @@ def _formula(samples: pd.DataFrame, settings: DifferentialSettings) -> Formula:
     if contrast == "disease" or settings.case is not None:
         groupings += [(*grouping, contrast) for grouping in groupings]
     return Formula(contrast, tuple(dict.fromkeys(groupings)))
-
-
-def _primary_tissue(context: Context[DifferentialSettings], samples: pd.DataFrame) -> pd.DataFrame:
-    skipped = [material.lower() for material in context.settings.skip_materials]
-    if "material" in samples and context.settings.contrast != "material":
-        unwanted = samples["material"].isin(skipped)
-        samples = context.drop(
-            samples, unwanted, f"whose material is {few(sorted(set(samples['material'][unwanted])))}"
-        )
-    if "treated" in skipped and "treated" in samples and context.settings.contrast != "treated":
-        untreated = samples["treated"].astype(object).map(label_text).str.lower().isin(_UNTREATED)
-        treated = samples["treated"].notna() & ~untreated
-        samples = context.drop(samples, treated, "marked as treated")
-    return samples
 
 
 def _large_tissues(context: Context[DifferentialSettings], samples: pd.DataFrame, contrast: Contrast) -> pd.DataFrame:

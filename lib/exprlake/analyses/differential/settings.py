@@ -4,8 +4,8 @@ from typing import ClassVar, Literal
 
 from pydantic import Field
 
-from exprlake.analyses.settings import NOT_PRIMARY, AnalysisSettings, Label
-from exprlake.settings import Files, Words
+from exprlake.analyses.settings import AnalysisSettings, Label
+from exprlake.settings import Files
 
 
 class DifferentialSettings(AnalysisSettings):
@@ -28,8 +28,6 @@ class DifferentialSettings(AnalysisSettings):
     """A tissue needs this many samples on each side."""
     min_tissues: int = Field(2, ge=1)
     """A feature is tested if it has both sides in this many tissues, or in all that are selected."""
-    skip_materials: Words = NOT_PRIMARY
-    """Samples with one of these in `material` are left out; with `treated`, so are those marked as treated."""
     level: Literal["auto", "probe", "gene"] = "auto"
     """The features: `auto` takes probes where all studies share them, else genes."""
     df: Literal["satterthwaite", "residual"] = "satterthwaite"

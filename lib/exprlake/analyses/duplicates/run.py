@@ -22,7 +22,7 @@ KINDS = ("identical", "near copy", "stands out")
 
 def run(context: Context[DuplicatesSettings]) -> Outcome:
     settings = context.settings
-    aligned = context.align(context.select(settings.where), "gene")
+    aligned = context.align(context.selection.matching(settings.where), "gene")
     samples, reader = aligned.samples, aligned.reader
     having = np.bincount(reader.list_of_file[reader.file_s], minlength=len(reader.positions)) @ (reader.positions >= 0)
     reader = reader.reindexed(np.sort(np.argsort(-having, kind="stable")[: settings.max_genes]))

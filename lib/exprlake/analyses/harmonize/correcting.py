@@ -11,7 +11,7 @@ from exprlake.analyses.harmonize.cohorts import Cohort, has_ratios
 from exprlake.analyses.harmonize.founding import Foundation
 from exprlake.analyses.harmonize.settings import HarmonizeSettings
 from exprlake.analyses.harmonize.survey import Survey
-from exprlake.compendium.arrays.scratch import Scratch
+from exprlake.compendium.scratch import Scratch
 from exprlake.compendium.store import Stored, StudyWriter
 from exprlake.compendium.studies import Study
 from exprlake.stats.centring import means, medians, varies

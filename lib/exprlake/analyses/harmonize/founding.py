@@ -8,7 +8,7 @@ import numpy as np
 from exprlake.analyses.harmonize.cohorts import Cohort
 from exprlake.analyses.harmonize.settings import HarmonizeSettings
 from exprlake.analyses.harmonize.survey import Survey
-from exprlake.compendium.arrays.scratch import Scratch
+from exprlake.compendium.scratch import Scratch
 from exprlake.stats.permutation import spans
 from exprlake.stats.streams import stream
 from exprlake.stats.xpn import Options, Reference, join, references, xpn

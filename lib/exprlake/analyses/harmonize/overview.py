@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from exprlake.analyses.harmonize.cohorts import Population
-from exprlake.compendium.arrays.scratch import Scratch
+from exprlake.compendium.scratch import Scratch
 from exprlake.stats.centring import mean_centred
 from exprlake.stats.pca.rough import rough_scores
 from exprlake.stats.permutation import spans

@@ -17,8 +17,8 @@ from exprlake.analyses.harmonize.settings import HarmonizeSettings
 from exprlake.analyses.harmonize.summary import merging_notes, summarise
 from exprlake.analyses.harmonize.survey import Survey, add_up
 from exprlake.cluster.executors import Answer
-from exprlake.compendium.arrays.scratch import Scratch
 from exprlake.compendium.catalog import known_lists
+from exprlake.compendium.scratch import Scratch
 from exprlake.compendium.store import StudyWriter
 from exprlake.errors import counted
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from exprlake.analyses.context import Context, asking
+from exprlake.analyses.context import Context, query_context
 from exprlake.analyses.metagene import JOB
 from exprlake.analyses.metagene.cohorts import MIN_SAMPLES, Cohort, all_genes, check_sizes, cohorts_of, tumours
 from exprlake.analyses.metagene.overlap import Side, overlaps
@@ -45,7 +45,7 @@ _VALUES_AT_ONCE = 2**20
 
 def score(lake: Handle, settings: ScoreSettings) -> pd.DataFrame:
     """Each sample's score: within its cohort, or against a cohort that the analysis scored."""
-    with asking(lake, settings) as context:
+    with query_context(lake, settings) as context:
         cohorts = _cohorts(context)
         signatures = _signatures(context, cohorts)
         reference = stored_reference(context, _analysis(context), cohorts) if settings.reference else None
@@ -62,7 +62,7 @@ def score(lake: Handle, settings: ScoreSettings) -> pd.DataFrame:
 
 def prognosis(lake: Handle, settings: ModelSettings) -> pd.DataFrame:
     """Each signature's primary model in each cohort with follow-up, and pooled over them."""
-    with asking(lake, settings) as context:
+    with query_context(lake, settings) as context:
         cohorts = _followed(context)
         signatures = _signatures(context, cohorts)
         reasons = {} if settings.signatures else overlaps(context, cohorts, _derivation(_analysis(context)))
@@ -79,7 +79,7 @@ def prognosis(lake: Handle, settings: ModelSettings) -> pd.DataFrame:
 
 def screen(lake: Handle, settings: ScreenSettings) -> pd.DataFrame:
     """A Cox model for every gene of each cohort with follow-up, best first."""
-    with asking(lake, settings) as context:
+    with query_context(lake, settings) as context:
         found = []
         remarks: dict[str, list[str]] = {}
         for cohort in _followed(context):

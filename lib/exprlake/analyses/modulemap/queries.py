@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from exprlake.analyses.context import Context, asking
+from exprlake.analyses.context import Context, query_context
 from exprlake.analyses.modulemap import JOB, tables
 from exprlake.analyses.modulemap.activity import Screener
 from exprlake.analyses.modulemap.annotations import Annotated
@@ -24,7 +24,7 @@ from exprlake.stats.modulemap import Calls
 
 def score(lake: Handle, settings: ScoreSettings) -> pd.DataFrame:
     """Rows as in ``modulemap_conditions`` or ``modulemap_arrays``, under the modules' or the sets' names."""
-    with asking(lake, AnalysisSettings.resolve({"matrix": settings.matrix})) as context:
+    with query_context(lake, AnalysisSettings.resolve({"matrix": settings.matrix})) as context:
         return _score(context, settings)
 
 

@@ -13,11 +13,11 @@ from exprlake.compendium.arrays.quality import ENOUGH_BATCHES, GNUSE_SLACK, judg
 from exprlake.compendium.arrays.records import Recipe
 from exprlake.compendium.arrays.remarks import unreadable
 from exprlake.compendium.arrays.scan import Scan
-from exprlake.compendium.arrays.scratch import Scratch
 from exprlake.compendium.arrays.settings import FreezeSettings, Limit, limits_of
 from exprlake.compendium.arrays.source import Source
 from exprlake.compendium.arrays.vectors import stored_vectors, vector_changes
 from exprlake.compendium.handle import Handle
+from exprlake.compendium.scratch import Scratch
 from exprlake.compendium.studies import fingerprint
 from exprlake.errors import counted
 from exprlake.formats.labels import Labels, read_labels

@@ -7,7 +7,7 @@ from exprlake.compendium.arrays.duplicates import originals
 from exprlake.compendium.arrays.plan import Plan
 from exprlake.compendium.arrays.records import Array, accession_order, arrays_of
 from exprlake.compendium.arrays.scan import Scan
-from exprlake.compendium.arrays.scratch import Scratch
+from exprlake.compendium.scratch import Scratch
 from exprlake.errors import InputError, counted, few
 from exprlake.formats.affymetrix.files import ArrayFile
 

@@ -9,7 +9,7 @@ from typing import Self, TypeVar
 import numpy as np
 
 from exprlake.cluster.executors import Executors
-from exprlake.compendium.arrays.scratch import Scratch
+from exprlake.compendium.scratch import Scratch
 from exprlake.stats.arrays.stacks import offsets_of
 from exprlake.stats.quantile import QuantileSum, normalize_quantiles, pooled_target, quantile_sum
 

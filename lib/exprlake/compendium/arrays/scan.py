@@ -10,8 +10,8 @@ from exprlake.compendium.arrays.chips import misfit, of_another_chip, places_of
 from exprlake.compendium.arrays.duplicates import digest, with_intensities
 from exprlake.compendium.arrays.quality import raw_measures, spread
 from exprlake.compendium.arrays.records import Array, Recipe
-from exprlake.compendium.arrays.scratch import Scratch
 from exprlake.compendium.arrays.vectors import StoredVectors
+from exprlake.compendium.scratch import Scratch
 from exprlake.errors import InputError
 from exprlake.formats.affymetrix.cel import parse_cel
 from exprlake.formats.affymetrix.files import ArrayFile, inflated

@@ -8,9 +8,9 @@ from exprlake.cluster.executors import Executors
 from exprlake.compendium.arrays.chips import of_one_chip
 from exprlake.compendium.arrays.records import Recipe, accession_order
 from exprlake.compendium.arrays.scan import Scan, Scanner
-from exprlake.compendium.arrays.scratch import Scratch
 from exprlake.compendium.arrays.settings import ArraySettings
 from exprlake.compendium.arrays.vectors import StoredVectors
+from exprlake.compendium.scratch import Scratch
 from exprlake.errors import counted
 from exprlake.formats.affymetrix.files import ArrayFile, find_arrays, read_layout
 from exprlake.formats.affymetrix.layout import Layout

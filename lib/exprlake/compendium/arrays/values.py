@@ -10,8 +10,8 @@ import numpy as np
 from exprlake.cluster.executors import Executors
 from exprlake.compendium.arrays.joint import Normalised, runs_of
 from exprlake.compendium.arrays.quality import spread
-from exprlake.compendium.arrays.scratch import Scratch
 from exprlake.compendium.blocks import write_blocks
+from exprlake.compendium.scratch import Scratch
 from exprlake.compendium.studies import Study
 from exprlake.lake.schema import Table
 from exprlake.lake.storage import DataFile

@@ -10,12 +10,12 @@ from exprlake.compendium.arrays import study as arrays
 from exprlake.compendium.arrays.intake import Intake
 from exprlake.compendium.arrays.plan import Plan
 from exprlake.compendium.arrays.remarks import conflicts, new_verdicts, unreadable
-from exprlake.compendium.arrays.scratch import Scratch
 from exprlake.compendium.arrays.tables import ARRAY_FILES
 from exprlake.compendium.ingest.requests import Request
 from exprlake.compendium.ingest.sample_sheet import SampleSheet
 from exprlake.compendium.ingest.settings import IngestSettings
 from exprlake.compendium.ingest.tasks import Attempt, Ingester, Task
+from exprlake.compendium.scratch import Scratch
 from exprlake.compendium.studies import Study, slot_of, studies_of
 from exprlake.compendium.tables import ANNOTATIONS, GENE_EXPRESSION
 from exprlake.errors import InputError
