@@ -1,4 +1,13 @@
-"""What a job shows in the report, as data. The report renders it, and escapes all of its text."""
+"""What a job shows in the report, as data. The report renders it, and escapes all of its text.
+
+A job's ``pages.py`` has up to three functions of a ``Result``:
+
+- ``pages`` returns its ``Page`` objects;
+- ``methods`` returns its paragraph of the Methods page;
+- ``gene_blocks``, if the job says something of single genes, returns its ``GeneBlocks``.
+
+The report itself adds the summary, the notes, the settings, and the table of the studies and samples that were used.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -24,8 +33,9 @@ class Chart:
 class Grid:
     """A sortable, searchable table with a download.
 
-    Columns named gene, gene_a, genes and so on lead to genes. One that is wholly null is left out, and so is a
-    ``feature`` that only repeats ``gene``. Headings are explained from the job's table that has most of them.
+    Columns named gene, gene_a, genes, partner and so on lead to genes, and a study's name leads to its page.
+    A column that is wholly null is left out, and so is a ``feature`` that only repeats ``gene``.
+    Headings are explained from the job's table that has most of them.
     """
 
     rows: pd.DataFrame | Mapping[str, np.ndarray]
@@ -67,6 +77,58 @@ class Page:
     """
     topic: str = ""
     """Further words that find the page and its terms, for instance a study's tissue."""
+
+
+MAX_FOREST_STUDIES = 150
+"""A forest on the gene page has every gene's numbers for each of its rows, so it shows no more studies than this."""
+
+
+@dataclass
+class GeneSentences:
+    """What the job found about each gene, in a sentence. These open the gene page."""
+
+    sentences: pd.Series
+    """Text, indexed by gene."""
+
+
+@dataclass
+class GeneTable:
+    """The gene page shows those of the rows whose column ``gene`` is its gene, in the order given."""
+
+    rows: pd.DataFrame
+    caption: str
+    page_column: str | None = None
+    """A column whose values, as text, are keys of the job's pages. Each shows as its page's title."""
+
+
+@dataclass
+class GeneForest:
+    """A forest plot for every gene. Its numbers are shown to two decimal places."""
+
+    rows: pd.DataFrame
+    """One row for each gene and label, with ``gene``, ``label``, ``estimate``, ``lower`` and ``upper``.
+
+    These columns are optional, and are the same for all genes:
+
+    - ``group``, a heading such as a tissue, under which labels are gathered;
+    - ``pooled``, true for a row that sums up its group, which is drawn last and as a diamond;
+    - ``series``, a name in the legend, where one label has several marks;
+    - ``detail``, a few words for the hover text, such as ``41 tumours, 12 normals``.
+
+    Groups and labels are drawn in the order of their categories if they are categorical, else sorted.
+    Rows with no group come last. A label that is a study's name leads to the study's page.
+    """
+    title: str
+    """Follows the gene's name, as in ``TOP2A: cancer against normal in each study``."""
+    axis: str
+    caption: str
+    reference: float | None = 0.0
+    """Where the line of no effect stands."""
+    ratios: bool = False
+    """Draws a logarithmic axis, with the line at 1."""
+
+
+GeneBlocks = list[GeneSentences | GeneTable | GeneForest]
 
 
 def sections_of(blocks: Mapping[str, Blocks]) -> list[Section]:

@@ -2,7 +2,7 @@
 
 import html
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Sequence
 from functools import cached_property, partial, update_wrapper
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
@@ -56,13 +56,45 @@ class Result:
 
     def frame(self, table: Table | str) -> "pd.DataFrame":
         """One of the job's tables in pandas, with no JVM."""
+        declared = self._table(table)
+        if declared.name not in self._frames:
+            self._frames[declared.name] = self.snapshot.frame(declared, self.name).drop(columns="analysis")
+        return self._frames[declared.name].copy()
+
+    def select(
+        self, table: Table | str, columns: Sequence[str] | None = None, **allowed: Collection[Any]
+    ) -> "pd.DataFrame":
+        """Part of a table that may be too large for memory, read one file at a time.
+
+        Parameters
+        ----------
+        table
+            One of the job's tables.
+        columns
+            The columns to return; by default, all.
+        allowed
+            For any column, the values that a row must have, as in ``study=["GSE1", "GSE2"]``.
+        """
+        import pyarrow as pa
+        import pyarrow.compute as pc
+
+        declared = self._table(table)
+        wanted = list(columns or (name for name in declared.schema.names if name != "analysis"))
+        needed = list(dict.fromkeys([*wanted, *allowed]))
+        parts = []
+        for file in self.snapshot.files(declared.name, self.name):
+            part = self.snapshot.storage.read([file], needed)
+            for column, values in allowed.items():
+                part = part.filter(pc.is_in(part[column], pa.array(list(values), part[column].type)))
+            parts.append(part.select(wanted))
+        return pa.concat_tables(parts or [declared.schema.empty_table().select(wanted)]).to_pandas()
+
+    def _table(self, table: Table | str) -> Table:
         name = table if isinstance(table, str) else table.name
         name = name.removeprefix(f"{self.job.name}_")
         if name not in self._tables:
             raise InputError(f"{self.job.name} has no table '{name}'.{did_you_mean(name, self._tables)}")
-        if name not in self._frames:
-            self._frames[name] = self.snapshot.frame(self._tables[name], self.name).drop(columns="analysis")
-        return self._frames[name].copy()
+        return self._tables[name]
 
     def __getattr__(self, table: str) -> "DataFrame":
         tables = self.__dict__.get("_tables", {})
