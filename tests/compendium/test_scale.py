@@ -27,19 +27,12 @@ def test_real_scales_are_inferred_or_asked_for_and_never_wrong():
         ("tpm", [0, 1, 255], [0, 1, 8]),
         ("ratio", [0, 0.5, 4], [np.nan, -1, 2]),
         ("log10-ratio", [-np.inf, 0, 1], [np.nan, 0, np.log2(10)]),
-        ("counts", [0, 3, 999_996], np.log2([0.5, 3.5, 999_996.5])),
     ],
 )
 def test_conversion(scale, given, expected):
     values = np.array([given], dtype=np.float32)
     to_log2(values, scale)
     assert_allclose(values[0], expected, rtol=1e-6)
-
-
-def test_a_silent_gene_does_not_follow_sequencing_depth():
-    values = np.array([[0, 1000], [0, 9000]], dtype=np.float32)
-    to_log2(values, "counts")
-    assert values[0, 0] == values[1, 0]
 
 
 def test_lookalikes_are_asked_for():

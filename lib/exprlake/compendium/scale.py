@@ -107,14 +107,3 @@ def to_log2(values_sg: np.ndarray, scale: str) -> None:
             np.log2(np.where(values > 0, values, np.nan), out=values)
         elif scale == "log10-ratio":
             values *= np.log2(10)
-    if scale == "counts":
-        _log_counts_per_million(values_sg)
-
-
-def _log_counts_per_million(values_sg: np.ndarray) -> None:
-    """voom's log-CPM, but with one value for all zeros, or silent genes would correlate through depth."""
-    depths = np.array([np.nansum(values, dtype=np.float64) for values in values_sg])
-    zero = 0.5e6 / (np.median(depths) + 1)
-    for values, depth in zip(values_sg, depths, strict=True):
-        per_million = (values.astype(np.float64) + 0.5) * (1e6 / (depth + 1))
-        values[:] = np.log2(np.where(values == 0, zero, per_million)) if depth else np.nan

@@ -7,7 +7,18 @@ import numpy as np
 
 from exprlake.errors import InputError, counted, few
 
-MAX_FEATURES, MAX_VALUES = 2_000_000, 1_000_000_000
+MAX_FEATURES = 2_000_000
+MAX_VALUES = 1_000_000_000
+UNITS = {
+    "counts": "counts",
+    "estimated counts": "counts",
+    "base-pair sums": "counts",
+    "TPM": "tpm",
+    "FPKM": "tpm",
+    "CPM": "tpm",
+    "normalised counts": "tpm",
+}
+"""The units of sequencing data, and the scale of each."""
 
 
 @dataclass(frozen=True)
@@ -45,6 +56,14 @@ class Matrix:
     """Where the reader took the samples to be; None if the format leaves no doubt."""
     part: str | None = None
     """What tells this study from the others of its file."""
+    unit: str | None = None
+    """What the values are, where the format leaves no doubt: one of ``UNITS``. It settles the scale."""
+    program: str | None = None
+    """What made the values, such as ``salmon``. It is evidence of their unit, where that is not stated."""
+    wording: list[str] = field(default_factory=list)
+    """Whatever else may tell the unit: the name of an assay or worksheet, a title, or the heading of the values."""
+    organism: str | None = None
+    """The species' Latin name, where the file states it."""
 
     def describe(self, sample: str, key: str, value: str) -> None:
         """A key that a sample repeats keeps all its values."""

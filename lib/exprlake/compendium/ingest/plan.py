@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import pyarrow as pa
 
 from exprlake.compendium.catalog import new_labels
+from exprlake.compendium.counts import needs_source
 from exprlake.compendium.handle import Handle
 from exprlake.compendium.ingest.downloads import Downloads
 from exprlake.compendium.ingest.requests import Request, requests_of, source_fingerprint
@@ -153,4 +154,4 @@ def _is_stored_as(request: Request, study: Study) -> bool:
         named = member or study.study in (request.study, f"{request.study}-{study.platform}")
     else:
         named = base_name(study.source) == base_name(request.file)
-    return named and request.scale in (None, study.scale)
+    return named and request.scale in (None, study.scale) and not needs_source(study)

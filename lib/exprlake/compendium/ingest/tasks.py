@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 
 from exprlake.compendium.align import stored_union
+from exprlake.compendium.counts import normalise_counts
+from exprlake.compendium.counts.tables import LIBRARIES
 from exprlake.compendium.genes import GeneNames, gene_names
 from exprlake.compendium.ingest.identifiers import coverage, gene_ids, own_genes, tidy_features, without_dates
 from exprlake.compendium.ingest.orientation import oriented
@@ -18,7 +20,7 @@ from exprlake.compendium.studies import Study
 from exprlake.compendium.tables import FEATURES, GENE_MAPS
 from exprlake.errors import InputError, few
 from exprlake.formats.detect import name_of, read_matrices
-from exprlake.formats.matrix import Matrix
+from exprlake.formats.matrix import UNITS, Matrix
 from exprlake.lake.snapshot import Snapshot
 from exprlake.lake.storage import DataFile
 
@@ -94,16 +96,19 @@ class Ingester:
         if matrix.log_base != 2 and not request.scale:
             matrix.values_sg *= np.float32(np.log2(matrix.log_base))
             attempt.notes.append(f"Its logarithms were converted from base {matrix.log_base:.3g}.")
-        if scale := request.scale or matrix.scale:
+        if scale := request.scale or matrix.scale or UNITS.get(matrix.unit or ""):
             check_scale(matrix.values_sg, scale)
         else:
             scale = infer_scale(matrix.values_sg, matrix.two_colour)
         to_log2(matrix.values_sg, scale)
+        libraries = normalise_counts(matrix.values_sg, matrix.features) if scale == "counts" else None
         study = Study(
             attempt.name,
             scale,
             platform=request.platform or matrix.platform or (earlier.platform if earlier else None),
-            scale_origin="given" if request.scale else "file" if matrix.scale else "inferred",
+            scale_origin="given" if request.scale else "file" if matrix.scale or matrix.unit else "inferred",
+            unit=matrix.unit or ("counts" if scale == "counts" else None),
+            organism=matrix.organism,
             samples=matrix.samples,
             features=len(matrix.features),
             source=request.file,
@@ -116,6 +121,11 @@ class Ingester:
         if self.writer is None:
             return self.unwritten(study, stated, matrix.descriptions)
         stored = self.writer.store(study, matrix.features, matrix.values_sg, stated, self.names)
+        if libraries is not None:
+            rows = libraries.assign(study=study.study, sample=study.samples)
+            stored.files[LIBRARIES.name] = {study.slot: [self.writer.writer.write(LIBRARIES, rows)]}
+        elif self.snapshot.files(LIBRARIES.name, study.slot):
+            stored.files[LIBRARIES.name] = {study.slot: []}
         return replace(stored, descriptions=matrix.descriptions)
 
     @staticmethod
