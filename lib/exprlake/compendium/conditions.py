@@ -43,11 +43,18 @@ def filter_rows(table: pa.Table, where: str | None) -> pa.Table:
     if not where or not where.strip():
         return table
     import duckdb  # with sqlglot it takes a third of a second, which `status` should pay only if it must
+    from sqlglot import exp
 
     condition = _parse(where)
     for column in sorted(columns_in(where) - set(table.column_names)):
         hint = did_you_mean(column, table.column_names)
         raise InputError(f"In the condition {where}: there is no column '{column}'.{hint}")
+    for like in list(condition.find_all(exp.Like, exp.ILike)):
+        # In Spark a backslash escapes `_` and `%` unless the condition names another character. DuckDB has none.
+        if not isinstance(like.parent, exp.Escape):
+            escaped = exp.Escape(this=like.copy(), expression=exp.Literal.string("\\"))
+            condition = escaped if like is condition else condition
+            like.replace(escaped)
     with _database().cursor() as cursor:
         try:
             keep = cursor.from_arrow(table).project(f"({condition.sql('duckdb')})::BOOLEAN").to_arrow_table()[0]
