@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Generic, TypeVar
 
+import numpy as np
 import pandas as pd
 
 from exprlake.analyses.settings import AnalysisSettings
@@ -17,6 +18,7 @@ from exprlake.compendium.contrast import Contrast
 from exprlake.compendium.genes import GeneNames, gene_names, match_sets
 from exprlake.compendium.handle import Handle
 from exprlake.compendium.selection import Selection
+from exprlake.compendium.specimens.registry import Specimens
 from exprlake.compendium.store import Stored
 from exprlake.compendium.studies import Study, studies_of
 from exprlake.compendium.summaries import SummaryCache
@@ -68,6 +70,10 @@ class Context(Generic[S]):
         """The study summaries. See its ``summarise``."""
         writer = self.writer if self.owner else None
         return SummaryCache(self.snapshot, self.lake.executors, writer, self.owner or "")
+
+    @cached_property
+    def specimens(self) -> Specimens:
+        return Specimens(self.cache)
 
     def map(
         self, function: Callable[[Task], Answer], tasks: Sequence[Task], label: str, size: Size = math.inf
@@ -123,10 +129,17 @@ class Context(Generic[S]):
     def _eligible(self, where: str | None, without_scales: Collection[str], compared: Collection[str]) -> pd.DataFrame:
         samples = self.selection.matching(where, self.settings.discovered)
         samples = self.selection.without_scales(samples, without_scales)
-        return self.selection.primary_tissue(samples, self.settings.skip_materials, where, compared)
+        samples = self.selection.primary_tissue(samples, self.settings.skip_materials, where, compared)
+        return self.selection.one_species(samples)
 
     def _each_specimen_once(self, samples: pd.DataFrame) -> pd.DataFrame:
-        return samples
+        if self.settings.keep_repeats:
+            return samples
+        return self.selection.without_repeats(samples, self.specimens.kept_copies(samples))
+
+    def specimens_of(self, samples: pd.DataFrame) -> np.ndarray:
+        """An integer for each sample, equal for the copies of one specimen. Give all groups in one frame."""
+        return self.specimens.numbers(samples)
 
     def drop(self, samples: pd.DataFrame, unwanted: pd.Series, reason: str) -> pd.DataFrame:
         """Leave samples out and say why. See ``Selection.drop``."""

@@ -7,7 +7,7 @@ from exprlake.analyses.result import Result
 from exprlake.analyses.settings import AnalysisSettings
 from exprlake.compendium.catalog import catalog_changes
 from exprlake.compendium.handle import Handle
-from exprlake.compendium.studies import all_studies
+from exprlake.compendium.studies import all_studies, studies_of
 from exprlake.lake.heads import update_heads
 from exprlake.lake.runs import Changes, Run
 from exprlake.lake.snapshot import Snapshot
@@ -31,7 +31,7 @@ def run_job(job: Job, lake: Handle, settings: AnalysisSettings, force: bool = Fa
         outcome = job.module("run").run(context)
         roles = context.selection.roles()
         tables = {**outcome.tables, job.roles: roles}
-        files = context.cache.changes()
+        files = context.specimens.changes() | context.cache.changes()
         for table in job.all_tables:
             rows = tables.get(table, {})
             files[table.name] = {
@@ -42,11 +42,13 @@ def run_job(job: Job, lake: Handle, settings: AnalysisSettings, force: bool = Fa
             if not outcome.matrix:
                 return files
             replaced = [study for study in all_studies(latest) if study.matrix == outcome.matrix[0].study.matrix]
-            return files | catalog_changes(latest, opened.writer, outcome.matrix, removed=replaced)
+            ingested = studies_of(latest)  # a study that was removed while the job ran stays removed
+            remaining = [stored for stored in outcome.matrix if stored.study.study in ingested]
+            return files | catalog_changes(latest, opened.writer, remaining, removed=replaced)
 
         notes = list(dict.fromkeys(context.notes))
         used = roles[roles["role"].notna()]
         counts = {"samples_used": len(used), "studies_used": used["study"].nunique()}
-        facts = outcome.facts | counts | {"read_at_run": snapshot.number}
+        facts = outcome.facts | counts | {"read_at_run": snapshot.number, "lake": lake.storage.uri}
         run = Run(job.name, name, settings.model_dump(), inputs, outcome.summary, notes, facts)
         return Result(job, lake, opened.publish(run, changes), name)

@@ -36,6 +36,8 @@ class StudyView:
     """The labels by which the view was cut, after the study."""
     rows: np.ndarray
     """Its rows of the alignment's ``samples``."""
+    samples: list[str]
+    """Their names."""
     reader: Reader
     """Those samples by every feature of the study's own list."""
     feature_list: str
@@ -85,16 +87,18 @@ class Aligned:
             by_gene = self.level == "gene"
             feature_list = study.gene_list if by_gene else study.feature_list
             own = self.reader.of_samples(rows)
+            names = sample_s[rows].tolist()
             views.append(
                 StudyView(
                     study=name,
                     key=tuple(labels),
                     rows=np.asarray(rows),
+                    samples=names,
                     reader=own.as_stored(study.genes if by_gene else study.features),
                     feature_list=feature_list,
                     positions=positions_by_list[own.list_of_file[0]],
                     source=study.content,
-                    fingerprint=fingerprint(study.content, feature_list, sample_s[rows].tolist()),
+                    fingerprint=fingerprint(study.content, feature_list, names),
                 )
             )
         return views

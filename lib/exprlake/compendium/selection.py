@@ -16,6 +16,7 @@ from exprlake.stats.labels import label_text
 KEY = ["study", "sample"]
 USED = "used"
 """The role of a selected sample to which the job gave no other."""
+HUMAN = "Homo sapiens"
 _UNTREATED = ("no", "false", "0", "n", "none", "untreated")
 
 
@@ -90,6 +91,30 @@ class Selection:
             if not unwanted.all():
                 samples = self.drop(samples, unwanted, "marked as treated")
         return samples
+
+    def one_species(self, samples: pd.DataFrame) -> pd.DataFrame:
+        """Where species are mixed, keep the human studies, or else those of the species with most samples.
+
+        A study whose species is unknown stays.
+        """
+        organisms = {name: study.organism for name, study in studies_of(self.snapshot).items() if study.organism}
+        if len(set(organisms.values())) < 2:
+            return samples
+        organism_s = samples["study"].map(organisms)
+        counts = organism_s.value_counts().sort_index()
+        if len(counts) < 2:
+            return samples
+        kept = HUMAN if HUMAN in counts else counts.idxmax()
+        return self.drop_studies(samples, organism_s.notna() & (organism_s != kept), f"of another species than {kept}")
+
+    def without_repeats(self, samples: pd.DataFrame, kept_s: np.ndarray) -> pd.DataFrame:
+        """Leave out each sample whose specimen another stands for. ``kept_s`` is the row of that other."""
+        is_repeat = pd.Series(kept_s != np.arange(len(samples)), samples.index)
+        kept = samples.iloc[kept_s[is_repeat]]
+        names = pd.Series(None, samples.index, object)
+        names[is_repeat] = (kept["study"] + " " + kept["sample"]).to_numpy()
+        noted = f"whose specimen is selected twice (in {few(samples['study'][is_repeat].unique())})"
+        return self._drop(samples, is_repeat, noted, "whose specimen is counted as", names)
 
     def labelled(self, samples: pd.DataFrame, columns: Collection[str]) -> pd.DataFrame:
         """Leave out the samples that lack any of these labels."""

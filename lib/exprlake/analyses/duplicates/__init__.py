@@ -12,6 +12,6 @@ JOB = Job(
     settings=DuplicatesSettings,
     tables=TABLES,
     order=5,
-    version=2,
+    version=3,
     findings=(Finding("pairs", PAIRS, ("study_a", "sample_a", "study_b", "sample_b")),),
 )

@@ -3,7 +3,7 @@
 from exprlake.analyses.duplicates import figures
 from exprlake.analyses.pages import Blocks, Chart, Grid, Page, sections_of
 from exprlake.analyses.result import Result
-from exprlake.stats.duplicates import LEAST_RIVAL
+from exprlake.stats.specimens import CHANCE_CORRELATION, OVERLAP_PAIRS, SURE_ALONE
 
 
 def pages(result: Result) -> list[Page]:
@@ -17,7 +17,7 @@ def pages(result: Result) -> list[Page]:
         ],
         "Pairs": [
             Chart(figures.margins(result), "The further above the line, the less a match can be chance.", wide=True),
-            Grid(pairs, "Surest first. Nothing is removed: a reason in a sample sheet's exclude column does that."),
+            Grid(pairs, "The pairs, surest first. The lake keeps both copies."),
         ],
     }
     return [Page(result.job.title, sections_of(sections))]
@@ -26,8 +26,10 @@ def pages(result: Result) -> list[Page]:
 def methods(result: Result) -> str:
     settings = result.settings
     return (
-        f"Samples were compared on {result.facts['genes']:,} genes, centred within each study. Pairs were flagged as "
+        f"{result.facts['samples_used']:,} samples of {result.facts['studies_used']:,} studies were compared, each two "
+        f"studies on up to {settings.max_genes:,} shared genes, centred within study. Pairs were flagged as "
         f"possible duplicates if their values were identical, if they correlated at {settings.min_correlation:g} or "
         f"more, or if their Fisher z exceeded by {settings.min_lead:g} that of every rival pair from their two studies "
-        f"and that of a correlation of {LEAST_RIVAL:g}."
+        f"and that of a correlation of {CHANCE_CORRELATION:g}. Two studies' only such pair had to correlate at "
+        f"{SURE_ALONE:g}, and in studies with {OVERLAP_PAIRS} such pairs or more, two thirds of the lead sufficed."
     )

@@ -1,83 +1,75 @@
-"""The job: hash and centre each study, then correlate every tile of samples with every other."""
+"""The job: list the repeated specimens of a selection, and the labels on which their copies disagree."""
 
-import re
-from functools import partial
-from itertools import chain, combinations_with_replacement
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
 from exprlake.analyses.context import Context, Outcome
-from exprlake.analyses.duplicates.comparing import OWN_MEANS_FROM, Comparer
-from exprlake.analyses.duplicates.pieces import look_at, tiled
 from exprlake.analyses.duplicates.settings import DuplicatesSettings
-from exprlake.analyses.duplicates.summary import summarise
 from exprlake.analyses.duplicates.tables import PAIRS
+from exprlake.compendium.specimens.search import KINDS, Rule, find_pairs
+from exprlake.compendium.specimens.tables import MAX_GENES, MIN_CORRELATION, MIN_LEAD
 from exprlake.errors import counted, few
-
-LEAST_GENES = 10
-"""With fewer, different samples can have the same values; with none, they all do."""
-KINDS = ("identical", "near copy", "stands out")
 
 
 def run(context: Context[DuplicatesSettings]) -> Outcome:
+    """Every sample that meets the condition is looked at, whatever its material."""
     settings = context.settings
-    aligned = context.align(context.selection.matching(settings.where), "gene")
-    samples, reader = aligned.samples, aligned.reader
-    having = np.bincount(reader.list_of_file[reader.file_s], minlength=len(reader.positions)) @ (reader.positions >= 0)
-    reader = reader.reindexed(np.sort(np.argsort(-having, kind="stable")[: settings.max_genes]))
-
-    studies = list(samples.groupby("study", sort=False).indices.values())
-    tiles = tiled(studies, reader)
-    looked = context.map(partial(look_at, reader), tiles, f"Reading {counted(len(samples), 'sample')}")
-    looks = sorted(chain.from_iterable(looked), key=lambda look: look.piece.number)
-    comparer = Comparer.of(reader, looks, settings)
-    pairs = pd.concat(context.map(comparer, list(combinations_with_replacement(tiles, 2)), "Comparing samples"))
-
-    is_bare = np.concatenate([look.counts_s for look in looks]) < LEAST_GENES
-    hashes = pd.Series([digest for look in looks for digest in look.hashes])[~is_bare]
-    pairs = pairs.merge(_identical(hashes), how="outer", on=["row", "column"])
-    pairs["kind"] = np.select(
-        [pairs["identical"].notna(), pairs["correlation"] >= settings.min_correlation], KINDS[:2], KINDS[2]
+    samples = context.selection.matching(settings.where, settings.discovered)
+    studies = set(samples["study"])
+    is_shared_rule = (settings.min_correlation, settings.min_lead, settings.max_genes) == (
+        MIN_CORRELATION,
+        MIN_LEAD,
+        MAX_GENES,
     )
-    pairs = _described(pairs, samples, settings.compare)
-    if len(bare := samples["study"][is_bare]):
-        context.notes.append(
-            f"Not compared: {counted(len(bare), 'sample')} of {few(bare.unique(), 30)} with under {LEAST_GENES} of "
-            f"the {reader.shape[1]:,} most widely measured genes."
-        )
-    if small := sum(len(rows) < OWN_MEANS_FROM for rows in studies):
-        context.notes.append(f"{counted(small, 'small study', 'small studies')} took the collection's means.")
-    return Outcome({PAIRS: pairs}, summarise(pairs, len(samples)), {"genes": reader.shape[1]})
+    if is_shared_rule:
+        pairs = context.specimens.pairs(studies)
+    else:
+        rule = Rule(settings.min_correlation, settings.min_lead)
+        pairs = find_pairs(context.cache, studies, studies, rule, settings.max_genes)
+
+    pairs = _surest_first(_with_conflicts(pairs, samples, settings.compare))
+    return Outcome({PAIRS: pairs}, _summary(pairs, len(samples), is_shared_rule))
 
 
-def _identical(hashes: pd.Series) -> pd.DataFrame:
-    """Each later copy, with the first."""
-    first: dict[bytes, int] = {}
-    pairs = [(first.setdefault(digest, row), row, 1) for row, digest in hashes.items()]
-    return pd.DataFrame(
-        [pair for pair in pairs if pair[0] != pair[1]], columns=["row", "column", "identical"], dtype=int
-    )
+def _with_conflicts(pairs: pd.DataFrame, samples: pd.DataFrame, labels: Sequence[str]) -> pd.DataFrame:
+    """The pairs of which both samples are selected, with the labels on which those disagree."""
+    keys = pd.MultiIndex.from_frame(samples[["study", "sample"]])
+    row_a = keys.get_indexer(pd.MultiIndex.from_frame(pairs[["study_a", "sample_a"]]))
+    row_b = keys.get_indexer(pd.MultiIndex.from_frame(pairs[["study_b", "sample_b"]]))
+    selected = (row_a >= 0) & (row_b >= 0)
+
+    given = samples[[label for label in labels if label in samples]].astype(object)
+    a = given.iloc[row_a[selected]].reset_index(drop=True)
+    b = given.iloc[row_b[selected]].reset_index(drop=True)
+    known = a.notna() & b.notna()
+    differs = known & (a.where(known, "") != b.where(known, ""))
+    conflicts = [", ".join(given.columns[row]) or None for row in differs.to_numpy(bool)]
+    return pairs[selected].assign(conflicts=pd.array(conflicts, "string"))
 
 
-def _in_numeric_order(name: str) -> list[str]:
-    return [part.zfill(20) for part in re.split(r"(\d+)", name)]
+def _surest_first(pairs: pd.DataFrame) -> pd.DataFrame:
+    pairs = pairs.sort_values(["study_a", "study_b", "sample_a", "sample_b"])
+    return pairs.iloc[np.lexsort((-pairs["correlation"].round(3), pairs["kind"].map(KINDS.index)))]
 
 
-def _described(pairs: pd.DataFrame, samples: pd.DataFrame, labels: list[str]) -> pd.DataFrame:
-    by_accession = sorted(samples["study"].unique(), key=_in_numeric_order)
-    place_s, (rows, columns) = (
-        pd.Index(by_accession).get_indexer(samples["study"]),
-        pairs[["row", "column"]].to_numpy(int).T,
-    )
-    ordered = np.where(place_s[rows] <= place_s[columns], (rows, columns), (columns, rows))
-    a, b = (samples.iloc[side].reset_index(drop=True) for side in ordered)
-    differs = {name: (a[name] != b[name]) & a[name].notna() & b[name].notna() for name in labels if name in samples}
-    pairs = pairs.assign(
-        study_a=a["study"],
-        sample_a=a["sample"],
-        study_b=b["study"],
-        sample_b=b["sample"],
-        conflicts=[", ".join(name for name in differs if differs[name].iat[i]) or None for i in range(len(pairs))],
-    )
-    return pairs.iloc[np.lexsort((-pairs["correlation"].astype(float).round(3), pairs["kind"].map(KINDS.index)))]
+def _summary(pairs: pd.DataFrame, samples: int, is_shared_rule: bool) -> list[str]:
+    if pairs.empty:
+        return [f"No duplicates were found among {counted(samples, 'sample')}."]
+    kinds = ", ".join(f"{kind} ({count:,})" for kind, count in pairs["kind"].value_counts().items())
+    by_studies = pairs.groupby(["study_a", "study_b"]).size().sort_values(ascending=False, kind="stable")
+    places = []
+    for (a, b), count in by_studies.items():
+        place = f"within {a}" if a == b else f"{a} and {b}"
+        places.append(f"{place} ({count:,})")
+
+    sentences = [
+        f"{counted(len(pairs), 'pair')} among {counted(samples, 'sample')} may be duplicates. By kind: {kinds}.",
+        f"They are in: {few(places, 10)}.",
+    ]
+    if is_shared_rule:
+        sentences.append(f"Every job counts {int(pairs['counted_once'].sum()):,} of these pairs as one specimen.")
+    if conflicts := int(pairs["conflicts"].notna().sum()):
+        sentences.append(f"Labels conflict in {counted(conflicts, 'pair')}, so one copy of each is mislabelled.")
+    return sentences
