@@ -15,7 +15,15 @@ from exprlake.compendium.align import Aligned
 from exprlake.stats.centring import median_centred, varies
 from exprlake.stats.permutation import relabellings
 from exprlake.stats.streams import stream
-from exprlake.stats.subtypes.equivalence import Joint, Signatures, cross_prediction, joint_clustering, signature_overlap
+from exprlake.stats.subtypes.equivalence import (
+    Joint,
+    NodeFit,
+    Signatures,
+    cross_prediction,
+    joint_clustering,
+    predict_each_other,
+    signature_overlap,
+)
 from exprlake.stats.subtypes.fasano import fasano_franceschini
 from exprlake.stats.xpn import xpn
 
@@ -94,7 +102,7 @@ class Comparer:
             trained_on=pair.studies[::-1], tested_on=pair.studies, against=pair.against
         )
         margins = np.concatenate(predictions.pop("margins_s"))
-        predicts = max(predictions["p_value"].max(), predictions["training_p"].min()) < settings.alpha
+        predicts = predict_each_other(found[0], found[1], settings.alpha)
 
         plane_draws = self._plane_draws(labels)
         verdicts, leaves, trees = [], [], []
@@ -133,14 +141,11 @@ class Comparer:
     def _clustering(self, joint: Joint, labels_ps: np.ndarray, in_first_ps: np.ndarray) -> dict[str, Any]:
         settings, labels_s, in_first = self.settings, labels_ps[0], in_first_ps[0]
         apart, bias = (fasano_franceschini(joint.scores_s2, draws) for draws in (labels_ps, in_first_ps))
-        recalls = [joint.in_node_s[labels_s & side].mean() for side in (in_first, ~in_first)]
-        precision = labels_s[joint.in_node_s].mean()
+        node = NodeFit.of(joint, labels_s, in_first)
         p_value = apart.p_value if settings.tests == "permutation" else apart.formula_p_value
         return {
-            "clusters": min(*recalls, precision) > 0.5 and p_value < settings.alpha,
-            "recall_a": recalls[0],
-            "recall_b": recalls[1],
-            "precision": precision,
+            "clusters": node.holds and p_value < settings.alpha,
+            **node._asdict(),
             "separation": apart.statistic,
             "separation_p": apart.p_value,
             "separation_formula_p": apart.formula_p_value,

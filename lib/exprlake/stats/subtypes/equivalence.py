@@ -1,6 +1,6 @@
 """Sanga et al.'s (2009) three criteria of whether two cohorts' subtypes are the same."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.cluster.hierarchy import leaves_list, linkage
@@ -36,6 +36,27 @@ def joint_clustering(values_sg: np.ndarray, labels_s: np.ndarray) -> Joint:
     best = (hits / (sizes + labels_s.sum()))[:-1].argmax()
     in_node = np.isin(np.arange(count), order[first_leaf[best] :][: int(sizes[best])])
     return Joint(tree, in_node, leading_scores(centred, 2))
+
+
+class NodeFit(NamedTuple):
+    """How well the joint tree's best node holds the subtype of two cohorts."""
+
+    recall_a: float
+    recall_b: float
+    precision: float
+
+    @classmethod
+    def of(cls, joint: Joint, labels_s: np.ndarray, in_first_s: np.ndarray) -> Self:
+        return cls(
+            recall_a=joint.in_node_s[labels_s & in_first_s].mean(),
+            recall_b=joint.in_node_s[labels_s & ~in_first_s].mean(),
+            precision=labels_s[joint.in_node_s].mean(),
+        )
+
+    @property
+    def holds(self) -> bool:
+        """The node has most of each cohort's subtype, and is mostly of the subtype."""
+        return bool(min(self) > 0.5)
 
 
 class Signatures:
@@ -100,3 +121,8 @@ def cross_prediction(training: Signatures, class_s: np.ndarray, tested: Signatur
     lengths = np.maximum(np.linalg.norm(training.d_pt, axis=1), 1e-300)
     agreement = (training.d_pt * tested.d[training.features_pt]).sum(axis=1) / lengths
     return Prediction(margins, float(aucs[0]), float(accuracy), permutation_p(aucs), permutation_p(agreement))
+
+
+def predict_each_other(one: Prediction, other: Prediction, alpha: float) -> bool:
+    """Whether both directions follow the tested labels, and at least one beats signatures of relabelled data."""
+    return max(one.p_value, other.p_value, min(one.training_p, other.training_p)) < alpha
