@@ -99,9 +99,10 @@ def test_thousands_need_the_decimal_mark(labelled):
 
 
 def test_another_encoding_is_named_and_not_guessed(labelled):
-    sheet = "sample,site\nS1,Oslo\nS2,Zürich\n".encode("cp1252")
     with pytest.raises(InputError, match=r"line 3 is not UTF-8.*--encoding"):
-        labelled(sheet)
+        labelled("sample,site\nS1,Oslo\nZürich,Bern\n".encode("cp1252"))
+    sheet = "sample,site\nS1,Oslo\nS2,Zürich\n".encode("cp1252")
+    assert labelled(sheet)["site"] == ["Oslo", "Z\ufffdrich"]
     assert labelled(sheet, encoding="cp1252")["site"] == ["Oslo", "Zürich"]
 
 

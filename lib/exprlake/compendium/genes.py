@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import lru_cache
 
+from exprlake.compendium.species import is_rodent_style, organism_of
 from exprlake.errors import InputError, few
 from exprlake.formats.symbols import SEVERAL
 from exprlake.lake.storage import DataFile, Storage
@@ -21,7 +22,11 @@ def unversioned(name: str) -> str:
 
 
 class GeneNames:
-    """With no gene table, every name stands for itself."""
+    """A gene table's official symbols, by any of their names. With no gene table, every name stands for itself.
+
+    An alias belongs to one species: mouse Fh1 is not human FLNB, though FH1 is an alias of that. So ``for_study`` and
+    ``match`` use no aliases for another species.
+    """
 
     def __init__(self, rows: Iterable[Mapping] = ()) -> None:
         genes = list(rows)
@@ -34,6 +39,18 @@ class GeneNames:
                     owners[name] = None
         self._official = {name: owner for name, owner in owners.items() if owner is not None}
         self._official |= {symbol.upper(): symbol for symbol in sorted(self.symbols)}
+        symbols = [gene["symbol"] for gene in genes]
+        ensembl_ids = [name for gene in genes for name in gene["ensembl"]]
+        self.organism = organism_of(ensembl_ids, symbols)
+        self._is_rodent_style = is_rodent_style(symbols)
+
+    def for_study(self, organism: str | None, stated: Sequence[str]) -> "GeneNames":
+        """These names for a study of their own species, or of an unknown one; and none for any other."""
+        is_foreign = organism != self.organism if organism and self.organism else self._is_foreign(stated)
+        return NO_NAMES if is_foreign else self
+
+    def _is_foreign(self, symbols: Sequence[str]) -> bool:
+        return self._is_rodent_style is not None and is_rodent_style(symbols) not in (None, self._is_rodent_style)
 
     def official(self, name: str) -> str:
         """The official symbol; or the name as it is, if it is unknown or belongs to several genes."""
@@ -65,7 +82,10 @@ class GeneNames:
 
     def match(self, names: Iterable[str], universe: Iterable[str]) -> dict[str, str]:
         """Each name's gene in ``universe``, for the names that have one."""
+        names = list(names)
         genes = set(universe)
+        if self._is_foreign(names) or self._is_foreign(sorted(genes)):
+            return NO_NAMES.match(names, genes)
         loose = {self.official(gene).upper(): gene for gene in sorted(genes)}
         loose |= {gene.upper(): gene for gene in sorted(genes)}
         found = {
@@ -73,6 +93,9 @@ class GeneNames:
             for name in names
         }
         return {name: gene for name, gene in found.items() if gene}
+
+
+NO_NAMES = GeneNames()
 
 
 @lru_cache(maxsize=2)

@@ -85,6 +85,8 @@ def _read_workbook(path: str, hints: Hints) -> list[Matrix]:
     if name not in sheets:
         raise InputError(f"{path}: has no worksheet '{name}'.{did_you_mean(name, sheets)}")
     matrices = _read_text(Lines(path, [sheets[name].text()]), hints)
+    matrices[0].notes += sheets[name].notes
+    matrices[0].wording.append(name)
     if not hints.worksheet and (others := [other for other in sheets if other != name and sheets[other].rows]):
         matrices[0].notes.append(f"Worksheet '{name}' was read, not {few(others)}; --worksheet chooses another.")
     return matrices

@@ -8,33 +8,84 @@ import re
 import tempfile
 import zipfile
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import pyarrow as pa
 
-from exprlake.errors import InputError
+from exprlake.errors import InputError, few
 from exprlake.formats.text import MAX_BYTES, read_bytes
 from exprlake.paths import replacing
 
 MAX_ROWS, MAX_COLUMNS = 2**20, 2**14
 """Excel's own."""
 MAX_CELLS = 25_000_000
+_DATE_TYPES = frozenset({datetime.date, datetime.datetime, datetime.time, datetime.timedelta})
+_EPOCH = datetime.datetime(1899, 12, 30)
+_MAC_EPOCH = datetime.datetime(1904, 1, 1)
+_FALSE_LEAP_DAY = 60
+"""Excel counts a 29 February 1900, so that earlier dates are a day nearer to its epoch."""
 
 
 @dataclass
 class Worksheet:
     name: str
     rows: list[list[Any]]
+    notes: list[str] = field(default_factory=list)
 
     @property
     def numbers(self) -> int:
+        """How many cells hold one."""
         return sum(isinstance(cell, float | int) for row in self.rows for cell in row)
 
     def text(self) -> bytes:
+        """The worksheet as tab-separated UTF-8."""
         stream = io.StringIO()
         csv.writer(stream, delimiter="\t", lineterminator="\n").writerows(map(_as_text, row) for row in self.rows)
         return stream.getvalue().encode()
+
+    def restore_numbers(self, epoch: datetime.datetime) -> None:
+        """A stray date format makes a number look like a date. Below a heading and among numbers, read the number."""
+        dated = [
+            (row, column)
+            for row, cells in enumerate(self.rows)
+            if not _DATE_TYPES.isdisjoint(map(type, cells))
+            for column, cell in enumerate(cells)
+            if type(cell) in _DATE_TYPES
+        ]
+        first_value_row = {column: self._first_value_row(column) for column in {column for _, column in dated}}
+        restored = []
+        for row, column in dated:
+            if row >= first_value_row[column]:
+                self.rows[row][column] = _serial_number(self.rows[row][column], epoch)
+                restored.append(f"row {row + 1}, column {column + 1}")
+        if restored:
+            self.notes.append(f"Cells formatted as dates were read as the numbers that they hold: {few(restored, 3)}.")
+
+    def _first_value_row(self, column: int) -> int:
+        """The row below a numeric column's heading; or the worksheet's end, if the column is not mostly numbers."""
+        filled = [(row, cells[column]) for row, cells in enumerate(self.rows) if cells[column] != ""]
+        numbers = sum(isinstance(cell, float | int) for _, cell in filled)
+        return filled[0][0] + 1 if 2 * numbers > len(filled) - 1 else len(self.rows)
+
+
+def _serial_number(cell: Any, epoch: datetime.datetime) -> float:
+    """The number that a workbook holds for a date, a time or a duration."""
+    day = datetime.timedelta(days=1)
+    if isinstance(cell, datetime.timedelta):
+        return round(cell / day, 7)
+    if isinstance(cell, datetime.time):
+        return round((datetime.datetime.combine(epoch, cell) - epoch) / day, 7)
+    moment = cell if isinstance(cell, datetime.datetime) else datetime.datetime.combine(cell, datetime.time())
+    days = (moment - epoch) / day
+    return round(days - 1 if epoch == _EPOCH and days <= _FALSE_LEAP_DAY else days, 7)
+
+
+def _epoch_of(book: zipfile.ZipFile) -> datetime.datetime | None:
+    """The day from which an xlsx workbook counts its dates; None for other formats."""
+    if "xl/workbook.xml" not in book.namelist():
+        return None
+    return _MAC_EPOCH if re.search(rb'date1904="(1|true)"', book.read("xl/workbook.xml")) else _EPOCH
 
 
 def is_workbook(path: str) -> bool:
@@ -46,9 +97,11 @@ def worksheets(path: str) -> Iterator[Worksheet]:
     from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
     data = io.BytesIO(read_bytes(path))
+    epoch = None
     try:
         if zipfile.is_zipfile(data):
             _check_size(path, zipfile.ZipFile(data))
+            epoch = _epoch_of(zipfile.ZipFile(data))
         data.seek(0)
         book = CalamineWorkbook.from_filelike(data)
         for sheet in book.sheets_metadata:
@@ -56,7 +109,10 @@ def worksheets(path: str) -> Iterator[Worksheet]:
                 cells = book.get_sheet_by_name(sheet.name, load_merged_cells=False)
                 if cells.end and math.prod(last + 1 for last in cells.end) > MAX_CELLS:
                     raise _too_large(path)
-                yield Worksheet(sheet.name, cells.to_python(skip_empty_area=False))
+                worksheet = Worksheet(sheet.name, cells.to_python(skip_empty_area=False))
+                if epoch:
+                    worksheet.restore_numbers(epoch)
+                yield worksheet
     except (CalamineError, zipfile.BadZipFile) as error:
         raise InputError(f"{path}: is cut off or is not a workbook ({error}).") from error
 

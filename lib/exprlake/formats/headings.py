@@ -28,6 +28,8 @@ _ANNOTATION = re.compile(
     r"desc(ription)?|(gene|transcript|exon|effective|feature|coding)?(len|length|size|width)(bp|kb)?|g(weight|order|id)"
     r"|chr(om|omosome)?(name)?|seqnames|(gene|tx|chrom)?(start|end|stop)(pos|position|bp)?|strand|pos(ition)?|locus"
     r"|gc(content|percent)|tax(on)?id|(entrez|ncbi|hgnc|locuslink|unigene|arrayaddress|transcriptcluster)(gene)?(id)?"
+    r"|(n|no|nb|nbr|num|number)?(of)?(exons|transcripts|isoforms|probes)|(exon|transcript|isoform|probe)(count|number)"
+    r"|(eff|cds|tx|median|merged|exonic|union)(exon|gene|transcript)?(len|length)|gc|(percentage|pct)?genegc(content)?"
     r"|index|row(number|id)?|total|sum|mean|median|average|sd|stdev|variance"
 )
 _STATISTIC = re.compile(

@@ -7,8 +7,9 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pandas as pd
 
-from exprlake.errors import InputError, few
+from exprlake.errors import InputError, counted, few
 from exprlake.formats import cbioportal, magetab
+from exprlake.formats.clinical import gdc_patients, is_gdc_clinical, standard_labels
 from exprlake.formats.cls import is_cls, parse_cls
 from exprlake.formats.excel import is_workbook
 from exprlake.formats.frame_matrix import as_text
@@ -17,12 +18,13 @@ from exprlake.formats.headings import PATIENT_HEADINGS, SAMPLE_HEADINGS, column_
 from exprlake.formats.matrix import Matrix
 from exprlake.formats.numerals import NO_NUMBER, Numbers, is_numeral, reads_two_ways
 from exprlake.formats.sheets import find_sheet, sheet_texts
-from exprlake.formats.text import Lines
+from exprlake.formats.text import UNDECODED, Lines
 
 _STUDY_HEADINGS = ("study", "studyid", "studyname")
 _NEVER_NUMBERS = (*PATIENT_HEADINGS, "batch", "exclude")
 _NO_MEASURE = re.compile(r"(?i)[.,]\d{1,2}[.,]|\s\d{1,2}(\D|$)|inf")
 """A date, a list or infinity, which are spelt like numbers."""
+_TCGA_PATIENT = re.compile(r"TCGA-\w\w-\w{4}\b")
 _NAMING = (*SAMPLE_HEADINGS, *PATIENT_HEADINGS, "sourcename")
 
 
@@ -42,20 +44,33 @@ class Labels:
 
 
 def read_labels(path: str, encoding: str | None = None, decimal: str | None = None) -> Labels:
+    """The labels in a file of any kind, with the standard ones that they imply.
+
+    ``encoding`` is that of a text file, and ``decimal`` is "point" or "comma" for numbers that leave it open.
+    """
+    labels = _as_given(path, encoding, decimal)
+    _report_undecodable(labels)
+    return _with_standard_labels(labels)
+
+
+def _as_given(path: str, encoding: str | None, decimal: str | None) -> Labels:
     if not is_workbook(path) and is_series_matrix(Lines(path)):
         return _of_series(path)
-    text = next(sheet_texts(path, encoding), "")
+    text = next(sheet_texts(path, encoding, legible=False), "")
     if is_cls(path, text):
         cells, notes = parse_cls(path, text)
         return Labels(path, cells, cells[[]], notes=notes)
-    sheets = [find_sheet(file, ["sourcename"], encoding) for file in magetab.sdrf_files(path, text)]
-    sheets = sheets or [find_sheet(path, _NAMING, encoding)]
+    sheets = [find_sheet(file, ["sourcename"], encoding, legible=False) for file in magetab.sdrf_files(path, text)]
+    sheets = sheets or [find_sheet(path, _NAMING, encoding, legible=False)]
     if magetab.is_sdrf(list(sheets[0])):
         names, attributes = zip(*map(magetab.sdrf_labels, sheets), strict=True)
         return Labels(path, _stacked(list(attributes)), _stacked(list(names)), merges=True)
     sheet, separator = sheets[0], sheets[0].attrs["separator"]
     sheet.attrs.clear()
-    sheet = cbioportal.clinical_labels(path, sheet) if cbioportal.is_clinical(path, sheet) else sheet
+    if cbioportal.is_clinical(path, sheet):
+        sheet = cbioportal.clinical_labels(path, sheet)
+    elif is_gdc_clinical(sheet):
+        sheet = gdc_patients(sheet)
     labels = _of_sheet(path, _stacked([_by_own_keys(block) for block in _side_by_side(sheet)]))
     _respell_numbers(labels, Numbers.given(separator, decimal))
     return labels
@@ -66,10 +81,44 @@ def frame_labels(frame: pd.DataFrame) -> Labels:
     named = frame if isinstance(frame.index, pd.RangeIndex) else frame.reset_index(allow_duplicates=True)
     sheet = pd.DataFrame({i: as_text(named.iloc[:, i]) for i in range(named.shape[1])}, dtype=object)
     sheet.columns = ["" if name == "index" else str(name) for name in named]
-    return _of_sheet("the samples frame", sheet.set_axis(range(1, len(sheet) + 1)))
+    return _with_standard_labels(_of_sheet("the samples frame", sheet.set_axis(range(1, len(sheet) + 1))))
+
+
+def _report_undecodable(labels: Labels) -> None:
+    """Bytes that are not text leave holes. A label can bear that, but not a heading or a sample's name."""
+    advice = "Save the file as UTF-8 or as a workbook, or name a sheet's --encoding"
+    if any(UNDECODED in str(heading) for heading in labels.cells):
+        raise InputError(f"{labels.source}: its header is not UTF-8 text. {advice}.")
+    if lines := _lines_with_holes(labels.names.iloc[:, :1]):
+        raise InputError(f"{labels.source}: line {lines[0]} is not UTF-8 text. {advice}.")
+    if lines := _lines_with_holes(labels.cells):
+        labels.notes.append(
+            f"{labels.source} has bytes that are not UTF-8 on {counted(len(lines), 'line')} ({few(lines, 3)}), "
+            f"which are stored as {UNDECODED}. --encoding reads them properly."
+        )
+
+
+def _lines_with_holes(table: pd.DataFrame) -> list[int]:
+    rows = zip(table.index, table.to_numpy().tolist(), strict=True)
+    return [line for line, cells in rows if UNDECODED in "".join(filter(None, cells))]
+
+
+def _with_standard_labels(labels: Labels) -> Labels:
+    """Add what the columns imply, such as ``time_months`` for days. A column that is recoded is replaced."""
+    cells = labels.cells.reset_index(drop=True)
+    studies = None if labels.studies is None else labels.studies.reset_index(drop=True)
+    implied, notes = standard_labels(cells, studies)
+    if not implied:
+        return replace(labels, notes=labels.notes + notes)
+    kept = cells.loc[:, [column_name(str(heading)) not in implied for heading in cells]]
+    added = pd.DataFrame(implied, dtype=object)
+    cells = pd.concat([kept, added.where(added.notna(), None)], axis=1).set_axis(labels.cells.index)
+    return replace(labels, cells=cells, notes=labels.notes + notes)
 
 
 def _of_sheet(source: str, sheet: pd.DataFrame) -> Labels:
+    # Xena's own grouping of its samples, which is not the name of a study in the lake.
+    sheet = sheet.rename(columns={"_study": "study_group"})
     headings = list(sheet)
     for name in ("study", "sample"):
         if [column_name(heading) for heading in headings].count(name) > 1:
@@ -79,11 +128,16 @@ def _of_sheet(source: str, sheet: pd.DataFrame) -> Labels:
     first = next((i for i in range(len(headings)) if i != study), None)
     if not naming or (first is not None and not headings[first]):
         naming += [i for i in (first, find_heading(headings, ["id", "name", *PATIENT_HEADINGS])) if i is not None]
+    naming += [i for i in range(len(headings)) if _has_tcga_barcodes(sheet.iloc[:, i])]
     if not naming:
         raise InputError(f"{source}: needs a column 'sample'.")
     labels = [i for i, name in enumerate(headings) if i != study and column_name(name) not in ("", "sample")]
     names = sheet.iloc[:, list(dict.fromkeys(naming))].fillna("")
     return Labels(source, sheet.iloc[:, labels].copy(), names, None if study is None else sheet.iloc[:, study])
+
+
+def _has_tcga_barcodes(cells: pd.Series) -> bool:
+    return len(cells) > 0 and all(_TCGA_PATIENT.match(cell or "") for cell in cells.head(5))
 
 
 def _side_by_side(sheet: pd.DataFrame) -> list[pd.DataFrame]:

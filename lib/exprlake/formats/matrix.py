@@ -101,6 +101,21 @@ class Matrix:
                 values[: len(places)] = values[kept]
             self.values_sg = self.values_sg[:, : len(places)]
 
+    def keep_samples(self, kept: np.ndarray) -> None:
+        """Drop the samples for which the booleans ``kept`` are false."""
+        if kept.all():
+            return
+        rows = np.flatnonzero(kept).tolist()
+        for new_row, row in enumerate(rows):  # in place too
+            self.values_sg[new_row] = self.values_sg[row]
+        self.values_sg = self.values_sg[: len(rows)]
+        self.samples = [self.samples[row] for row in rows]
+        names = set(self.samples)
+        self.descriptions = {
+            key: {sample: value for sample, value in values.items() if sample in names}
+            for key, values in self.descriptions.items()
+        }
+
     def check(self, source: str) -> None:
         if not self.features or not self.samples:
             raise InputError(f"{source}: has {len(self.features)} features and {len(self.samples)} samples.")

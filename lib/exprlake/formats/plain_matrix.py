@@ -169,7 +169,9 @@ def _is_row_number(heading: str, column: int, body: list[Row]) -> bool:
 
 def _as_feature_counts(matrix: Matrix) -> None:
     """Samples are named by the paths of their alignments; the last part that tells them apart is kept."""
-    matrix.scale, matrix.samples_in = "counts", None
+    matrix.scale = "counts"
+    matrix.program = "featureCounts"
+    matrix.samples_in = None
     parts = [name.split("/") for name in matrix.samples]
     for depth in range(1, min(map(len, parts)) + 1):
         if len({each[-depth] for each in parts}) == len(parts):

@@ -14,13 +14,18 @@ MAX_BYTES = 2**30
 """For a file that is read whole."""
 MAX_STREAMED_BYTES = 16 * 2**30
 MAX_LINE_BYTES = 32 * 2**20
+UNDECODED = "\ufffd"
+"""What stands for bytes that are not text."""
 _CHUNK_BYTES = 4 * 2**20
 _PEEK_BYTES, _PEEK_LINES = 2**17, 40
 
 _MISSING = ("", "NA", "N/A", "N.A.", "NaN", "Null", "<NA>", "#N/A", "#NUM!", "#DIV/0!", "#VALUE!", "#NULL!", "\\N")
 _MISSING_IN_CBIOPORTAL = ("[Not Available]", "[Not Applicable]", "[Not Evaluated]", "[Unknown]", "[Discrepancy]")
+_MISSING_IN_GDC = ("'--",)
 MISSING = frozenset(
-    spelling for word in (*_MISSING, *_MISSING_IN_CBIOPORTAL) for spelling in (word, word.lower(), word.upper())
+    spelling
+    for word in (*_MISSING, *_MISSING_IN_CBIOPORTAL, *_MISSING_IN_GDC)
+    for spelling in (word, word.lower(), word.upper())
 )
 """Missing wherever it stands. Among numbers more is: see ``numerals.NO_NUMBER``."""
 

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 import pyarrow as pa
 
 from exprlake.compendium.catalog import new_labels
-from exprlake.compendium.counts import needs_source
 from exprlake.compendium.handle import Handle
 from exprlake.compendium.ingest.downloads import Downloads
 from exprlake.compendium.ingest.requests import Request, requests_of, source_fingerprint
@@ -58,6 +57,7 @@ class Plan:
         self.new_genes = self._changed_genes(snapshot, downloads.references() or settings.genes)
         self.problems, self.notes = dict(downloads.problems), downloads.notes
 
+        self.endpoints = {request.study: request.endpoint for request in requests if request.study and request.endpoint}
         self._add_reads(requests)
         if self.raw:
             self._asked_by[self.raw.name] = self.raw.request
@@ -154,4 +154,5 @@ def _is_stored_as(request: Request, study: Study) -> bool:
         named = member or study.study in (request.study, f"{request.study}-{study.platform}")
     else:
         named = base_name(study.source) == base_name(request.file)
-    return named and request.scale in (None, study.scale) and not needs_source(study)
+    is_current = study.unit is not None  # version 0.2.0 recorded none, and misread some
+    return named and is_current and request.scale in (None, study.scale) and request.organism in (None, study.organism)

@@ -71,6 +71,8 @@ class RawStudy:
             matrix = Matrix(features, [], np.empty((0, len(features))), notes=attempt.notes)
             stated = ingester.genes_of(request, described.study, matrix, attempt)
 
+        described.study, names = ingester.with_organism(described.study, features, stated, attempt)
+
         def kept_genes(study: Study) -> list[DataFile]:
             assert earlier is not None
             if study.gene_map == earlier.gene_map:
@@ -80,7 +82,7 @@ class RawStudy:
             return remapped.stored.files[GENE_EXPRESSION.name][study.slot]
 
         if ingester.writer:
-            attempt.stored = arrays.store(intake, described, ingester.writer, stated, ingester.names, kept_genes)
+            attempt.stored = arrays.store(intake, described, ingester.writer, stated, names, kept_genes)
         else:
             attempt.stored = ingester.unwritten(described.study, stated, described.descriptions)
 

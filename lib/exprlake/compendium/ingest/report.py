@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+from exprlake.compendium.scale import UNIT_OF_SCALE
+from exprlake.compendium.species import HUMAN
 from exprlake.compendium.studies import Study
 from exprlake.errors import InputError, counted
 
@@ -31,10 +33,20 @@ class IngestReport:
         width = max(map(len, self.actions), default=0)
         lines = [
             f"{name:{width}}  {self.actions[name]:10}{len(study.samples):>7,} samples{study.features:>9,} features"
-            f"{study.genes:>8,} genes  {study.scale} ({study.scale_origin})"
+            f"{study.genes:>8,} genes  {study.scale} ({study.scale_origin}){_details(study)}"
             for name, study in sorted(self.studies.items())
         ]
         return "\n".join([*lines, *self.notes, *self.summary])
+
+
+def _details(study: Study) -> str:
+    """The unit and the organism, where they add to what the scale says or to what is usual."""
+    details = []
+    if study.unit and study.unit != UNIT_OF_SCALE.get(study.scale):
+        details.append(study.unit)
+    if study.organism and study.organism != HUMAN:
+        details.append(study.organism)
+    return "".join(f", {detail}" for detail in details)
 
 
 class IngestError(InputError):

@@ -4,6 +4,7 @@ from dataclasses import astuple, dataclass, field, replace
 from typing import get_args
 
 from exprlake.compendium.ingest.settings import ACCESSION, IngestSettings, Scale, is_accession
+from exprlake.compendium.species import latin_name
 from exprlake.compendium.studies import fingerprint
 from exprlake.errors import InputError, did_you_mean
 from exprlake.formats.cbioportal import companions
@@ -32,6 +33,10 @@ class Request:
     hints: Hints = field(default_factory=Hints)
     offered_table: bool = False
     """The probe table came with a download, and may well name no genes."""
+    organism: str | None = None
+    """A Latin name."""
+    endpoint: str | None = None
+    """What the study's follow-up measures."""
 
     @property
     def is_download(self) -> bool:
@@ -47,7 +52,10 @@ def source_fingerprint(request: Request) -> str:
 
 def request_for(file: str, settings: IngestSettings, study: str | None = None) -> Request:
     hints = Hints(settings.samples_in, settings.decimal, tuple(settings.ignore_columns), settings.worksheet)
-    return Request(file, study or settings.study, None, settings.scale, settings.platforms, hints=hints)
+    organism = settings.organism and latin_name(settings.organism)
+    return Request(
+        file, study or settings.study, None, settings.scale, settings.platforms, hints=hints, organism=organism
+    )
 
 
 def requests_of(settings: IngestSettings, downloads: bool = False) -> list[Request]:
@@ -83,6 +91,8 @@ def _from_sheet(path: str, settings: IngestSettings) -> list[Request]:
                 platforms=absolute(row["annotation"].replace("\\", "/"), folder)
                 if "annotation" in row
                 else plain.platforms,
+                organism=latin_name(row["organism"]) if "organism" in row else plain.organism,
+                endpoint=row.get("endpoint"),
                 must_match="annotation" in row,
                 hints=replace(plain.hints, samples_in=samples_in),
             )

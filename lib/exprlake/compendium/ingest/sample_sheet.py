@@ -17,6 +17,10 @@ Pair = tuple[str, str, int]
 """A study, its sample, and a row of the sheet that labels it."""
 
 
+class NoMatchError(InputError):
+    """A sheet labels none of the samples."""
+
+
 @dataclass
 class Matched:
     labels: pd.DataFrame
@@ -59,12 +63,12 @@ class SampleSheet:
                 pairs += found
         if not pairs and not matched.problems:
             if unknown:
-                raise InputError(
+                raise NoMatchError(
                     f"{self.path}: its labels match no sample. It has {few(unknown, 3)}; "
                     f"the studies are {few(candidates, 3) or 'none'}."
                 )
             samples = [sample for name in candidates for sample in samples_of[name]]
-            raise InputError(self._no_match("", range(len(self._lines)), samples))
+            raise NoMatchError(self._no_match("", range(len(self._lines)), samples))
 
         if absent := sorted(set(arriving) - {study for study, _, _ in pairs} - set(matched.problems)):
             matched.notes.append(f"The sample sheet has no rows for {few(absent, 10)}.")
@@ -92,7 +96,7 @@ class SampleSheet:
         fitting = [name for name in candidates if len(samples_of[name]) == len(self._lines)]
         if len(fitting) != 1:
             sizes = few(f"{name} has {len(samples_of[name])}" for name in fitting or candidates)
-            raise InputError(
+            raise NoMatchError(
                 f"{self.path}: labels {counted(len(self._lines), 'sample')} by position, so it goes with one "
                 f"matrix of that size; {sizes}."
             )

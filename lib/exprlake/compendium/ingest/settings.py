@@ -10,7 +10,7 @@ from exprlake.compendium.arrays.settings import ArrayIngestSettings
 from exprlake.paths import absolute, base_name
 from exprlake.settings import File, Files, Settings, Words
 
-Scale = Literal["linear", "ratio", "counts", "tpm", "log10-ratio", "log2", "log-ratio", "z-score"]
+Scale = Literal["linear", "ratio", "counts", "tpm", "log10", "log10-ratio", "log2", "log-ratio", "z-score"]
 _CEL = re.compile(r"(?i)\.cel(\.gz)?$")
 ACCESSION = re.compile(r"(?i)(GSE|GDS)[0-9]+")
 
@@ -32,7 +32,8 @@ class _SourceSettings(Settings):
     files: Files = []
     """Matrix files, archives or folders of them; or GEO accessions to download; or with `cdf`, CEL files."""
     studies: File = None
-    """A study sheet: `study` and `file`, and optionally `platform`, `scale`, `annotation` and `samples_in`."""
+    """A study sheet: `study` and `file`, and optionally `platform`, `scale`, `annotation`, `samples_in`, `organism`
+    and `endpoint`."""
     samples: File = None
     """Labels: a sheet with `sample` and perhaps `study`, or a CLS, cBioPortal clinical, IDF or SDRF file. Given
     alone, it relabels stored studies."""
@@ -44,6 +45,8 @@ class _SourceSettings(Settings):
     """The study's name, for a single file or for CEL files; by default its accession or else its file name."""
     scale: Scale | None = None
     """The scale of the values; by default it is worked out."""
+    organism: str | None = None
+    """The species, such as `mouse` or `Danio rerio`; by default the file or its genes tell it."""
     samples_in: Literal["rows", "columns"] | None = None
     """Where a matrix has its samples; by default in columns, unless the sample sheet shows otherwise."""
     decimal: Literal["point", "comma"] | None = None

@@ -1,28 +1,33 @@
 """The work of ingest that runs on executors: reading a file, or mapping a stored study's genes again."""
 
 import re
+from collections import Counter
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
 
 from exprlake.compendium.align import stored_union
-from exprlake.compendium.counts import normalise_counts
 from exprlake.compendium.counts.tables import LIBRARIES
 from exprlake.compendium.genes import GeneNames, gene_names
+from exprlake.compendium.ingest.conversion import convert
 from exprlake.compendium.ingest.identifiers import coverage, gene_ids, own_genes, tidy_features, without_dates
 from exprlake.compendium.ingest.orientation import oriented
 from exprlake.compendium.ingest.probes import match_probes
 from exprlake.compendium.ingest.requests import Request
-from exprlake.compendium.scale import check_scale, infer_scale, to_log2
+from exprlake.compendium.ingest.sample_checks import exclude
+from exprlake.compendium.species import HUMAN, latin_name, organism_of
 from exprlake.compendium.store import Stored, StudyWriter
 from exprlake.compendium.studies import Study
 from exprlake.compendium.tables import FEATURES, GENE_MAPS
 from exprlake.errors import InputError, few
+from exprlake.formats.clinical import add_clinical_labels
 from exprlake.formats.detect import name_of, read_matrices
-from exprlake.formats.matrix import UNITS, Matrix
+from exprlake.formats.headings import column_name
+from exprlake.formats.matrix import Matrix
 from exprlake.lake.snapshot import Snapshot
 from exprlake.lake.storage import DataFile
+from exprlake.paths import base_name
 
 
 @dataclass(frozen=True)
@@ -92,41 +97,47 @@ class Ingester:
         return attempt
 
     def _store(self, task: Task, matrix: Matrix, attempt: Attempt) -> Stored:
-        request, earlier = task.request, self.studies.get(attempt.name)
-        if matrix.log_base != 2 and not request.scale:
-            matrix.values_sg *= np.float32(np.log2(matrix.log_base))
-            attempt.notes.append(f"Its logarithms were converted from base {matrix.log_base:.3g}.")
-        if scale := request.scale or matrix.scale or UNITS.get(matrix.unit or ""):
-            check_scale(matrix.values_sg, scale)
-        else:
-            scale = infer_scale(matrix.values_sg, matrix.two_colour)
-        to_log2(matrix.values_sg, scale)
-        libraries = normalise_counts(matrix.values_sg, matrix.features) if scale == "counts" else None
+        request = task.request
+        earlier = self.studies.get(attempt.name)
+        conversion = convert(matrix, request.scale, base_name(request.file))
+        add_clinical_labels(matrix)
+        earlier_mapping = earlier.mapping_fingerprint if earlier else ""
         study = Study(
             attempt.name,
-            scale,
+            conversion.scale,
             platform=request.platform or matrix.platform or (earlier.platform if earlier else None),
-            scale_origin="given" if request.scale else "file" if matrix.scale or matrix.unit else "inferred",
-            unit=matrix.unit or ("counts" if scale == "counts" else None),
-            organism=matrix.organism,
+            scale_origin=conversion.origin,
+            unit=conversion.unit,
+            organism=_stated_organism(request, matrix),
             samples=matrix.samples,
             features=len(matrix.features),
             source=request.file,
             source_fingerprint=task.fingerprint,
-            mapping_fingerprint=self.fingerprints.get(
-                request.platforms or "", earlier.mapping_fingerprint if earlier else ""
-            ),
+            mapping_fingerprint=self.fingerprints.get(request.platforms or "", earlier_mapping),
         )
         stated = self.genes_of(request, study, matrix, attempt)
+        study, names = self.with_organism(study, matrix.features, stated, attempt)
         if self.writer is None:
             return self.unwritten(study, stated, matrix.descriptions)
-        stored = self.writer.store(study, matrix.features, matrix.values_sg, stated, self.names)
-        if libraries is not None:
-            rows = libraries.assign(study=study.study, sample=study.samples)
-            stored.files[LIBRARIES.name] = {study.slot: [self.writer.writer.write(LIBRARIES, rows)]}
+        stored = self.writer.store(study, matrix.features, matrix.values_sg, stated, names)
+        if conversion.libraries is not None:
+            libraries = conversion.libraries.assign(study=study.study, sample=study.samples)
+            stored.files[LIBRARIES.name] = {study.slot: [self.writer.writer.write(LIBRARIES, libraries)]}
         elif self.snapshot.files(LIBRARIES.name, study.slot):
             stored.files[LIBRARIES.name] = {study.slot: []}
         return replace(stored, descriptions=matrix.descriptions)
+
+    def with_organism(
+        self, study: Study, features: list[str], stated: list[str], attempt: Attempt
+    ) -> tuple[Study, GeneNames]:
+        """The study with its organism, which its genes show if nothing states it, and the gene names that suit it."""
+        organism = study.organism or organism_of(features, stated)
+        if organism not in (study.organism, HUMAN):
+            attempt.notes.append(f"Its genes show it to be of {organism}; --organism says otherwise.")
+        names = self.names.for_study(organism, stated)
+        if self.names.symbols and not names.symbols:
+            attempt.notes.append("The gene table is of another species, and is not used for it.")
+        return replace(study, organism=organism), names
 
     @staticmethod
     def unwritten(study: Study, stated: list[str], descriptions: dict[str, dict[str, str]] | None) -> Stored:
@@ -140,6 +151,8 @@ class Ingester:
         stored = Stored(replace(study, platform=request.platform or study.platform, mapping_fingerprint=mapping))
         attempt = Attempt(study.study, stored)
         features, stated = self.map_again(request, stored.study, attempt)
+        stored.study = replace(stored.study, organism=request.organism or study.organism)
+        stored.study, names = self.with_organism(stored.study, features, stated, attempt)
         typical_sg = None
         if study.scale_origin == "frozen":
             from exprlake.compendium.arrays.vectors import vectors_of
@@ -150,7 +163,7 @@ class Ingester:
             samples = pd.DataFrame({"study": study.study, "sample": study.samples})
             return stored_union(self.snapshot, samples, study.matrix).reader.read()
 
-        self.writer.map_genes(stored, features, stated, self.names, load, typical_sg)
+        self.writer.map_genes(stored, features, stated, names, load, typical_sg)
         return attempt
 
     def genes_of(self, request: Request, study: Study, matrix: Matrix, attempt: Attempt) -> list[str]:
@@ -191,8 +204,23 @@ class Ingester:
             if 2 * len(known.keys() & set(matrix.features)) > len(matrix.features):
                 return [known.get(feature, "") for feature in matrix.features]
         ids = gene_ids(matrix.features) if study.is_raw else None
-        return own_genes(replace(matrix, features=ids or matrix.features), self.names)
+        names = self.names.for_study(study.organism or organism_of(matrix.features), matrix.features)
+        return own_genes(replace(matrix, features=ids or matrix.features), names)
 
     def _stored_map(self, study: Study) -> tuple[list[str], list[str]]:
         features = self.snapshot.read(FEATURES, study.feature_list)["feature"].to_pylist()
         return features, self.snapshot.read(GENE_MAPS, study.gene_map)["stated"].to_pylist()
+
+
+def _stated_organism(request: Request, matrix: Matrix) -> str | None:
+    """The user's word, or else the file's. Where samples are of several species, the rarer ones are excluded."""
+    if stated := request.organism or matrix.organism:
+        return latin_name(stated)
+    described = next((values for key, values in matrix.descriptions.items() if column_name(key) == "organism"), {})
+    organisms = {sample: latin_name(text.partition(";")[0]) for sample, text in described.items()}
+    if not organisms:
+        return None
+    organism = Counter(organisms.values()).most_common(1)[0][0]
+    strangers = {sample: own for sample, own in organisms.items() if own != organism}
+    exclude(matrix, {sample: f"it is of {own}, in a study of {organism}" for sample, own in strangers.items()})
+    return organism

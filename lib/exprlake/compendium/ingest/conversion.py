@@ -1,0 +1,70 @@
+"""From a matrix as its file has it to the values that are stored: checks, scale, unit and normalisation."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from exprlake.compendium.counts import normalise_counts
+from exprlake.compendium.ingest import sample_checks
+from exprlake.compendium.ingest.identifiers import kind_of
+from exprlake.compendium.scale import Reading, read_scale, stated_scale, to_log2, to_unit
+from exprlake.formats.matrix import UNITS, Matrix
+from exprlake.formats.units import Wording, read_wording, unit_in
+
+
+class Conversion(NamedTuple):
+    scale: str
+    origin: str
+    """Where the scale came from: ``given``, ``file`` or ``inferred``."""
+    unit: str
+    libraries: pd.DataFrame | None
+    """For counts, what ``normalise_counts`` returns."""
+
+
+def convert(matrix: Matrix, given_scale: str | None, file_name: str) -> Conversion:
+    """Check a matrix's samples and put its values on the stored scale, in place. Its notes say what was done."""
+    if matrix.log_base != 2 and not given_scale:
+        matrix.values_sg *= np.float32(np.log2(matrix.log_base))
+        matrix.notes.append(f"Its logarithms were converted from base {matrix.log_base:.3g}.")
+    if sample_checks.keep_one_quantity(matrix):
+        file_name = ""  # it may name the other quantities
+    sample_checks.clear_missing_codes(matrix)
+    failed = sample_checks.check_columns(matrix)
+
+    reading, origin = _read(matrix, given_scale, _wording(matrix, file_name))
+    matrix.notes += to_unit(matrix.values_sg, reading)
+    are_counts = reading.scale == "counts"
+    if are_counts or reading.is_abundance:
+        failed |= sample_checks.failed_libraries(matrix, are_counts)
+    sample_checks.exclude(matrix, failed)
+
+    if are_counts:
+        return Conversion(reading.scale, origin, str(reading), normalise_counts(matrix.values_sg, matrix.features))
+    to_log2(matrix.values_sg, reading)
+    return Conversion(reading.scale, origin, str(reading), None)
+
+
+def _read(matrix: Matrix, given_scale: str | None, wording: Wording) -> tuple[Reading, str]:
+    """The reading of the values, and where their scale came from."""
+    if given_scale:
+        return stated_scale(matrix.values_sg, given_scale, wording), "given"
+    if matrix.unit or matrix.scale:
+        scale = UNITS[matrix.unit] if matrix.unit else str(matrix.scale)
+        return stated_scale(matrix.values_sg, scale, wording), "file"
+    return read_scale(matrix.values_sg, wording, matrix.two_colour), "inferred"
+
+
+def _wording(matrix: Matrix, file_name: str) -> Wording:
+    if matrix.unit:
+        return Wording(matrix.unit)
+    texts = [file_name, matrix.corner, *matrix.wording]
+    # A heading such as "S1_FPKM" speaks for the matrix only if the others say the same.
+    if len({unit_in(name) for name in matrix.samples[:: 1 + len(matrix.samples) // 10]}) == 1:
+        texts += [name for name in matrix.samples[:1] if unit_in(name)]
+    wording = read_wording(texts, matrix.program)
+    # GEO's tables hold values for arrays only; those of sequencing come in supplementary files.
+    is_from_geo_table = bool(matrix.accession and matrix.platform)
+    if kind_of(matrix.features) == "probes" or (is_from_geo_table and not wording.unit):
+        return Wording(is_array=True)
+    return wording
