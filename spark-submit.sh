@@ -59,13 +59,14 @@ else
   archives+=$("$python" "$root/scripts/pack_environment.py" "${EXPRLAKE_ARCHIVES:-$root/build}")
   export PYSPARK_PYTHON=${PYSPARK_PYTHON:-python$("$python" -c 'import sys; print("%d.%d" % sys.version_info[:2])')}
 fi
+# As a setting it outranks a cluster's spark-env.sh, which the variable does not.
+settings+=(--conf "spark.pyspark.python=$PYSPARK_PYTHON")
 [ -z "$archives" ] || settings+=(--archives "${archives%,}")
 
 # In cluster mode the driver runs on a node too, where this machine's paths mean nothing.
 if [[ " ${settings[*]} ${options[*]:-} " =~ deploy-mode[\ =]cluster|deployMode=cluster ]]; then
   unset PYSPARK_DRIVER_PYTHON
 else
-  export PYSPARK_DRIVER_PYTHON=$python
-  settings+=(--driver-java-options "$java_options")
+  settings+=(--conf "spark.pyspark.driver.python=$python" --driver-java-options "$java_options")
 fi
 exec "$submit" "${settings[@]}" ${options[@]+"${options[@]}"} "$job" "$@"

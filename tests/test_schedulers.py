@@ -37,6 +37,9 @@ def test_the_bundles_job_fits_databricks_own_types_and_our_commands():
     text = (CONF / "databricks/resources/refresh.yml").read_text()
     job = Job.from_dict(yaml.safe_load(text)["resources"]["jobs"]["refresh"])
     assert set(re.findall(r"\$\{var\.(\w+)", text)) == set(declared)
+    cluster = job.as_dict()["job_clusters"][0]["new_cluster"]
+    assert cluster["aws_attributes"] == {"instance_profile_arn": "${var.instance_profile}"}
+    assert cluster["spark_env_vars"] == "${var.storage_environment}"
     commands = [parse(task["python_wheel_task"]["parameters"])[0].name for task in job.as_dict()["tasks"]]
     assert commands == ["refresh", "vacuum"]
 
@@ -71,6 +74,8 @@ def test_what_the_script_submits_to_yarn_and_kubernetes(tmp_path, options, profi
     command = [ROOT / "spark-submit.sh", *options, "--name", "ingest", "differential", "--where", "a = 'b c'"]
     settings = os.environ | {"SPARK_HOME": str(tmp_path), "VIRTUAL_ENV": str(tmp_path)}
     given = subprocess.run(command, env=settings, capture_output=True, text=True, check=True).stdout.splitlines()
-    assert given[0] == driver
+    assert given[0] == ""
+    assert (f"spark.pyspark.driver.python={tmp_path}/bin/python" in given) == bool(driver)
+    assert any(setting.startswith("spark.pyspark.python=") for setting in given)
     assert {profile_setting, "--archives", "packed"} <= set(given)
     assert given[-5:] == ["--name", "ingest", str(ROOT / "jobs/differential.py"), "--where", "a = 'b c'"]

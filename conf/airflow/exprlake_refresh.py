@@ -22,7 +22,15 @@ with DAG(
         name="exprlake-refresh",
         application="{{ params.checkout }}/jobs/refresh.py",
         application_args=["{{ params.pipeline }}"],
-        conf={"spark.driver.maxResultSize": "0"},
+        # Values live in the Python workers, outside the JVM's heap: 1 GB for each core, and some to spare.
+        conf={
+            "spark.driver.maxResultSize": "2g",
+            "spark.driver.memory": "4g",
+            "spark.driver.memoryOverhead": "4g",
+            "spark.executor.cores": "4",
+            "spark.executor.memory": "1g",
+            "spark.executor.memoryOverhead": "5g",
+        },
         retries=1,
         retry_delay=timedelta(minutes=10),
     )

@@ -1,4 +1,5 @@
 # From this folder: databricks bundle deploy --var pipeline=... --var lake=... --var node_type=...
+#   --var instance_profile=...
 bundle:
   name: exprlake
 
@@ -18,6 +19,12 @@ variables:
     description: The lake that the pipeline names.
   node_type:
     description: A node type with 2 GB of memory per core or more.
+  instance_profile:
+    description: The ARN of an instance profile that may read, write, list and delete in the lake's bucket.
+  storage_environment:
+    description: Variables for the storage clients on every node, such as AWS_REGION or a key from a secret scope.
+    type: complex
+    default: {}
 
 targets:
   dev:

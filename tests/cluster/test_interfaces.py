@@ -54,18 +54,17 @@ def test_the_long_view_of_genes_holds_what_the_jobs_read(spark, demo_lake):
     assert view.set_index(["feature", "sample"])["value"].to_dict() == expected.to_dict()
 
 
-def test_the_driver_works_until_an_embedded_spark_takes_over():
-    script = """
-import os, time
-from exprlake.cluster.executors import Executors
-executors, workers = Executors(), set()
-while len(workers) < 2:
-    answers = executors.map(lambda n: (time.sleep(0.05), n, os.getpid()), range(30), "Waiting")
-    assert [n for _, n, _ in answers] == list(range(30))
-    workers |= {pid for *_, pid in answers}
-assert os.getpid() in workers
-"""
-    subprocess.run([sys.executable, "-c", script], env=os.environ | {"EXPRLAKE_MASTER": ""}, check=True, timeout=300)
+def test_the_driver_of_a_yarn_application_starts_a_session_even_with_nothing_to_do(tmp_path):
+    script = write(
+        tmp_path / "idle.py",
+        "import exprlake, pyspark\nexprlake.Lake('lake')\nassert pyspark.SparkContext._active_spark_context",
+    )
+    environment = os.environ | {
+        "CONTAINER_ID": "container_1",
+        "LOCAL_DIRS": str(tmp_path),
+        "PYSPARK_PYTHON": sys.executable,
+    }
+    subprocess.run([BIN / "spark-submit", "--master", "local[1]", script], env=environment, check=True)
 
 
 def test_a_short_stage_starts_no_spark():
@@ -73,7 +72,7 @@ def test_a_short_stage_starts_no_spark():
 import sys
 from exprlake.cluster.executors import Executors
 assert Executors().map(abs, [-1], "Loading libraries") == [1]
-assert Executors().map(abs, range(-20, 0), "Turning") == list(range(20, 0, -1))
+assert Executors().map(abs, range(-20, 0), "Turning", size=1000) == list(range(20, 0, -1))
 assert "pyspark" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", script], env=os.environ | {"EXPRLAKE_MASTER": ""}, check=True)

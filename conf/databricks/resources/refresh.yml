@@ -13,6 +13,10 @@ resources:
             node_type_id: ${var.node_type}
             data_security_mode: SINGLE_USER
             num_workers: 4
+            # Unity Catalog's credentials reach only the JVM, and exprlake reads its lake from Python.
+            aws_attributes:
+              instance_profile_arn: ${var.instance_profile}
+            spark_env_vars: ${var.storage_environment}
       tasks:
         - task_key: refresh
           job_cluster_key: compute

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from exprlake.cluster import planner
 from exprlake.cluster.planner import Size
-from exprlake.cluster.session import local_cores, provided_session, start_session
+from exprlake.cluster.session import is_yarn_driver, local_cores, provided_session, start_session
 from exprlake.cluster.tasks import Combine, Failure, combine_in_order, run_on_spark, run_task, warm_up_workers
 from exprlake.progress import progress
 
@@ -35,6 +35,8 @@ class Executors:
         self._given = spark
         self._starting: Future[SparkSession] | None = None
         self.master = master or (None if spark else os.environ.get("EXPRLAKE_MASTER") or None)
+        if is_yarn_driver():
+            provided_session()
 
     @property
     def spark(self) -> "SparkSession":

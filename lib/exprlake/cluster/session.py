@@ -33,6 +33,14 @@ def local_cores() -> int:
     return max(1, min(cores, psutil.virtual_memory().total // 2**30 - 2))
 
 
+def is_yarn_driver() -> bool:
+    """Whether this is the driver in YARN's cluster mode. There the session must start at once, needed or not.
+
+    YARN fails an application that makes no session within 100 seconds, or that ends without having made one.
+    """
+    return "PYSPARK_GATEWAY_PORT" in os.environ and "CONTAINER_ID" in os.environ
+
+
 def provided_session() -> "SparkSession | None":
     """The session of a notebook, of spark-submit or of Spark Connect, where there is one."""
     launched = any(
@@ -106,7 +114,7 @@ def _configuration(master: str) -> dict[str, str]:
         "spark.master": master,
         "spark.app.name": "exprlake",
         "spark.driver.memory": f"{max(1024, psutil.virtual_memory().total // 2**22)}m",
-        "spark.driver.maxResultSize": "0",
+        "spark.driver.maxResultSize": "2g",
         "spark.driver.extraJavaOptions": java,
         "spark.ui.showConsoleProgress": "false",
         **ARROW,
