@@ -1,8 +1,7 @@
 # Databricks notebook source
 # MAGIC %md
-# MAGIC # Is it the same subtype?
-# MAGIC Two breast cohorts each have tumours labelled apocrine, and a third has no labels. First we remove the
-# MAGIC differences between their platforms.
+# MAGIC # Subtypes
+# MAGIC Do three breast cohorts hold subtypes? `discover` uses no labels, and keeps only clusters that replicate.
 
 # COMMAND ----------
 
@@ -11,6 +10,32 @@ from exprlake.demo.run import demo_lake
 
 folder = "exprlake-demo"  # on a cluster, a URI that every node can reach
 lake = demo_lake(folder)
+
+# COMMAND ----------
+
+discovered = xl.discover(lake, where="tissue = 'breast'")
+discovered
+
+# COMMAND ----------
+
+discovered.figures.marker_heatmap()
+
+# COMMAND ----------
+
+# MAGIC %md
+# MAGIC The simulation knows the truth. Other jobs take the calls as their `subtype` label by `discovered="default"`.
+
+# COMMAND ----------
+
+found = discovered.frame("calls").merge(lake.frame("samples")[["study", "sample", "true_subtype"]])
+found.groupby(["true_subtype", "subtype"]).size()
+
+# COMMAND ----------
+
+# MAGIC %md
+# MAGIC ## Is it the same subtype?
+# MAGIC Two of the cohorts each have tumours labelled apocrine, and the third has no labels. First we remove the
+# MAGIC differences between their platforms.
 
 # COMMAND ----------
 

@@ -1,6 +1,7 @@
 """The lake, as Python users hold it."""
 
 import os
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from exprlake.analyses import jobs
@@ -16,11 +17,14 @@ from exprlake.paths import absolute
 
 if TYPE_CHECKING:
     import pandas as pd
+    from anndata import AnnData
     from pyspark.sql import DataFrame
 
+    from exprlake.compendium.access import GeneFunction
     from exprlake.compendium.arrays.freeze import FreezeReport
 
 Path = str | os.PathLike[str]
+Genes = str | Iterable[str] | None
 
 
 class Lake(Handle):
@@ -71,14 +75,60 @@ class Lake(Handle):
         """Any table in pandas, with no JVM."""
         return self.snapshot(run).frame(table, name)
 
-    def values(self, *, genes: bool = False, matrix: str = INGESTED, run: int | None = None) -> "DataFrame":
+    def values(
+        self, *, genes: bool = False, where: str | None = None, matrix: str = INGESTED, run: int | None = None
+    ) -> "DataFrame":
         """The matrix in long form, for SQL: study, sample, feature, value. Missing values have no row.
 
         With ``genes``, each study is collapsed to genes as the jobs do it, and a feature is a gene's symbol.
+        A filter on ``study`` or ``feature`` prunes what is read. So does ``where``, a condition on any label.
         """
+        from exprlake.compendium.align import align, stored_union
         from exprlake.compendium.long_view import long_view
+        from exprlake.compendium.selection import select_samples
 
-        return long_view(self, self.snapshot(run), matrix, genes)
+        snapshot = self.snapshot(run)
+        samples = select_samples(snapshot, where, matrix)
+        aligned = align(snapshot, samples, matrix, "gene") if genes else stored_union(snapshot, samples, matrix)
+        return long_view(self, snapshot, aligned)
+
+    def matrix(
+        self, where: str | None = None, genes: Genes = None, *, matrix: str = INGESTED, run: int | None = None
+    ) -> "pd.DataFrame":
+        """Log2 values in pandas, genes by samples, with NaN where a study lacks a gene. It needs no JVM.
+
+        ``where`` is a condition on the sample table, and ``genes`` are symbols or aliases; by default all.
+        """
+        from exprlake.compendium.access import as_frame, select_genes
+
+        return as_frame(select_genes(self.snapshot(run), where, genes, matrix))
+
+    def anndata(
+        self, where: str | None = None, genes: Genes = None, *, matrix: str = INGESTED, run: int | None = None
+    ) -> "AnnData":
+        """As ``matrix``, but samples by genes, with every label in ``obs``."""
+        from exprlake.compendium.access import as_anndata, select_genes
+
+        return as_anndata(select_genes(self.snapshot(run), where, genes, matrix))
+
+    def map_genes(
+        self,
+        function: "GeneFunction",
+        where: str | None = None,
+        genes: Genes = None,
+        *,
+        matrix: str = INGESTED,
+        run: int | None = None,
+    ) -> "pd.DataFrame":
+        """Run ``function(values, samples)`` for each gene, on the executors. Returns its answers, a row for each gene.
+
+        ``values`` is a Series of the gene's log2 values, with the gene as its name and NaN where it was not measured.
+        ``samples`` is the sample table, with the same index. The function returns a number, a dictionary of
+        them, or None to give the gene no row.
+        """
+        from exprlake.compendium.access import map_genes, select_genes
+
+        return map_genes(self.executors, select_genes(self.snapshot(run), where, genes, matrix), function)
 
     def result(self, job: str, name: str = "default", *, run: int | None = None) -> Result:
         """A stored analysis."""

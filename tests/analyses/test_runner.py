@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 import exprlake as xl
+from exprlake.analyses import changes
 from exprlake.analyses.harmonize import run as harmonize_run
 from exprlake.compendium.studies import all_studies
 from tests.builders import fill, matrix, write
@@ -37,3 +38,20 @@ def test_a_study_removed_while_a_matrix_is_made_stays_removed(lake, monkeypatch)
     monkeypatch.setattr(harmonize_run, "run", run_then_remove)
     xl.harmonize(three_studies(lake), repeats=2)
     assert sorted(study.study for study in all_studies(lake.snapshot())) == ["A", "A", "C", "C"]
+
+
+def test_a_run_stores_what_it_gained_and_lost(lake):
+    values = matrix(150, 12)
+    lake.ingest({"A": values, "B": values.add_prefix("first ")[["first S0"]]}, scale="log2")
+    assert xl.duplicates(lake).frame("changes").empty
+    lake.ingest({"B": values.add_prefix("second ")[["second S1"]]}, scale="log2")
+    result = xl.duplicates(lake)
+    assert result.frame("changes")[["change", "name"]].to_numpy().tolist() == [
+        ["gained", "A/S1/B/second S1"],
+        ["lost", "A/S0/B/first S0"],
+    ]
+    assert result.facts["changes"] == ["Pairs: 1 gained (A/S1/B/second S1), 1 lost (A/S0/B/first S0), 1 now."]
+
+
+def test_a_group_is_named_by_its_leading_members():
+    assert changes._named(["COL1A1", "LUM", "SPARC", "FBN1"]) == "COL1A1+LUM+SPARC of 4 members"

@@ -14,11 +14,12 @@ No job imports another. What several need is in the modules beside this one, in 
 """
 
 import importlib
+import inspect
 import pkgutil
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from types import ModuleType
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol, cast
 
 from exprlake.analyses.settings import AnalysisSettings
 from exprlake.compendium.tables import SAMPLE, STUDY
@@ -28,8 +29,28 @@ from exprlake.settings import Settings
 if TYPE_CHECKING:
     import pandas as pd
 
+    from exprlake.analyses.context import Context, Outcome
     from exprlake.analyses.result import Result
     from exprlake.compendium.handle import Handle
+
+
+class Implementation(Protocol):
+    """What a job's ``run.py`` must have."""
+
+    def run(self, context: "Context[Any]") -> "Outcome": ...
+
+
+def _signature(settings: type[Settings], *more: inspect.Parameter) -> inspect.Signature:
+    """The lake, and then each setting as a keyword, so that ``help`` and notebooks can complete them."""
+    parameters = [inspect.Parameter("lake", inspect.Parameter.POSITIONAL_ONLY)]
+    for name, setting in settings.model_fields.items():
+        default = inspect.Parameter.empty if setting.is_required() else setting.default
+        keyword = inspect.Parameter(
+            name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=setting.annotation
+        )
+        parameters.append(keyword)
+    config = inspect.Parameter("config", inspect.Parameter.KEYWORD_ONLY, default=None)
+    return inspect.Signature([*parameters, config, *more])
 
 
 def result_table(name: str, description: str, *columns: Column) -> Table:
@@ -52,6 +73,10 @@ class Query:
 
     def __call__(self, lake: "Handle", /, **settings: Any) -> "pd.DataFrame":
         return self.answer(lake, self.settings.resolve(settings, self.name))
+
+    @property
+    def __signature__(self) -> inspect.Signature:
+        return _signature(self.settings)
 
     def answer(self, lake: "Handle", settings: Settings) -> "pd.DataFrame":
         return pkgutil.resolve_name(self.function)(lake, settings)
@@ -101,8 +126,29 @@ class Job:
         )
 
     @property
+    def changes(self) -> Table:
+        """The table in which every run records how its findings differ from the last run's."""
+        return result_table(
+            f"{self.name}_changes",
+            "What the analysis gained and lost against its previous run. It is empty after a first run.",
+            Column("finding", "string", "The kind of finding, such as genes or modules."),
+            Column("change", "string", "Whether it was `gained` or `lost`."),
+            Column("name", "string", "What it is called in the run that has it."),
+            Column("members", "string", "For a group such as a module, everything that is in it."),
+        )
+
+    @property
     def all_tables(self) -> tuple[Table, ...]:
-        return (*self.tables, self.roles)
+        return (*self.tables, self.roles, self.changes)
+
+    @property
+    def implementation(self) -> Implementation:
+        return cast(Implementation, self.module("run"))
+
+    @property
+    def __signature__(self) -> inspect.Signature:
+        force = inspect.Parameter("force", inspect.Parameter.KEYWORD_ONLY, default=False, annotation=bool)
+        return _signature(self.settings, force)
 
     def module(self, part: str) -> ModuleType:
         return importlib.import_module(f"exprlake.analyses.{self.name}.{part}")

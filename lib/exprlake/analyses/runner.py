@@ -1,5 +1,11 @@
 """Running any job: skip it if it is up to date, else run it and publish all of its tables at once."""
 
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import pandas as pd
+
+from exprlake.analyses.changes import what_changed
 from exprlake.analyses.context import Context
 from exprlake.analyses.inputs import input_fingerprints
 from exprlake.analyses.job import Job
@@ -7,16 +13,21 @@ from exprlake.analyses.result import Result
 from exprlake.analyses.settings import AnalysisSettings
 from exprlake.compendium.catalog import catalog_changes
 from exprlake.compendium.handle import Handle
+from exprlake.compendium.store import Stored
 from exprlake.compendium.studies import all_studies, studies_of
 from exprlake.lake.heads import update_heads
 from exprlake.lake.runs import Changes, Run
+from exprlake.lake.schema import Table
 from exprlake.lake.snapshot import Snapshot
+from exprlake.lake.storage import DataFile, Writer
 from exprlake.lake.transaction import transaction
 from exprlake.progress import log
 
 
 def run_job(job: Job, lake: Handle, settings: AnalysisSettings, force: bool = False) -> Result:
-    snapshot, name = lake.snapshot(), settings.name
+    """The analysis's results: the stored ones if its inputs are unchanged and ``force`` is off, or else new ones."""
+    name = settings.name
+    snapshot = lake.snapshot()
     inputs = input_fingerprints(job, snapshot, settings)
     last = snapshot.analyses.get((job.name, name))
     if last and last.inputs == inputs and not force:
@@ -26,29 +37,48 @@ def run_job(job: Job, lake: Handle, settings: AnalysisSettings, force: bool = Fa
 
     with transaction(lake.storage) as opened:
         if opened.snapshot.number != snapshot.number:  # only the transaction's own state is safe from vacuum
-            snapshot, inputs = opened.snapshot, input_fingerprints(job, opened.snapshot, settings)
+            snapshot = opened.snapshot
+            inputs = input_fingerprints(job, snapshot, settings)
         context = Context(lake, snapshot, settings, opened.writer, owner=f"{job.name} {name}")
-        outcome = job.module("run").run(context)
+        outcome = job.implementation.run(context)
+
         roles = context.selection.roles()
-        tables = {**outcome.tables, job.roles: roles}
         files = context.specimens.changes() | context.cache.changes()
-        for table in job.all_tables:
-            rows = tables.get(table, {})
-            files[table.name] = {
-                name: rows if isinstance(rows, list) and rows else [opened.writer.write(table, rows, analysis=name)]
-            }
+        files |= _written(context, {table: outcome.tables.get(table, []) for table in job.tables})
+        gained_and_lost, news = what_changed(job, name, snapshot, files)
+        files |= _written(context, {job.roles: roles, job.changes: gained_and_lost})
 
-        def changes(latest: Snapshot) -> Changes:
-            if not outcome.matrix:
-                return files
-            replaced = [study for study in all_studies(latest) if study.matrix == outcome.matrix[0].study.matrix]
-            ingested = studies_of(latest)  # a study that was removed while the job ran stays removed
-            remaining = [stored for stored in outcome.matrix if stored.study.study in ingested]
-            return files | catalog_changes(latest, opened.writer, remaining, removed=replaced)
-
-        notes = list(dict.fromkeys(context.notes))
         used = roles[roles["role"].notna()]
-        counts = {"samples_used": len(used), "studies_used": used["study"].nunique()}
-        facts = outcome.facts | counts | {"read_at_run": snapshot.number, "lake": lake.storage.uri}
+        facts = outcome.facts | {
+            "samples_used": len(used),
+            "studies_used": used["study"].nunique(),
+            "changes": news,
+            "read_at_run": snapshot.number,
+            "lake": lake.storage.uri,
+        }
+        notes = list(dict.fromkeys(context.notes))
         run = Run(job.name, name, settings.model_dump(), inputs, outcome.summary, notes, facts)
-        return Result(job, lake, opened.publish(run, changes), name)
+        published = opened.publish(run, lambda latest: files | _matrix_changes(latest, opened.writer, outcome.matrix))
+        return Result(job, lake, published, name)
+
+
+def _written(context: Context[Any], tables: Mapping[Table, pd.DataFrame | list[DataFile]]) -> Changes:
+    """The analysis's slot in each table, holding the files that tasks wrote or else a new one with these rows."""
+    name = context.settings.name
+    files: Changes = {}
+    for table, rows in tables.items():
+        if isinstance(rows, list) and rows:
+            files[table.name] = {name: rows}
+        else:
+            files[table.name] = {name: [context.writer.write(table, rows, analysis=name)]}
+    return files
+
+
+def _matrix_changes(latest: Snapshot, writer: Writer, matrix: Sequence[Stored]) -> Changes:
+    """Put a derived matrix in place of its former self. A study that was removed while the job ran stays removed."""
+    if not matrix:
+        return {}
+    replaced = [study for study in all_studies(latest) if study.matrix == matrix[0].study.matrix]
+    ingested = studies_of(latest)
+    remaining = [stored for stored in matrix if stored.study.study in ingested]
+    return catalog_changes(latest, writer, remaining, removed=replaced)

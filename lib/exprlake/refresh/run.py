@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 
 from exprlake.analyses.inputs import why_stale
 from exprlake.analyses.job import Job
-from exprlake.analyses.result import Result
 from exprlake.analyses.settings import AnalysisSettings
 from exprlake.api import Lake
 from exprlake.compendium.annotation.settings import AnnotateSettings
@@ -114,16 +113,13 @@ class Refresh:
             return
         if waiting:
             raise InputError(f"did not run, as it reads {few(waiting)}, which failed.")
-        from exprlake.analyses.changes import what_changed
         from exprlake.analyses.runner import run_job
 
         result = run_job(job, self.lake, settings)
         self._unsettled.pop()
-        ran_before = (job.name, settings.name) in snapshot.analyses
-        news = what_changed(Result(job, self.lake, snapshot, settings.name), result) if ran_before else []
         seconds = (result.run.finished - result.run.started).total_seconds()
         self.lines.append(f"{title} ran in {seconds:.1f} s: {'; '.join(reasons)}.")
-        self.lines += [f"  {line}" for line in news or result.summary]
+        self.lines += [f"  {line}" for line in result.facts["changes"] or result.summary]
 
     def _report(self) -> None:
         snapshot, output = Snapshot.latest(self.lake.storage), self.pipeline.report
