@@ -3,7 +3,7 @@
 import numpy as np
 
 from exprlake.stats.groups import group_moments
-from exprlake.stats.jit import leaf
+from exprlake.stats.jit import kernel, leaf
 
 _VALUES_AT_ONCE = 2**20
 
@@ -84,3 +84,25 @@ def subtract(values_sg: np.ndarray, means: np.ndarray) -> None:
         for g in range(len(means)):
             difference = values[g] - means[g]
             values[g] = 0.0 if np.isnan(difference) else difference
+
+
+@kernel
+def subtract_and_sum(values_sg: np.ndarray, centre_g: np.ndarray, group_s: np.ndarray) -> np.ndarray:
+    """As ``subtract``, in one sweep that also sums the differences in groups 0 and 1 of the samples.
+
+    Returns the counts of measured values, their sums and their sums of squares: three by two groups by features.
+    """
+    totals = np.zeros((3, 2, len(centre_g)))
+    for s in range(len(values_sg)):
+        values = values_sg[s]
+        counts = totals[0, group_s[s]]
+        sums = totals[1, group_s[s]]
+        squares = totals[2, group_s[s]]
+        for g in range(len(centre_g)):
+            measured = not np.isnan(values[g])
+            difference = values[g] - centre_g[g] if measured else np.float32(0)
+            values[g] = difference
+            counts[g] += measured
+            sums[g] += difference
+            squares[g] += difference * difference
+    return totals

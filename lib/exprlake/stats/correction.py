@@ -58,18 +58,9 @@ def level_and_scale(centre_g: np.ndarray) -> np.ndarray:
 
 
 class ProfileFiller:
-    """Fills the features that a study lacks, by ridge regression of its profiles on those of other studies.
+    """Fills the gaps of float32 profiles (by features), by ridge regression on the profiles that have other gaps."""
 
-    Parameters
-    ----------
-    profiles_pg
-        Float32 profiles by features, with NaN for gaps.
-    study_p
-        Each profile's study, as a number.
-    """
-
-    def __init__(self, profiles_pg: np.ndarray, study_p: np.ndarray) -> None:
-        self.study_p = study_p
+    def __init__(self, profiles_pg: np.ndarray) -> None:
         self.centre_g = means(profiles_pg).astype(np.float32)
         self.centre_g[np.isnan(self.centre_g)] = np.nanmean(self.centre_g)
         self._missing_pg = np.isnan(profiles_pg)
@@ -77,35 +68,33 @@ class ProfileFiller:
         self.noise = RIDGE * float(np.square(deviations_pg).sum() / np.count_nonzero(~self._missing_pg)) + _NEGLIGIBLE
         self._rows = np.vstack([deviations_pg, FREE * level_and_scale(self.centre_g)])
 
-        # The products on each study's own features serve every choice of studies, which makes validation cheap.
-        by_pattern: dict[bytes, np.ndarray] = {}
-        self._products: dict[int, np.ndarray] = {}
-        for study in np.unique(study_p[self._missing_pg.any(axis=1)]).tolist():
-            measured_g = ~self._missing_pg[study_p == study].all(axis=0)
-            pattern = measured_g.tobytes()
-            if pattern not in by_pattern:
-                own = self._rows.compress(measured_g, axis=1)
-                by_pattern[pattern] = (own @ own.T) / (self.noise * own.shape[1])
-            self._products[study] = by_pattern[pattern]
+        by_gaps: dict[bytes, np.ndarray] = {}
+        for place in np.flatnonzero(self._missing_pg.any(axis=1)):
+            alike_p = by_gaps.setdefault(self._missing_pg[place].tobytes(), np.zeros(len(profiles_pg), bool))
+            alike_p[place] = True
+        # The products on each list of features serve every choice of profiles, which makes validation cheap.
+        self._products = []
+        for alike_p in by_gaps.values():
+            own = self._rows.compress(~self._missing_pg[alike_p.argmax()], axis=1)
+            self._products.append((alike_p, (own @ own.T) / (self.noise * max(own.shape[1], 1))))
 
     def filled(self, used_p: np.ndarray | None = None, features_g: np.ndarray | None = None) -> np.ndarray:
         """The profiles without gaps. Two masks may choose the profiles, which alone predict, and the features."""
-        count = len(self.study_p)
+        count, features = self._missing_pg.shape
         used_p = np.ones(count, bool) if used_p is None else used_p
-        weights = np.zeros((count, len(self._rows)), np.float32)
-        for study, products in self._products.items():
-            own = np.flatnonzero(used_p & (self.study_p == study))
-            others = np.flatnonzero(np.append(used_p & (self.study_p != study), [True, True]))
-            if len(own):
-                system = products[np.ix_(others, others)] + np.eye(len(others))
-                weights[np.ix_(own, others)] = np.linalg.solve(system, products[np.ix_(others, own)]).T
-        features_g = np.ones(len(self.centre_g), bool) if features_g is None else features_g
+        features_g = np.ones(features, bool) if features_g is None else features_g
         rows = self._rows.compress(features_g, axis=1)
-        filled_pg = weights[used_p] @ rows
-        filled_pg *= self._missing_pg[used_p].compress(features_g, axis=1)
-        filled_pg += rows[:count][used_p]
-        filled_pg += self.centre_g[features_g]
-        return filled_pg
+        filled_pg = rows[:count] + self.centre_g[features_g]
+        for alike_p, products in self._products:
+            own = np.flatnonzero(used_p & alike_p)
+            gaps_g = self._missing_pg[alike_p.argmax(), features_g]
+            if len(own) and gaps_g.any():
+                others = np.flatnonzero(np.append(used_p & ~alike_p, [True, True]))
+                system = products[np.ix_(others, others)] + np.eye(len(others))
+                weights = np.zeros((len(own), len(rows)), np.float32)
+                weights[:, others] = np.linalg.solve(system, products[np.ix_(others, own)]).T
+                filled_pg[own] += (weights @ rows) * gaps_g
+        return filled_pg[used_p]
 
 
 @dataclass(frozen=True)
@@ -120,9 +109,9 @@ class Correction:
     """Orthonormal rows, which are removed. There are none if no kind has two studies."""
 
     @classmethod
-    def fit(cls, profiles_pg: np.ndarray, study_p: np.ndarray, kind_p: np.ndarray, directions: int) -> Self:
-        """Learn up to ``directions`` from float32 profiles with gaps, given each one's study and kind (or -1)."""
-        filler = ProfileFiller(profiles_pg, study_p)
+    def fit(cls, profiles_pg: np.ndarray, kind_p: np.ndarray, directions: int) -> Self:
+        """Learn up to ``directions`` from float32 profiles with gaps, given each one's kind (or -1)."""
+        filler = ProfileFiller(profiles_pg)
         filled_pg = filler.filled()
         centre_g = filled_pg.mean(axis=0)
         axes_kg, squares_k = leading_directions(filled_pg - centre_g, MAX_FACTORS)

@@ -25,6 +25,7 @@ RESIDUAL = 0.01
 """A study's own variance in every direction, beside the variance in those that replicates show."""
 MIN_MARKER_LEVEL = 0.6
 MIN_SIMILARITY = 0.15
+"""A sample below either of these is far from every tissue."""
 _CALIBRATION_RIDGE = 0.01
 _TINY = np.float32(1e-12)
 
@@ -120,7 +121,7 @@ class TissueReference:
         self.study_p = study_p
         self.kind_p = kind_p
         self.tissue_p = tissue_p
-        self._filler = ProfileFiller(normal_scores(profiles_pg), study_p)
+        self._filler = ProfileFiller(normal_scores(profiles_pg))
 
     def model(self, measured_g: np.ndarray, without_study: int = -1) -> TissueModel:
         """The classifier on the features of a mask, from all profiles but those of one study."""

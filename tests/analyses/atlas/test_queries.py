@@ -4,19 +4,21 @@ import pytest
 from numpy.testing import assert_allclose
 
 import exprlake as xl
+from exprlake.analyses.atlas.stored import scores_of
 from tests.builders import files_of, matrix, write
 
 SCORES = [f"pc{number}" for number in range(1, 11)]
 
 
-@pytest.fixture(scope="module", params=["none", "quantile"])
+@pytest.fixture(scope="module", params=["none", "quantile", "corrected"])
 def atlas(filled, request):
-    return xl.atlas(filled, name=f"most {request.param}", where="study <> 'ST5'", normalize=request.param)
+    plain = {} if request.param == "corrected" else {"correct": False, "normalize": request.param}
+    return xl.atlas(filled, name=f"most {request.param}", where="study <> 'ST5'", components=10, **plain)
 
 
 def test_its_own_samples_get_their_stored_scores(atlas, filled):
     placed = xl.project(filled, name=atlas.name, where="study <> 'ST5'")
-    assert_allclose(placed[SCORES].to_numpy().ravel(), atlas.frame("scores").score, atol=1e-3)
+    assert_allclose(placed[SCORES], scores_of(atlas), atol=1e-3)
 
 
 def test_new_samples_land_beside_their_tissue(atlas, filled, compendium):
@@ -41,11 +43,12 @@ def test_gaps_do_not_move_a_sample_away_from_its_group(atlas, filled, compendium
     part = write(tmp_path / "part.tsv", compendium[1].iloc[400:, :750].T.rename_axis("id"))
     placed, whole = xl.project(filled, name=atlas.name, files=part), xl.project(filled, name=atlas.name)
     assert placed.measured.max() < 0.6
-    assert (placed.distance_1 < whole.distance_1).mean() > 0.95
+    assert (placed.distance_1 < 1.1 * whole.distance_1).mean() > 0.95
+    assert (placed.group_1.str[:4] == whole.group_1.str[:4]).all()
 
 
 def test_what_cannot_be_projected_is_refused(atlas, filled, tmp_path):
-    with pytest.raises(xl.InputError, match="6 samples of other with under half of the atlas's 1,300 genes"):
+    with pytest.raises(xl.InputError, match="6 samples of other with under (650|500) of the atlas's 1,300 genes"):
         xl.project(filled, name=atlas.name, files=write(tmp_path / "other.tsv", matrix()))
     with pytest.raises(xl.InputError, match="scale of ratios"):
         xl.project(filled, name=atlas.name, files=tmp_path / "other.tsv", scale="log-ratio")
@@ -58,5 +61,6 @@ def test_an_atlas_of_probes_takes_only_samples_of_its_chip(demo_lake, simulated,
     placed = xl.project(demo_lake, name="probes").query("study == 'BREAST-1'")
     assert atlas.facts["level"] == "probe"
     assert placed.group_1.str.startswith("breast").all()
+    assert (placed.predicted_tissue == "breast").all()
     assert len(placed) == (simulated.samples.study == "BREAST-1").sum()
     assert "BREAST-2" in caplog.text

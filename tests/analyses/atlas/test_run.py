@@ -6,13 +6,15 @@ from scipy.cluster.hierarchy import cophenet, linkage
 from scipy.stats import rankdata
 
 import exprlake as xl
-from exprlake.analyses.atlas import passes
+from exprlake.analyses.atlas import stored as atlas_stored
 from exprlake.analyses.atlas.stored import similarity_matrix
+from exprlake.cluster import planner
+from exprlake.compendium.reader import Reader
 from tests.builders import files_of, fill, matrix, stored
 from tests.oracles.dense_svd import assert_agrees, centred, mean_over_pairs
-from tests.shared_data import real_lake
 
-SOLID = {"subset": "tissue <> 'blood'", "variable_features": [5000, 400, 50], "cluster_features": 100}
+PLAIN = {"components": 10, "correct": False, "normalize": "none", "covered": 0.8}
+SOLID = PLAIN | {"subset": "tissue <> 'blood'", "variable_features": [5000, 400, 50], "cluster_features": 100}
 
 
 @pytest.fixture(scope="module")
@@ -26,8 +28,7 @@ def planted(demo_lake, demo_data):
 
 
 def scores_of(result):
-    scores = result.frame("scores").pivot(index=["study", "sample"], columns="component", values="score")
-    return scores.loc[pd.MultiIndex.from_frame(result.frame("samples")[["study", "sample"]])].to_numpy()
+    return atlas_stored.scores_of(result).to_numpy()
 
 
 def assert_matches_svd(result, values_sg):
@@ -73,8 +74,7 @@ def test_features_are_clustered_on_the_subsets_group_means(result, compendium):
 
 
 def test_results_do_not_depend_on_tiles(result, filled, monkeypatch):
-    monkeypatch.setattr(passes, "TILE_BYTES", 4 * 480 * 128)
-    monkeypatch.setattr(type(filled.executors), "cores", 3)
+    monkeypatch.setattr(planner, "TASK_VALUES", 50 * 1300)
     again = xl.atlas(filled, name="tiled", **SOLID)
     assert_allclose(scores_of(again), scores_of(result), atol=0.01)
     assert_allclose(again.frame("similarity").similarity, result.frame("similarity").similarity, atol=1e-6)
@@ -83,37 +83,42 @@ def test_results_do_not_depend_on_tiles(result, filled, monkeypatch):
 
 @pytest.mark.spark
 def test_spark_gives_the_same(filled, spark):
-    here = xl.atlas(filled, name="here", normalize="quantile")
-    there = xl.atlas(xl.Lake(filled.storage.uri, spark), name="there", normalize="quantile")
+    here = xl.atlas(filled, name="here", components=10)
+    there = xl.atlas(xl.Lake(filled.storage.uri, spark), name="there", components=10)
     assert_allclose(scores_of(there), scores_of(here), atol=1e-3)
     assert there.scores.count() == 4800
 
 
-def test_a_refresh_starts_from_the_last_components_and_ends_at_the_same(lake, compendium):
-    samples, values = compendium
-    generator = np.random.default_rng(0)
-    samples = pd.concat([samples.assign(study=samples.study + x, sample=samples["sample"] + x) for x in "abc"])
-    values = pd.DataFrame(np.tile(values.iloc[:, :600], (3, 1)), samples["sample"], values.columns[:600])
-    fill(lake, samples, (values + generator.normal(0, 2.5, values.shape)).round(2).T)
-    xl.atlas(lake, where="sample < 'S475'", normalize="none")
-    warm, cold = (xl.atlas(lake, name=name, normalize="none") for name in ("default", "cold"))
-    assert warm.facts["passes"] < cold.facts["passes"]
-    assert_allclose(scores_of(warm), scores_of(cold), atol=1e-3 * scores_of(cold).std())
+@pytest.mark.parametrize("settings", [PLAIN, {}])
+def test_each_pass_reads_each_value_once(filled, monkeypatch, settings):
+    read = Reader.read
+    sizes = []
+
+    def counting(self, *arguments, **options):
+        values = read(self, *arguments, **options)
+        sizes.append(values.size)
+        return values
+
+    monkeypatch.setattr(Reader, "read", counting)
+    monkeypatch.setattr(planner, "TASK_VALUES", 100 * 1300)
+    result = xl.atlas(filled, name="counted", keep_repeats=True, **settings)
+    # A correction reads for its profiles and its validation too, and its later passes read the scratch store.
+    passes = 3 if result.facts["imputed"] else result.facts["passes"]
+    assert sum(sizes) <= (passes + 0.15) * 480 * 1300
 
 
 def test_a_study_processed_otherwise_is_normalised_and_leaves_no_scratch(lake, compendium):
     samples, values = compendium[0][80:], compendium[1][80:].fillna(8.0)
     values[:80] = values[:80] * 1.3 + 1
     fill(lake, samples, values.T)
-    before = [path for path in files_of(lake) if "/expression/" in path]
-    raw, auto = xl.atlas(lake, name="raw", normalize="none"), xl.atlas(lake)
+    raw, auto = xl.atlas(lake, name="raw", **PLAIN), xl.atlas(lake, components=10, correct=False)
     first = [r.frame("annotations").query("component == 1").set_index("annotation").share for r in (raw, auto)]
     assert first[0].study > 0.95
     assert first[1].study < 0.05
 
     held = stored(lake).T.to_numpy()
     assert_matches_svd(auto, np.interp(rankdata(held, axis=1) - 1, np.arange(1300), np.sort(held).mean(0, float)))
-    assert [path for path in files_of(lake) if "/expression/" in path] == before
+    assert not [path for path in files_of(lake) if "/_scratch/" in path]
 
 
 def test_planted_tissues_and_programmes_are_found(planted, simulated):
@@ -127,8 +132,13 @@ def test_planted_tissues_and_programmes_are_found(planted, simulated):
 
 def test_every_figure_and_page_draws(planted, result):
     for atlas in (planted, result):
-        assert all(draw().data for draw in vars(atlas.figures).values())
-        assert len(atlas.job.module("pages").pages(atlas)[0].sections) == 3
+        assert all(draw().data for name, draw in vars(atlas.figures).items() if name != "validation")
+    assert planted.figures.validation().data
+    sections = {section.title: section.blocks for section in planted.job.module("pages").pages(planted)[0].sections}
+    assert list(sections) == ["Components", "Validation", "Groups", "Clusters of features", "Samples"]
+    listed = sections["Samples"][0].rows.merge(planted.frame("scores").query("component == 2"))
+    assert len(listed) == planted.facts["samples_used"]
+    assert_allclose(listed.pc2, listed.score, atol=0.006)
     assert planted.figures.scatter(2, 5, colour="age").layout.legend.title.text == "age"
     assert len(result.figures.similarity(50, groups=["lung; cancer", "skin; normal", "skin; cancer"]).data[0].x) == 3
     with pytest.raises(xl.InputError, match="Did you mean 'lung; cancer'"):
@@ -165,12 +175,17 @@ def test_one_odd_study_among_few_is_left_out_by_name(lake):
     assert "Left out 1 study with too few of the shared features: D." in xl.atlas(lake, components=2).notes
 
 
-def test_the_real_studies_run_by_default_and_those_left_out_are_named():
-    lake = real_lake()
-    result = xl.atlas(lake, name="real atlas")
-    used = set(result.frame("samples").study)
-    assert len(used) >= 35
-    assert result.facts["normalized"]
-    assert all(study in " ".join(result.notes) for study in set(lake.frame("studies").study) - used)
-    first = result.frame("annotations").query("component == 1").set_index("annotation").share
-    assert first.study > first.tissue
+def test_methods_say_what_was_done(result, filled):
+    corrected = xl.atlas(filled, name="corrected", directions=3, components=4)
+    plain, full = (atlas.job.module("pages").methods(atlas) for atlas in (result, corrected))
+    assert "1,300 genes in 480 samples of 6 studies" in plain
+    for words in (
+        "quantile-normalised",
+        "leading 3 directions",
+        "ridge regression",
+        "4 principal",
+        "each of 6 studies",
+    ):
+        assert words in full
+        assert words not in plain
+    assert "took the feature's mean" in plain

@@ -4,7 +4,7 @@ from numpy.testing import assert_allclose
 
 from exprlake.errors import InputError
 from exprlake.stats.pca import krylov
-from exprlake.stats.pca.krylov import BlockKrylov, multiply, principal_components, sketch, starting_basis
+from exprlake.stats.pca.krylov import BlockKrylov, multiply, principal_components, starting_basis
 from tests.oracles.dense_svd import assert_agrees, centred, decaying
 
 
@@ -14,10 +14,10 @@ def test_agrees_with_a_dense_svd(shape, missing):
     values = decaying(*shape)
     values[np.random.default_rng(1).random(shape) < missing] = np.nan
     found = principal_components(values, 10)
-    assert_agrees(values, found.variances / centred(values).var(0, ddof=1).sum(), found.scores_sc)
-    assert_allclose(found.loadings_gc.T @ found.loadings_gc, np.eye(10), atol=1e-9)
-    assert_allclose(centred(values) @ found.loadings_gc, found.scores_sc, atol=1e-3)
-    assert_allclose(found.loadings_gc.max(0), np.abs(found.loadings_gc).max(0))
+    assert_agrees(values, found.variances / centred(values).var(0, ddof=1).sum(), found.scores_sk)
+    assert_allclose(found.loadings_gk.T @ found.loadings_gk, np.eye(10), atol=1e-9)
+    assert_allclose(centred(values) @ found.loadings_gk, found.scores_sk, atol=1e-3)
+    assert_allclose(found.loadings_gk.max(0), np.abs(found.loadings_gk).max(0))
 
 
 @pytest.mark.parametrize("spike", [0, 30])
@@ -26,41 +26,31 @@ def test_pure_noise_converges_through_restarts_even_beside_a_huge_component(spik
     values = generator.normal(1000, 1, (900, 1200)) + spike * np.outer(*(generator.normal(size=n) for n in (900, 1200)))
     values = values.astype(np.float32)
     found = principal_components(values, 10)
-    assert_agrees(values, found.variances / centred(values).var(0, ddof=1).sum(), found.scores_sc)
+    assert_agrees(values, found.variances / centred(values).var(0, ddof=1).sum(), found.scores_sk)
 
 
-def solved(matrix, rough, earlier=None):
-    solver = BlockKrylov(3, starting_basis(rough, 3, 0, earlier))
+def solved(matrix, count, start):
+    solver = BlockKrylov(count, start)
     while solver.basis is not None:
-        solver.absorb(*multiply(matrix, solver.basis))
+        solver.absorb(multiply(matrix, solver.basis))
     return solver
 
 
-def test_an_exact_but_incomplete_start_does_not_hide_a_larger_component():
+@pytest.mark.parametrize(("power", "count", "lacking"), [(0.5, 3, 0), (1, 10, 9)])
+def test_an_exact_but_incomplete_start_does_not_hide_a_component(power, count, lacking):
     generator = np.random.default_rng(0)
     left, right = (np.linalg.qr(generator.normal(size=(n, 500)))[0] for n in (1200, 600))
-    singular = 1 / np.sqrt(np.arange(1, 501))
-    solver = solved(((left * singular) @ right.T).astype(np.float32), left[:, 1:49], left[:, 1:4])
-    assert_allclose(solver.components().variances * 1199, singular[:3] ** 2, rtol=1e-4)
-
-
-def test_later_blocks_are_narrower_and_still_find_a_component_that_the_sketch_lacks():
-    generator = np.random.default_rng(0)
-    left, right = (np.linalg.qr(generator.normal(size=(n, 500)))[0] for n in (1200, 600))
-    singular = 1 / np.arange(1, 501)
-    matrix, widths = ((left * singular) @ right.T).astype(np.float32), []
-    solver = BlockKrylov(10, starting_basis(np.delete(left[:, :49], 9, axis=1), 10, 0))
-    while solver.basis is not None:
-        widths.append(solver.basis.shape[1])
-        solver.absorb(*multiply(matrix, solver.basis))
-    assert_allclose(solver.components().variances * 1199, singular[:10] ** 2, rtol=1e-5)
-    assert widths[0] == 64 and max(widths[1:]) < 40
+    singular = np.arange(1, 501) ** -float(power)
+    matrix = ((left * singular) @ right.T).astype(np.float32)
+    start = starting_basis(np.delete(right[:, :33], lacking, axis=1).T.astype(np.float32), count, 0)
+    loadings = solved(matrix, count, start).loadings()
+    assert_allclose(np.square(matrix @ loadings).sum(axis=0), singular[:count] ** 2, rtol=1e-5)
 
 
 def test_running_out_of_passes_is_not_called_convergence(monkeypatch):
-    monkeypatch.setattr(krylov, "MOST_PASSES", 2)
+    monkeypatch.setattr(krylov, "MAX_PASSES", 2)
     noise = np.random.default_rng(0).standard_normal((600, 600), np.float32)
-    assert not solved(noise, sketch(noise, 3, 0)).converged
+    assert not solved(noise, 3, starting_basis(noise, 3, 0)).converged
 
 
 @pytest.mark.parametrize("samples", [50, 500])

@@ -6,7 +6,7 @@ from exprlake.analyses.job import Finding, Job, Query
 
 PROJECT = Query(
     name="project",
-    question="Where do new samples fall in a stored atlas, and which of its groups are nearest?",
+    question="Where do new samples fall in a stored atlas, and which tissue are they?",
     settings=ProjectSettings,
     function=f"{__name__}.queries:project",
     positional={"files": "*"},
@@ -19,7 +19,7 @@ JOB = Job(
     settings=AtlasSettings,
     tables=TABLES,
     order=50,
-    version=2,
+    version=3,
     queries=(PROJECT,),
     findings=(
         Finding("groups", GROUPS, ("scope", "group_name")),

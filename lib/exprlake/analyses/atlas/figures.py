@@ -5,8 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from exprlake.analyses.atlas.annotations import usable_labels
-from exprlake.analyses.atlas.stored import by_component, similarity_matrix
+from exprlake.analyses.atlas.stored import scores_of, similarity_matrix, usable_labels
 from exprlake.analyses.names import full_names
 from exprlake.analyses.result import Result
 from exprlake.compendium.selection import require_columns
@@ -14,13 +13,14 @@ from exprlake.compendium.tables import SAMPLES
 from exprlake.errors import InputError, counted
 from exprlake.figures.heatmap import heatmap
 from exprlake.figures.scatter import labelled_scatter
-from exprlake.figures.style import DOWN, INK, Drawing, bars, figure, line, points
+from exprlake.figures.style import DOWN, INK, UP, Drawing, bars, blank, distinct, figure, line, points
 from exprlake.stats.trees import average_tree, profile_tree
 
 
 def scatter(result: Result, x: int = 1, y: int | None = None, colour: str | None = None) -> Drawing:
     """Samples on component ``x`` and, by default, the next. A menu offers the other labels to colour by."""
-    scores, used = by_component(result.frame("scores"), "score"), result.frame("samples")
+    scores = scores_of(result)
+    used = result.frame("samples")
     y = y or min(x + 1, scores.shape[1])
     if not {x, y} <= set(scores):
         raise InputError(f"The atlas has {counted(scores.shape[1], 'component')}, so it cannot show {x} and {y}.")
@@ -37,10 +37,28 @@ def scatter(result: Result, x: int = 1, y: int | None = None, colour: str | None
     return labelled_scatter(scores[x], scores[y], names, labels, f"Components {x} and {y}", across, up)
 
 
+def validation(result: Result) -> Drawing:
+    """For each study that was left out, the shares of its samples that were called rightly, and flagged as far."""
+    rows = result.frame("validation").sort_values(["replicated", "tissue", "study"], ascending=[False, True, True])
+    if rows.empty:
+        return blank("No study could be validated against others of its tissue")
+    names = distinct(rows["tissue"] + ": " + rows["study"])
+    traces = [
+        bars(names, rows["accuracy"].where(rows["replicated"]), DOWN, name="called as their own tissue"),
+        bars(names, rows["far"], UP, name="far from every tissue"),
+    ]
+    axes = {
+        "xaxis": {"tickangle": -60, "tickfont": {"size": 10}, "dtick": 1},
+        "yaxis": {"tickformat": ".0%", "hoverformat": ".0%", "range": [0, 1]},
+    }
+    return figure(traces, "Each study, called from the others", "", "share of its samples", height=480, **axes)
+
+
 def scree(result: Result) -> Drawing:
     """Each component's share of the variance, and their running total."""
     components = result.frame("components")
-    x, shares = components["component"], components["variance_explained"]
+    x = components["component"]
+    shares = components["variance_explained"]
     total = line(x, shares.cumsum(), INK, name="running total", mode="lines+markers", hoverinfo="x+y")
     axes = {"xaxis": {"dtick": 1 + len(x) // 21}, "yaxis": {"tickformat": ".0%", "hoverformat": ".2%"}}
     traces = [bars(x, shares, DOWN, name="each"), total]
@@ -61,10 +79,12 @@ def similarity(
 ) -> Drawing:
     """Groups against groups, with their tree: on all features or the most variable, for all groups or some."""
     matrix = similarity_matrix(result, scope, features, groups)
-    values, names = matrix.to_numpy(), matrix.index
+    values = matrix.to_numpy()
+    names = matrix.index
     tree = average_tree(values)
     on = f"the {features:,} most variable" if features else "all"
-    title = f"Similarity of {'the subset of ' * (scope == 'subset')}groups on {on} {result.facts['level']}s"
+    compared = "the subset's groups" if scope == "subset" else "groups"
+    title = f"Similarity of {compared} on {on} {result.facts['level']}s"
     height = min(1100, 420 + 14 * len(names))
     return heatmap(
         values, names, names, title, "mean correlation", diverging=False, row_tree=tree, column_tree=tree, height=height
@@ -76,7 +96,8 @@ def tree_agreement(result: Result) -> Drawing:
     traces = []
     for scope, rows in result.frame("agreement").groupby("scope"):
         rows = rows[rows["features_a"] == rows["features_a"].max()]
-        x, y = [rows["features_a"].iloc[0], *rows["features_b"]], [1.0, *rows["correlation"]]
+        x = [rows["features_a"].iloc[0], *rows["features_b"]]
+        y = [1.0, *rows["correlation"]]
         traces.append(points(x, y, name=scope, mode="lines+markers"))
     axes = {"xaxis": {"type": "log", "tickformat": ","}, "yaxis": {"range": [0, 1.05]}}
     title = "Agreement with the tree on all features"

@@ -1,37 +1,97 @@
-"""Passes over the matrix. They are the cost, so each serves the components and whatever else is to be measured."""
+"""Passes over the matrix, a tile of whole samples to a task, so that each stored byte is read once in each.
 
-from collections.abc import Callable, Iterable
+The first pass prepares the values and finds each feature's moments. It and the next few multiply by the solver's
+basis. The last writes the scores and sums the groups.
+"""
+
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
+import pyarrow as pa
 
+from exprlake.analyses.atlas import tables
 from exprlake.analyses.atlas.settings import AtlasSettings
 from exprlake.analyses.context import Context
+from exprlake.cluster import planner
+from exprlake.compendium.align import Aligned
 from exprlake.compendium.reader import Reader
-from exprlake.stats.centring import centre, subtract
-from exprlake.stats.groups import group_moments
-from exprlake.stats.pca.krylov import BlockKrylov, Components, multiply, sketch, starting_basis
+from exprlake.compendium.scratch import Scratch
+from exprlake.compendium.studies import RATIO_SCALES
+from exprlake.lake.storage import DataFile, Writer
+from exprlake.stats.centring import centre, subtract, subtract_and_sum
+from exprlake.stats.correction import Correction
+from exprlake.stats.pca.krylov import BlockKrylov, multiply, orthonormal, starting_basis
+from exprlake.stats.quantile import normalize_quantiles
+from exprlake.stats.similarity import GroupSums, Views, add_group_sums
 
-TILE_BYTES = 128 * 2**20
-"""Enough for a whole block of 32,768 samples."""
-MOST_TASKS = 32
-"""Each task sends the driver a matrix the size of the basis."""
-
-
-class Measured(NamedTuple):
-    total: np.ndarray = np.empty(0)
-    """Summed over tiles."""
-    by_feature: np.ndarray = np.empty(0)
-    """Stacked over tiles."""
+UNFIT_SCALES = (*RATIO_SCALES, "z-score")
+"""They have lost each feature's level, which is what tells tissues apart."""
+MIN_SKETCH_SAMPLES = 64
+SKETCH_SHARE = 0.1
 
 
-Measure = Callable[[np.ndarray, slice], Measured]
-"""Takes a tile, which is some features of all samples, and those features. Later measures see what it changes."""
+@dataclass(frozen=True)
+class Preparation:
+    """What is done to a sample before it is decomposed or projected."""
+
+    target: np.ndarray
+    """The distribution that it is given; empty for none."""
+    correction: Correction | None
+
+    @property
+    def changes_values(self) -> bool:
+        return bool(len(self.target) or self.correction)
+
+    def apply(self, values_sg: np.ndarray, study_s: np.ndarray) -> None:
+        """In place. Without a correction, gaps stay."""
+        if len(self.target):
+            normalize_quantiles(values_sg, self.target, out=values_sg)
+        if self.correction:
+            self.correction.fill(values_sg, study_s)
+            self.correction.remove_directions(values_sg)
+
+
+@dataclass(frozen=True)
+class Tile:
+    """Some whole samples, with each study's adjacent."""
+
+    rows: np.ndarray
+    """Its rows of the sample table."""
+    study_s: np.ndarray
+    reader: Reader
+    prepared: str | None = None
+    """The scratch file of its prepared values, once there is one."""
+
+    @property
+    def size(self) -> int:
+        return len(self.rows) * self.reader.shape[1]
+
+    def centred(self, scratch: Scratch, means_g: np.ndarray) -> np.ndarray:
+        values_sg = (
+            scratch.get(self.prepared).reshape(self.reader.shape).copy() if self.prepared else self.reader.read()
+        )
+        subtract(values_sg, means_g)
+        return values_sg
+
+
+def tiles_of(reader: Reader, study_s: np.ndarray, group_s: np.ndarray | None = None) -> list[Tile]:
+    """Whole studies, or parts of a large one. Those of one group come together, which keeps a task's sums few."""
+    height = max(1, planner.TASK_VALUES // reader.shape[1])
+    starts = np.flatnonzero(np.diff(study_s, prepend=-1))
+    studies = np.split(np.arange(len(study_s)), starts[1:])
+    if group_s is not None:
+        studies = [studies[d] for d in np.argsort(np.maximum.reduceat(group_s, starts), kind="stable")]
+    parts = [rows[first : first + height] for rows in studies for first in range(0, len(rows), height)]
+    runs = planner.pack([len(rows) for rows in parts], height)
+    tiles = [np.concatenate(parts[run.start : run.stop]) for run in runs]
+    return [Tile(rows, study_s[rows], reader.of_samples(rows)) for rows in tiles]
 
 
 class Moments(NamedTuple):
-    """Of each feature. Squares are about the mean, with gaps at the mean of all samples."""
+    """Of each feature. Squares are about the mean, with any gaps at the mean of all samples."""
 
     means: np.ndarray
     missing: np.ndarray
@@ -39,94 +99,173 @@ class Moments(NamedTuple):
     subset_squares: np.ndarray
 
 
-def started_solver(context: Context[AtlasSettings], reader: Reader, earlier_sc: np.ndarray | None) -> BlockKrylov:
-    settings, tiles = context.settings, reader.feature_tiles(TILE_BYTES)
-    middle = tiles[(len(tiles) - 1) // 2]  # the last may be a sliver
-    [rough_sb] = context.map(partial(_sketch, reader, settings), [middle], "Sketching")
-    return BlockKrylov(settings.components, starting_basis(rough_sb, settings.components, settings.seed, earlier_sc))
+class Scored(NamedTuple):
+    """What the last pass gives, for one tile or for many."""
+
+    files: list[DataFile]
+    scores: list[np.ndarray]
+    """For each tile, samples by components."""
+    sums: list[GroupSums]
+    """For each grouping of the samples."""
+
+
+class _FirstSums(NamedTuple):
+    totals: np.ndarray
+    missing_g: np.ndarray
+    product_gb: np.ndarray
+    prepared: list[str | None]
 
 
 class Passes:
-    """Call ``find_moments`` first: later passes centre by its means."""
+    """Call ``find_moments``, ``converge`` and ``score``, in that order."""
 
-    def __init__(self, context: Context[AtlasSettings], reader: Reader, solver: BlockKrylov) -> None:
-        self.context, self.reader, self.solver, self.count = context, reader, solver, 0
-        tiles = reader.feature_tiles(TILE_BYTES)
-        tasks = min(len(tiles), context.lake.executors.cores, MOST_TASKS)
-        self.shares = [tiles[len(tiles) * i // tasks : len(tiles) * (i + 1) // tasks] for i in range(tasks)]
-        self._means_g = np.empty(0)
+    def __init__(
+        self,
+        context: Context[AtlasSettings],
+        aligned: Aligned,
+        preparation: Preparation,
+        components: int,
+        group_s: np.ndarray,
+    ) -> None:
+        self.context = context
+        self.samples = aligned.samples
+        self.preparation = preparation
+        self.scratch = Scratch(context.writer)
+        self.count = 0
+        study_s = pd.factorize(aligned.samples["study"])[0]
+        self.tiles = tiles_of(aligned.reader, study_s, group_s)
+
+        rows = _sketch_rows(study_s, aligned.reader.shape[1])
+        sketch = partial(_sketch, preparation, components, context.settings.seed)
+        tile = Tile(rows, study_s[rows], aligned.reader.of_samples(rows))
+        [(self._means_g, start_gb)] = context.map(sketch, [tile], "Sketching", tile.size)
+        self.solver = BlockKrylov(components, start_gb)
 
     def find_moments(self, in_subset_s: np.ndarray) -> Moments:
-        [measured] = self._make(partial(_find_moments_and_centre, in_subset_s))
-        moments = Moments(*measured.by_feature.T.copy())
-        self._means_g = moments.means
-        return moments
+        """The first pass. It centres by the sketch's means, and then corrects its sums to the true ones."""
+        basis_gb = self.solver.basis
+        assert basis_gb is not None
+        task = partial(_first_pass, self.preparation, self.scratch, self._means_g, basis_gb, in_subset_s)
+        cost = 4 if self.preparation.changes_values else 1
+        sums = self.context.reduce(task, self.tiles, _add_first_sums, self._label(), self._sizes(cost))
+        self.tiles = [replace(tile, prepared=path) for tile, path in zip(self.tiles, sums.prepared, strict=True)]
 
-    def measure(self, *measures: Measure) -> list[Measured]:
-        """One more pass, in which these see centred tiles."""
-        return self._make(partial(_centre, self._means_g), *measures)[1:]
+        # Each has a row for the samples outside the subset, and one for those in it.
+        counts, totals, squares = sums.totals
+        measured_g = counts.sum(axis=0)
+        shift_g = totals.sum(axis=0) / np.maximum(measured_g, 1)
+        means_g = np.where(measured_g > 0, self._means_g + shift_g, np.nan)
+        squares = squares - shift_g * (2 * totals - counts * shift_g)
+        totals = totals - counts * shift_g
+        subset_squares_g = squares[1] - totals[1] ** 2 / in_subset_s.sum()
+        self._means_g = means_g.astype(np.float32)
 
-    def components(self) -> Components:
-        """Make as many more passes as they need."""
+        product_gb = sums.product_gb - len(self.samples) * np.outer(shift_g, shift_g @ basis_gb)
+        if np.isin(measured_g, [0, len(self.samples)]).all():
+            self.solver.absorb(product_gb)
+        else:
+            # Gaps took the sketch's means, so the product is good only as a better start.
+            start_gb = orthonormal(np.hstack([orthonormal(product_gb), basis_gb]))
+            self.solver = BlockKrylov(self.solver.count, start_gb)
+        return Moments(means_g, sums.missing_g, np.maximum(squares.sum(axis=0), 0), subset_squares_g)
+
+    def converge(self) -> None:
+        """Make as many passes as the components need."""
         while self.solver.basis is not None:
-            self.measure()
-        return self.solver.components()
+            task = partial(_multiply, self.scratch, self._means_g, self.solver.basis)
+            self.solver.absorb(self.context.reduce(task, self.tiles, np.add, self._label(), self._sizes()))
 
-    def _make(self, *measures: Measure) -> list[Measured]:
+    def score(
+        self, loadings_gk: np.ndarray, groupings: list[tuple[Views, np.ndarray]]
+    ) -> tuple[list[DataFile], np.ndarray, list[GroupSums]]:
+        """The last pass. Returns the files of ``atlas_scores``, the scores, and the sums of each grouping."""
+        keys = pa.Table.from_pandas(self.samples[["study", "sample"]], preserve_index=False)
+        writer = self.context.writer
+        scorer = _Scorer(writer, self.context.settings.name, self._means_g, loadings_gk.astype(np.float32), groupings)
+        tasks = [(tile, keys.take(tile.rows)) for tile in self.tiles]
+        scored = self.context.reduce(scorer, tasks, _add_scored, self._label(), self._sizes())
+        scores_sk = np.empty((len(self.samples), loadings_gk.shape[1]))
+        for tile, own_sk in zip(self.tiles, scored.scores, strict=True):
+            scores_sk[tile.rows] = own_sk
+        return scored.files, scores_sk, scored.sums
+
+    def _label(self) -> str:
         self.count += 1
-        if (basis_sb := self.solver.basis) is not None:
-            measures = (*measures, partial(_multiply, basis_sb))
-        answers = self.context.map(partial(_sweep, self.reader, measures), self.shares, f"Pass {self.count}")
-        measured = _joined(answers)
-        if basis_sb is not None:
-            self.solver.absorb(*measured.pop())
-        return measured
+        return f"Pass {self.count}"
+
+    def _sizes(self, cost: float = 1) -> list[float]:
+        return [cost * tile.size / 2 for tile in self.tiles]
 
 
-def _sketch(reader: Reader, settings: AtlasSettings, features: slice) -> np.ndarray:
-    values_sg = reader.read(features)
-    centre(values_sg)
-    return sketch(values_sg, settings.components, settings.seed)
+def _sketch_rows(study_s: np.ndarray, features: int) -> np.ndarray:
+    """The first few samples of studies from all over the compendium. They are adjacent, and so cheap to read."""
+    wanted = min(max(MIN_SKETCH_SAMPLES, int(SKETCH_SHARE * len(study_s))), max(2, planner.TASK_VALUES // features))
+    place_s = np.arange(len(study_s)) - np.searchsorted(study_s, study_s)
+    scattered_s = (study_s * (np.sqrt(5) - 1) / 2) % 1
+    return np.sort(np.lexsort((scattered_s, place_s // 2))[:wanted])
 
 
-def _find_moments_and_centre(in_subset_s: np.ndarray, values_sg: np.ndarray, _: slice) -> Measured:
-    counts, sums, squares, origin = group_moments(values_sg, in_subset_s, 2)
-    measured = counts.sum(axis=0)
-    shift = sums.sum(axis=0) / np.maximum(measured, 1)
-    means = np.where(measured > 0, origin + shift, np.nan)
-    subtract(values_sg, means)
-    sums, squares = sums - counts * shift, squares - shift * (2 * sums - counts * shift)
-    subset_squares = squares[1] - sums[1] ** 2 / in_subset_s.sum()
-    moments = Moments(means, len(values_sg) - measured, squares.sum(axis=0), subset_squares)
-    return Measured(by_feature=np.column_stack(moments))
+def _sketch(preparation: Preparation, components: int, seed: int, tile: Tile) -> tuple[np.ndarray, np.ndarray]:
+    """Rough means, and the solver's start."""
+    values_sg = tile.reader.read()
+    preparation.apply(values_sg, tile.study_s)
+    means_g, _ = centre(values_sg)
+    means_g[np.isnan(means_g)] = np.nansum(means_g) / max(np.count_nonzero(~np.isnan(means_g)), 1)
+    return means_g.astype(np.float32), starting_basis(values_sg, components, seed)
 
 
-def _centre(means_g: np.ndarray, values_sg: np.ndarray, features: slice) -> Measured:
-    subtract(values_sg, means_g[features])
-    return Measured()
+def _first_pass(
+    preparation: Preparation,
+    scratch: Scratch,
+    means_g: np.ndarray,
+    basis_gb: np.ndarray,
+    in_subset_s: np.ndarray,
+    tile: Tile,
+) -> _FirstSums:
+    values_sg = tile.reader.read()
+    prepared = None
+    filled_g = np.count_nonzero(np.isnan(values_sg), axis=0) if preparation.correction else 0
+    if preparation.changes_values:
+        preparation.apply(values_sg, tile.study_s)
+        prepared = scratch.put([values_sg])
+    totals = subtract_and_sum(values_sg, means_g, in_subset_s[tile.rows].astype(np.int64))
+    missing_g = filled_g + len(values_sg) - totals[0].sum(axis=0).astype(int)
+    return _FirstSums(totals, missing_g, multiply(values_sg, basis_gb), [prepared])
 
 
-def _multiply(basis_sb: np.ndarray, centred_sg: np.ndarray, _: slice) -> Measured:
-    return Measured(*multiply(centred_sg, basis_sb))
+def _add_first_sums(first: _FirstSums, second: _FirstSums) -> _FirstSums:
+    return _FirstSums(*(a + b for a, b in zip(first, second, strict=True)))
 
 
-def _sweep(reader: Reader, measures: tuple[Measure, ...], tiles: list[slice]) -> list[Measured]:
-    def measure_tile(features: slice) -> list[Measured]:
-        values_sg = reader.read(features)
-        return [measure(values_sg, features) for measure in measures]
-
-    return _joined(map(measure_tile, tiles))
+def _multiply(scratch: Scratch, means_g: np.ndarray, basis_gb: np.ndarray, tile: Tile) -> np.ndarray:
+    return multiply(tile.centred(scratch, means_g), basis_gb)
 
 
-def _joined(parts: Iterable[list[Measured]]) -> list[Measured]:
-    """Totals are kept in float64, so that how tiles are shared out changes nothing but its rounding."""
-    totals: dict[int, np.ndarray] = {}
-    stacks: dict[int, list[np.ndarray]] = {}
-    for part in parts:
-        for which, (total, by_feature) in enumerate(part):
-            if which in totals:
-                totals[which] += total
-            else:
-                totals[which] = total.astype(float)
-            stacks.setdefault(which, []).append(by_feature)
-    return [Measured(total, np.concatenate(stacks[which])) for which, total in totals.items()]
+@dataclass(frozen=True)
+class _Scorer:
+    writer: Writer
+    analysis: str
+    means_g: np.ndarray
+    loadings_gk: np.ndarray
+    groupings: list[tuple[Views, np.ndarray]]
+
+    def __call__(self, task: tuple[Tile, pa.Table]) -> Scored:
+        tile, keys = task
+        centred_sg = tile.centred(Scratch(self.writer), self.means_g)
+        scores_sk = centred_sg @ self.loadings_gk
+        samples, components = scores_sk.shape
+        keys = keys.take(np.repeat(np.arange(samples), components))
+        rows = {
+            "study": keys["study"],
+            "sample": keys["sample"],
+            "component": np.tile(np.arange(1, components + 1), samples),
+            "score": scores_sk.ravel(),
+        }
+        file = self.writer.write(tables.SCORES, rows, analysis=self.analysis)
+        sums = [views.group_sums(centred_sg, group_s[tile.rows]) for views, group_s in self.groupings]
+        return Scored([file], [scores_sk], sums)
+
+
+def _add_scored(first: Scored, second: Scored) -> Scored:
+    sums = [add_group_sums(a, b) for a, b in zip(first.sums, second.sums, strict=True)]
+    return Scored(first.files + second.files, first.scores + second.scores, sums)

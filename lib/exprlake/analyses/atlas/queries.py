@@ -2,15 +2,18 @@
 
 import tempfile
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy.spatial.distance import cdist
 
 from exprlake.analyses.atlas import JOB
-from exprlake.analyses.atlas.cohorts import UNFIT_SCALES, among
+from exprlake.analyses.atlas.groups import among
+from exprlake.analyses.atlas.passes import UNFIT_SCALES, Preparation, Tile, tiles_of
+from exprlake.analyses.atlas.reference import Reference, call_tissues, joined_calls
 from exprlake.analyses.atlas.settings import ProjectSettings
-from exprlake.analyses.atlas.stored import by_component
+from exprlake.analyses.atlas.stored import by_component, scores_of
 from exprlake.analyses.result import Result
 from exprlake.compendium.align import align, stored_union
 from exprlake.compendium.genes import gene_names
@@ -25,38 +28,55 @@ from exprlake.errors import InputError, counted, few
 from exprlake.lake.snapshot import Snapshot
 from exprlake.progress import log
 from exprlake.stats.centring import subtract
-from exprlake.stats.quantile import normalize_quantiles
+from exprlake.stats.tissues import TissueCalls, TissueReference
 
-LEAST_MEASURED = 0.5
+MIN_MEASURED_SHARE = 0.5
+MIN_MEASURED_FEATURES = 500
+"""Where gaps are predicted, so many features will do in place of that share."""
+
+
+class Placed(NamedTuple):
+    measured_s: np.ndarray
+    """How many of the atlas's features each sample has."""
+    scores_sk: np.ndarray
+    nearest: np.ndarray
+    """Samples by ranks: the numbers of the nearest groups."""
+    distances: np.ndarray
+    calls: TissueCalls | None
 
 
 @dataclass(frozen=True)
 class Projector:
-    reader: Reader
-    target: np.ndarray
-    means: np.ndarray
-    loadings_gc: np.ndarray
-    centroids_kc: np.ndarray
+    """The task that places a tile of samples."""
 
-    def __call__(self, samples: slice) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The share of features measured, the scores, and the distance to each group."""
-        values_sg = self.reader.read(samples=samples)
-        if len(self.target):
-            normalize_quantiles(values_sg, self.target, out=values_sg)
+    preparation: Preparation
+    tissues: TissueReference | None
+    means_g: np.ndarray
+    loadings_gk: np.ndarray
+    centroids: np.ndarray
+    """Groups by components."""
+    nearest: int
+
+    def __call__(self, tile: Tile) -> Placed:
+        values_sg = tile.reader.read()
+        measured_s = np.count_nonzero(~np.isnan(values_sg), axis=1)
+        calls = call_tissues(self.tissues, values_sg, tile.study_s) if self.tissues else None
+        self.preparation.apply(values_sg, tile.study_s)
         missing_sg = np.isnan(values_sg)
-        subtract(values_sg, self.means)
-        scores_sc = (values_sg @ self.loadings_gc.astype(np.float32)).astype(float)
-        distances = [self._distances(*sample) for sample in zip(scores_sc, missing_sg, strict=True)]
-        return 1 - missing_sg.mean(axis=1), scores_sc, np.array(distances)
+        subtract(values_sg, self.means_g)
+        scores_sk = (values_sg @ self.loadings_gk.astype(np.float32)).astype(float)
 
-    def _distances(self, scores: np.ndarray, missing: np.ndarray) -> np.ndarray:
-        """Gaps pull a sample towards the middle, so groups are placed as if they had the same gaps."""
-        lost_gc = self.loadings_gc[missing]
-        return cdist(scores[None], self.centroids_kc - self.centroids_kc @ (lost_gc.T @ lost_gc))[0]
+        distances = cdist(scores_sk, self.centroids)
+        for s in np.flatnonzero(missing_sg.any(axis=1)):
+            # Gaps that take the mean pull a sample towards the middle, so groups are given the same gaps.
+            lost_gk = self.loadings_gk[missing_sg[s]]
+            distances[s] = cdist(scores_sk[[s]], self.centroids - self.centroids @ (lost_gk.T @ lost_gk))[0]
+        nearest = np.argsort(distances, axis=1, kind="stable")[:, : self.nearest]
+        return Placed(measured_s, scores_sk, nearest, np.take_along_axis(distances, nearest, axis=1), calls)
 
 
 def project(lake: Handle, settings: ProjectSettings) -> pd.DataFrame:
-    """A row per sample: its nearest groups, its scores, and the share of the atlas's features that it has."""
+    """A row per sample: its tissue, its nearest groups, its scores, and the share of the atlas's features it has."""
     atlas = Result(JOB, lake, lake.snapshot(), settings.name)
     if settings.files:
         if atlas.settings.matrix != INGESTED:
@@ -78,22 +98,68 @@ def _place(atlas: Result, lake: Handle, samples: pd.DataFrame, nearest: int) -> 
     studies = studies_of(snapshot, atlas.settings.matrix)
     unfit = samples["study"].isin([name for name, study in studies.items() if study.scale in UNFIT_SCALES])
     samples = _without(samples, unfit, "on a scale of ratios or z-scores")
-    features, centroids = atlas.frame("features"), _centroids(atlas)
+    features = atlas.frame("features")
     samples, reader = _on_features(atlas, snapshot, samples, features["feature"].to_list())
-    loadings_gc = by_component(atlas.frame("loadings"), "loading").to_numpy()
-    target, means = atlas.frame("target")["value"].to_numpy(), features["mean"].to_numpy(copy=True)
-    projector = Projector(reader, target, means, loadings_gc, centroids.to_numpy())
-    parts = lake.executors.map(projector, reader.sample_tiles(), "Projecting")
-    measured, scores_sc, distances_sk = map(np.concatenate, zip(*parts, strict=True))
+
+    profiles = atlas.frame("profiles")
+    reference = Reference.from_rows(profiles) if len(profiles) else None
+    target = atlas.frame("target")["value"].to_numpy()
+    correction = None
+    if reference and atlas.facts["imputed"]:
+        correction = reference.correction(target, atlas.settings.directions)
+    centroids = _centroids(atlas)
+    projector = Projector(
+        Preparation(target, correction),
+        reference.tissue_reference() if reference else None,
+        features["mean"].to_numpy(copy=True),
+        by_component(atlas.frame("loadings"), "loading").to_numpy(),
+        centroids.to_numpy(),
+        nearest,
+    )
+    tiles = tiles_of(reader, pd.factorize(samples["study"])[0])
+    parts = lake.executors.map(projector, tiles, "Projecting", [4 * tile.size for tile in tiles])
 
     columns = {}
-    for rank, group_s in enumerate(np.argsort(distances_sk, axis=1, kind="stable").T[:nearest], 1):
-        columns[f"group_{rank}"] = centroids.index[group_s]
-        columns[f"distance_{rank}"] = distances_sk[np.arange(len(samples)), group_s]
-    columns |= {f"pc{number}": scores for number, scores in enumerate(scores_sc.T, 1)}
-    placed = samples[["study", "sample"]].join(pd.DataFrame(columns | {"measured": measured}))
+    if reference and projector.tissues:
+        calls = joined_calls([part.calls for part in parts if part.calls])
+        columns |= _tissue_columns(calls, reference.tissues, atlas.facts.get("calibration"))
+    groups = np.vstack([part.nearest for part in parts])
+    distances = np.vstack([part.distances for part in parts])
+    for rank in range(groups.shape[1]):
+        columns[f"group_{rank + 1}"] = centroids.index[groups[:, rank]]
+        columns[f"distance_{rank + 1}"] = distances[:, rank]
+    scores_sk = np.vstack([part.scores_sk for part in parts])
+    columns |= {f"pc{number}": scores for number, scores in enumerate(scores_sk.T, 1)}
+    measured_s = np.concatenate([part.measured_s for part in parts])
+    placed = samples[["study", "sample"]].join(pd.DataFrame(columns | {"measured": measured_s / len(features)}))
+
+    needed = int(np.ceil(MIN_MEASURED_SHARE * len(features)))
+    if correction:
+        needed = min(needed, MIN_MEASURED_FEATURES)
     wanted = f"{counted(len(features), atlas.facts['level'])} ({few(features['feature'], 3)})"
-    return _without(placed, placed["measured"] < LEAST_MEASURED, f"with under half of the atlas's {wanted}")
+    placed = _without(placed, pd.Series(measured_s < needed), f"with under {needed:,} of the atlas's {wanted}")
+    _warn_of_far_studies(placed)
+    return placed
+
+
+def _tissue_columns(calls: TissueCalls, tissues: pd.Index, calibration: list[float] | None) -> dict[str, np.ndarray]:
+    """Without a validation there is nothing to say how often such calls are right."""
+    confidence_s = calls.confidence(np.array(calibration)) if calibration else np.full(len(calls.tissue), np.nan)
+    return {
+        "predicted_tissue": tissues[calls.tissue].to_numpy(),
+        "confidence": confidence_s,
+        "far": calls.far,
+        "marker_level": calls.marker_level.astype(float),
+    }
+
+
+def _warn_of_far_studies(placed: pd.DataFrame) -> None:
+    if "far" not in placed:
+        return
+    share_d = placed.groupby("study")["far"].mean()
+    far = share_d.index[share_d > 0.5]
+    if len(far):
+        log.warning("Most samples of %s are far from every tissue: the atlas may lack theirs.", few(far, 30))
 
 
 def _on_features(
@@ -114,7 +180,7 @@ def _on_features(
 
 def _centroids(atlas: Result) -> pd.DataFrame:
     """Of the groups that are large enough to be clustered, or of all groups if fewer than two are."""
-    scores = by_component(atlas.frame("scores"), "score").groupby(atlas.frame("samples")["group_name"].to_numpy())
+    scores = scores_of(atlas).groupby(atlas.frame("samples")["group_name"].to_numpy())
     large = scores.size() >= atlas.settings.min_group
     return scores.mean()[large] if large.sum() >= 2 else scores.mean()
 

@@ -1,79 +1,166 @@
-"""The job: align, normalise if need be, make a few passes on executors, and build trees on the driver."""
+"""The job: learn from the studies' profiles, make a few passes on executors, and build trees on the driver."""
+
+import math
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from exprlake.analyses.atlas import tables
-from exprlake.analyses.atlas.annotations import annotation_shares
-from exprlake.analyses.atlas.clusters import cluster_tables
-from exprlake.analyses.atlas.cohorts import group_names, keys_of, scopes_of, select_and_align
-from exprlake.analyses.atlas.normalising import normalise
-from exprlake.analyses.atlas.passes import Passes, started_solver
-from exprlake.analyses.atlas.settings import AtlasSettings
-from exprlake.analyses.atlas.stored import by_component, long_form
+from exprlake.analyses.atlas import groups, tables
+from exprlake.analyses.atlas.passes import UNFIT_SCALES, Moments, Passes, Preparation, Tile, tiles_of
+from exprlake.analyses.atlas.reference import Reference, build_reference, reference_samples, validate
+from exprlake.analyses.atlas.settings import DEFAULT_COMPONENTS, AtlasSettings
+from exprlake.analyses.atlas.stored import long_form, usable_labels
 from exprlake.analyses.atlas.summary import summarise
-from exprlake.analyses.atlas.survey import compare_groups
-from exprlake.analyses.atlas.trees import group_tables
 from exprlake.analyses.context import Context, Outcome
+from exprlake.analyses.label_columns import label_columns
 from exprlake.analyses.names import feature_table, measured_genes
+from exprlake.compendium.align import Aligned
 from exprlake.errors import counted
+from exprlake.lake.schema import Table
+from exprlake.stats.anova import explained_shares
+from exprlake.stats.enrichment import GeneSets
 from exprlake.stats.pca.krylov import check_count
-
-FEWEST_TO_CORRELATE = 3
+from exprlake.stats.quantile import QuantileSum, pooled_target, quantile_sum, quantile_target
+from exprlake.stats.similarity import GroupSums, Views
 
 
 def run(context: Context[AtlasSettings]) -> Outcome:
     settings = context.settings
-    aligned = select_and_align(context)
-    samples, (height, width) = aligned.samples, aligned.reader.shape
-    check_count(settings.components, height, width)
-    names, columns = group_names(context, samples)
-    scopes = scopes_of(context, samples, names)
+    aligned = _select(context)
+    samples = aligned.samples
+    height, width = aligned.reader.shape
+    components = settings.components or max(1, min(DEFAULT_COMPONENTS, height - 1, width))
+    check_count(components, height, width)
+    context.lake.executors.warm_up(height * width)
+    names, columns = groups.group_names(context, samples)
+    scopes = groups.scopes_of(context, samples, names)
     gene_sets = context.gene_sets(settings.gene_sets, measured_genes(aligned))
 
-    reader, target = normalise(context, aligned)
-    passes = Passes(context, reader, started_solver(context, reader, _earlier_scores(context, samples)))
-    moments = passes.find_moments(scopes[-1].member_s if scopes else np.ones(height, bool))
-    features = feature_table(aligned).assign(
-        mean=moments.means, variance=moments.squares / (height - 1), missing=moments.missing
-    )
-    results = {tables.FEATURES: features}
-    if scopes and features["mean"].count() >= FEWEST_TO_CORRELATE:
-        comparisons, means = compare_groups(passes, scopes, moments, settings)
-        results |= group_tables(comparisons, samples["study"])
-        results |= cluster_tables(means, features, gene_sets, settings)
-    elif scopes:
-        context.notes.append(f"Groups were not clustered: a correlation needs {FEWEST_TO_CORRELATE} features.")
+    results: dict[Table, Any] = {}
+    facts: dict[str, Any] = {"level": aligned.level, "group_by": columns}
+    reference = None
+    if settings.correct:
+        chosen = reference_samples(context, aligned)
+        reference = build_reference(context, chosen)
+        validation = validate(context, chosen, reference)
+        results |= {tables.PROFILES: reference.rows(), tables.VALIDATION: validation.rows}
+        facts |= validation.facts | {"replicates": label_columns(samples, settings, "replicates")}
+    preparation = _preparation(context, aligned, reference)
 
-    found = passes.components()
-    shares = {"variance": found.variances, "variance_explained": found.variances / features["variance"].sum()}
+    group_s = scopes[0].group_s if scopes else np.zeros(height, int)
+    passes = Passes(context, aligned, preparation, components, group_s)
+    moments = passes.find_moments(scopes[-1].member_s if scopes else np.ones(height, bool))
+    passes.converge()
+    loadings_gk = passes.solver.loadings(settings.components or np.clip(passes.solver.rank, 1, components))
+    views = _views(context, scopes, moments)
+    groupings = [(own, scope.group_s) for own, scope in zip(views, scopes, strict=False)]
+    score_files, scores_sk, sums = passes.score(loadings_gk, groupings)
+
+    variance_g = moments.squares / (height - 1)
+    features = feature_table(aligned).assign(mean=moments.means, variance=variance_g, missing=moments.missing)
+    variance_k = scores_sk.var(axis=0, ddof=1)
+    shares = {"variance": variance_k, "variance_explained": variance_k / variance_g.sum()}
     results |= {
-        tables.COMPONENTS: pd.DataFrame(shares).assign(component=np.arange(settings.components) + 1),
-        tables.SCORES: long_form(samples[["study", "sample"]], found.scores_sc, "score"),
-        tables.LOADINGS: long_form(features[["feature"]], found.loadings_gc, "loading"),
-        tables.TARGET: pd.DataFrame({"position": np.arange(len(target)), "value": target}),
+        tables.FEATURES: features,
+        tables.COMPONENTS: pd.DataFrame(shares).assign(component=np.arange(len(variance_k)) + 1),
+        tables.SCORES: score_files,
+        tables.LOADINGS: long_form(features[["feature"]], loadings_gk, "loading"),
+        tables.TARGET: pd.DataFrame({"position": np.arange(len(preparation.target)), "value": preparation.target}),
         tables.SAMPLES: samples[["study", "sample"]].assign(group_name=names),
-        tables.ANNOTATIONS: annotation_shares(samples, found.scores_sc),
+        tables.ANNOTATIONS: _annotation_shares(samples, scores_sk),
     }
-    if missing := int(moments.missing.sum()):
-        share = 100 * missing / (height * width)
-        context.notes.append(f"{counted(missing, 'missing value')} ({share:.2g}%) took the feature's mean.")
-    if not passes.solver.converged:
-        context.notes.append(f"After {passes.count} passes the last components are still approximate.")
-    facts = {
-        "level": aligned.level,
-        "group_by": columns,
-        "normalized": bool(len(target)),
+    if views:
+        results |= _group_tables(scopes, views, sums, samples, features, gene_sets, settings)
+
+    facts |= {
+        "features": width,
+        "normalized": bool(len(preparation.target)),
+        "imputed": preparation.correction is not None,
+        "directions": len(preparation.correction.directions_kg) if preparation.correction else 0,
         "passes": passes.count,
-        "missing": missing,
+        "missing": int(moments.missing.sum()),
     }
+    _add_notes(context, facts, height * width, passes.solver.converged)
     return Outcome(results, summarise(results, facts, settings), facts)
 
 
-def _earlier_scores(context: Context[AtlasSettings], samples: pd.DataFrame) -> np.ndarray | None:
-    """From this analysis's last run, with NaN for samples that are new; None unless it had most of them."""
+def _select(context: Context[AtlasSettings]) -> Aligned:
     settings = context.settings
-    if not settings.warm_start or not context.snapshot.files(tables.SCORES.name, settings.name):
-        return None
-    earlier = by_component(context.snapshot.frame(tables.SCORES, settings.name), "score").reindex(keys_of(samples))
-    return earlier.to_numpy()[:, : settings.components] if 2 * earlier[1].count() > len(samples) else None
+    samples = context.select(settings.where, UNFIT_SCALES)
+    studies = samples["study"].nunique()
+    bare_majority = math.nextafter((studies // 2 + 1) / studies, 0)
+    return context.align(samples, settings.level, settings.shared or bare_majority, settings.covered)
+
+
+def _preparation(context: Context[AtlasSettings], aligned: Aligned, reference: Reference | None) -> Preparation:
+    """One study has no batch effects to learn, and no other distribution to match."""
+    settings = context.settings
+    several = len(aligned.studies) > 1
+    if settings.normalize == "none" or (settings.normalize == "auto" and not several):
+        target = np.empty(0)
+    elif reference:
+        target = quantile_target(reference.profiles_pg)
+    else:
+        tiles = tiles_of(aligned.reader, pd.factorize(aligned.samples["study"])[0])
+        sizes = [tile.size for tile in tiles]
+        target = pooled_target(context.map(_sum_sorted, tiles, "Finding the mean distribution", sizes))
+    if reference and several:
+        return Preparation(target, reference.correction(target, settings.directions))
+    return Preparation(target, None)
+
+
+def _sum_sorted(tile: Tile) -> QuantileSum:
+    return quantile_sum(tile.reader.read())
+
+
+def _views(context: Context[AtlasSettings], scopes: list[groups.Scope], moments: Moments) -> list[Views]:
+    """For each scope, the features that vary most in it. There are none if too few were measured."""
+    if scopes and np.count_nonzero(~np.isnan(moments.means)) < groups.MIN_FEATURES:
+        context.notes.append(f"Groups were not clustered: a correlation needs {groups.MIN_FEATURES} features.")
+        return []
+    squares = {"all": moments.squares, "subset": moments.subset_squares}
+    return [groups.views_of(moments.means, squares[scope.name], context.settings) for scope in scopes]
+
+
+def _group_tables(
+    scopes: list[groups.Scope],
+    views: list[Views],
+    sums: list[GroupSums],
+    samples: pd.DataFrame,
+    features: pd.DataFrame,
+    gene_sets: GeneSets,
+    settings: AtlasSettings,
+) -> dict[Table, pd.DataFrame]:
+    """The trees of every scope, and the clusters of features in the narrowest."""
+    by_scope = [groups.tree_tables(*own, samples["study"]) for own in zip(scopes, views, sums, strict=True)]
+    trees = {table: pd.concat([frames[table] for frames in by_scope]) for table in by_scope[0]}
+    return trees | groups.cluster_tables(scopes[-1], views[-1], sums[-1], features, gene_sets, settings)
+
+
+def _annotation_shares(samples: pd.DataFrame, scores_sk: np.ndarray) -> pd.DataFrame:
+    """What each component owes to study and to each label, the best label first."""
+    study_s = pd.factorize(samples["study"])[0]
+    numbers = range(1, scores_sk.shape[1] + 1)
+    parts = [
+        explained_shares(scores_sk, column, study_s).assign(annotation=name, component=numbers)
+        for name, column in usable_labels(samples).items()
+    ]
+    if not parts:
+        return pd.DataFrame()
+    return pd.concat(parts).sort_values(["component", "adjusted_share"], ascending=[True, False], ignore_index=True)
+
+
+def _add_notes(context: Context[AtlasSettings], facts: dict[str, Any], values: int, converged: bool) -> None:
+    if facts["missing"]:
+        fate = "were predicted from each sample's other features" if facts["imputed"] else "took the feature's mean"
+        share = 100 * facts["missing"] / values
+        context.notes.append(f"{counted(facts['missing'], 'missing value')} ({share:.2g}%) {fate}.")
+    if facts["imputed"] and context.settings.directions and not facts["directions"]:
+        labels = ", ".join(context.settings.replicates)
+        context.notes.append(
+            f"No batch effect could be learnt, since no two studies have samples with the same labels ({labels}). "
+            "The components may follow study."
+        )
+    if not converged:
+        context.notes.append(f"After {facts['passes']} passes the last components are still approximate.")

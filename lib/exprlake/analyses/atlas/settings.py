@@ -8,20 +8,38 @@ from exprlake.analyses.settings import AnalysisSettings, Labels
 from exprlake.compendium.ingest.settings import Scale
 from exprlake.settings import File, Files, Numbers, Settings
 
+DEFAULT_COMPONENTS = 25
+PAPER = {
+    "components": 3,
+    "normalize": "none",
+    "correct": False,
+    "shared": 0.8,
+    "covered": 0.8,
+    "clusters": 44,
+    "min_cluster": 1,
+    "skip_materials": ["none"],
+}
+
 
 class AtlasSettings(AnalysisSettings):
-    presets: ClassVar = {"paper": {"components": 3, "normalize": "none", "clusters": 44, "min_cluster": 1}}
+    presets: ClassVar = {"paper": PAPER}
 
-    components: int = Field(10, ge=1, le=100)
-    """How many principal components to find."""
+    components: int | None = Field(None, ge=1, le=100)
+    """How many principal components to find. By default 25, or all that a small selection has."""
     normalize: Literal["auto", "quantile", "none"] = "auto"
-    """Whether to put all samples on one distribution first. `auto` does if the studies' distributions differ."""
+    """Whether to put all samples on one distribution first. `auto` does if there are several studies."""
+    correct: bool = True
+    """Learn from the studies' mean profiles how to fill gaps, remove batch effects and tell tissues. Without this,
+    the components are those of the plain values, with gaps at the feature's mean."""
+    replicates: Labels = ["tissue", "disease", "material"]
+    """Samples of different studies are replicates if these labels agree. The first is what `project` predicts."""
+    directions: int = Field(20, ge=0, le=200)
+    """How many of the directions in which replicates differ are removed, at most."""
     level: Literal["auto", "probe", "gene"] = "auto"
     """The features: `auto` takes probes where all studies share them, else genes."""
     shared: float | None = Field(None, gt=0, le=1)
-    """A feature is used if this share of the studies have it. By default 0.8, or as much less as it takes to have
-    1,000 features."""
-    covered: float = Field(0.8, gt=0, le=1)
+    """A feature is used if this share of the studies have it. By default, more than half."""
+    covered: float = Field(0.1, gt=0, le=1)
     """A study is used if it has this share of those features."""
     group_by: Labels = []
     """The labels that make a biological group. By default `tissue` and `diagnosis`, or `disease` in its place."""
@@ -42,8 +60,6 @@ class AtlasSettings(AnalysisSettings):
     """A branch needs this many features to count as a cluster."""
     gene_sets: Files = []
     """Gene sets (GMT) to test in each cluster of features."""
-    warm_start: bool = True
-    """Start from the analysis's previous components, which saves passes."""
 
     @field_validator("variable_features")
     @classmethod

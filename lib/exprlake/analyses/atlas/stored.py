@@ -6,7 +6,20 @@ import numpy as np
 import pandas as pd
 
 from exprlake.analyses.result import Result
+from exprlake.compendium.labels import WITHIN_STUDY
 from exprlake.errors import InputError, did_you_mean, few
+from exprlake.stats.labels import is_continuous
+
+
+def usable_labels(samples: pd.DataFrame) -> pd.DataFrame:
+    """The columns that sort samples into kinds, leaving out constants and what merely names a sample."""
+    labels = {}
+    for name, column in samples.drop(columns=["sample", "exclude"], errors="ignore").items():
+        if name in WITHIN_STUDY:
+            column = (samples["study"] + " " + column.astype(str)).where(column.notna())
+        if is_continuous(column) or 2 <= column.nunique() <= column.count() / 2:
+            labels[name] = column
+    return pd.DataFrame(labels, samples.index)
 
 
 def long_form(keys: pd.DataFrame, values: np.ndarray, name: str) -> pd.DataFrame:
@@ -21,6 +34,12 @@ def by_component(rows: pd.DataFrame, name: str) -> pd.DataFrame:
     count = rows["component"].max()
     keys = rows.iloc[::count].set_index([key for key in ("study", "sample", "feature") if key in rows]).index
     return pd.DataFrame(rows[name].to_numpy().reshape(-1, count), keys, range(1, count + 1))
+
+
+def scores_of(result: Result) -> pd.DataFrame:
+    """A column for each component, and a row for each row of ``atlas_samples``."""
+    keys = pd.MultiIndex.from_frame(result.frame("samples")[["study", "sample"]])
+    return by_component(result.frame("scores"), "score").reindex(keys)
 
 
 def similarity_matrix(
