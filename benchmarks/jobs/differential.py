@@ -11,7 +11,7 @@ from flash_mm import lmmfit
 
 from benchmarks.harness import CORES, Row, build_lake, command, one_core, r_peer
 from exprlake.demo.designs import PAPER_FEATURES, mixed_features, paper_samples
-from exprlake.stats.mixed import Contrast, Shuffle, build_design, fit_mixed, parse_formula
+from exprlake.stats.mixed import Estimand, Shuffle, build_design, fit_mixed, parse_formula
 
 FORMULA = "y ~ disease + (1|tissue) + (1|study) + (1|tissue:disease) + (1|study:disease)"
 TILE, PEER_FEATURES = 4096, 24
@@ -30,14 +30,14 @@ def measure(scratch: Path) -> Iterator[Row]:
     np.savetxt(scratch / "values.tsv", tile[:, :PEER_FEATURES], delimiter="\t", header=header, comments="")
     lme4 = r_peer("lme4.R", scratch / "samples.tsv", scratch / "values.tsv", FORMULA)
 
-    design = build_design(samples, parse_formula(FORMULA), Contrast("disease", "cancer", "normal"))
+    design = build_design(samples, parse_formula(FORMULA), Estimand("disease", "cancer", "normal"))
     model = design.model()
     fit = one_core(lambda: fit_mixed(model, model.summarise(tile), satterthwaite=False)) / TILE
     yield Row("One fit, from the values", fit, "lme4 `lmer`", lme4["lmer"], 1000)
 
     z = np.hstack([np.eye(group.max() + 1)[group] for group in design.groups])
     sizes = [int(group.max()) + 1 for group in design.groups]
-    flash = one_core(lambda: lmmfit(tile[:, :PEER_FEATURES].T.astype(float), design.fixed_sp, z, d=sizes), 1)
+    flash = one_core(lambda: lmmfit(tile[:, :PEER_FEATURES].T.astype(float), design.fixed_sc, z, d=sizes), 1)
     yield Row("One fit, from the values", fit, "flash-mm", flash / PEER_FEATURES, 2)
 
     shuffle = Shuffle(design, samples["tissue"].factorize()[0], draws=10_000, seed=0)

@@ -3,6 +3,9 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+NULL_SHARE_MARGIN = 1.15
+"""Room for p-values that rest on an estimated prior, and for correlated features."""
+
 
 def least_rates(rates: np.ndarray) -> np.ndarray:
     """q-values from the rates of ever wider cuts: the least of any cut that takes each in."""
@@ -29,13 +32,28 @@ def null_share(p_values: np.ndarray) -> float:
     return min(1.0, 2 * float(np.mean(p > 0.5))) if len(p) else 1.0
 
 
+def safe_null_share(p_values: np.ndarray) -> float:
+    """An upper estimate of the share of true nulls, by which BH q-values may be multiplied (Storey 2004).
+
+    It is raised by ``NULL_SHARE_MARGIN``, and so is 1 unless many features differ.
+
+    >>> safe_null_share(np.linspace(0, 1, 1000)), round(safe_null_share(np.linspace(0, 1, 1000) ** 4), 2)
+    (1.0, 0.37)
+    """
+    p = p_values[~np.isnan(p_values)]
+    return min(1.0, NULL_SHARE_MARGIN * 2 * (1 + int(np.count_nonzero(p > 0.5))) / max(len(p), 1))
+
+
 def plug_in_fdr(p_g: np.ndarray, relabelled_p_gp: np.ndarray, level: float) -> float | None:
     """``pi0 * F / S``: S calls by BH at ``level`` on the true labels, F the mean calls per relabelling."""
     called = np.count_nonzero(benjamini_hochberg(p_g) <= level)
     if not called or not relabelled_p_gp.size:
         return None
-    false_calls = np.mean([np.count_nonzero(benjamini_hochberg(p) <= level) for p in relabelled_p_gp.T])
-    return min(1.0, null_share(p_g) * float(false_calls) / called)
+    false_calls = []
+    for null_p_g in np.ascontiguousarray(relabelled_p_gp.T):
+        null_q = benjamini_hochberg(null_p_g[null_p_g <= level], tests=np.count_nonzero(~np.isnan(null_p_g)))
+        false_calls.append(np.count_nonzero(null_q <= level))
+    return min(1.0, null_share(p_g) * float(np.mean(false_calls)) / called)
 
 
 def shuffle_fdr(scores: np.ndarray, null_scores_p: np.ndarray) -> np.ndarray:

@@ -10,12 +10,12 @@ from typing import NamedTuple
 import numpy as np
 
 from exprlake.stats.jit import kernel
-from exprlake.stats.moderation import moderate
+from exprlake.stats.moderation import VariancePrior, moderate, variance_prior
 
 ALIASED = 1e-9
 """A column is aliased if those before it leave less than this share of its sum of squares."""
-_CHUNK = 256
-"""Features whose sums stay in the processor's cache together."""
+_CHUNK = 512
+"""Features whose sums stay in the processor's cache together. A design of many columns takes fewer."""
 _NONE = np.empty((0, 0), np.float32)
 
 
@@ -94,14 +94,16 @@ def least_squares(
     return LeastSquares(*results)
 
 
-def moderated(fit: LeastSquares) -> ModeratedFit:
-    """Shrink each residual variance towards those of all features. A feature with none is left as NaN."""
-    usable_g = np.isfinite(fit.estimate) & (fit.residual_variance > 0)
-    variance_g, prior_df = moderate(np.where(usable_g, fit.residual_variance, np.nan), fit.df)
-    df_g = np.minimum(fit.df + prior_df, fit.df[usable_g].sum())
+def moderated(fit: LeastSquares, prior: VariancePrior | None = None) -> ModeratedFit:
+    """Shrink each residual variance towards ``prior``, by default that of these features. A constant one gets NaN."""
+    prior = prior or variance_prior(fit.residual_variance, fit.df)
+    variance_g = prior.posterior(fit.residual_variance, fit.df)
+    varies_g = (fit.residual_variance > 0) | (np.abs(fit.estimate) > 1e-9)
+    usable_g = varies_g & (variance_g > 0) & ~np.isnan(fit.estimate)
+    df_g = np.minimum(fit.df + prior.df, fit.df[usable_g].sum())
     return ModeratedFit(
         estimate=np.where(usable_g, fit.estimate, np.nan),
-        std_error=np.sqrt(variance_g * fit.unscaled_variance),
+        std_error=np.where(usable_g, np.sqrt(variance_g * fit.unscaled_variance), np.nan),
         df=np.where(usable_g, df_g, np.nan),
     )
 
@@ -112,15 +114,6 @@ def patient_ratios(unpaired: LeastSquares, paired: LeastSquares) -> np.ndarray:
     within_g, _ = moderate(paired.residual_variance, paired.df)
     with np.errstate(divide="ignore", invalid="ignore"):
         return np.clip(np.nan_to_num(total_g / within_g - 1), 0, 1e4)
-
-
-def t_to_z(t: np.ndarray, df: np.ndarray) -> np.ndarray:
-    """The normal deviate with about the tail area of each t (Wallace 1959), without ever underflowing.
-
-    >>> t_to_z(np.array([2.228, -4.587]), np.array([10, 10])).round(2)
-    array([ 1.96, -3.28])
-    """
-    return np.sign(t) * (8 * df + 1) / (8 * df + 3) * np.sqrt(df * np.log1p(t * t / df))
 
 
 @kernel(fastmath={"contract"})
@@ -140,8 +133,9 @@ def _least_squares(
     columns = design_sc.shape[1]
     has_patients = closes_patient_s.any()
     results = np.empty((4, features))
-    for first in range(0, features, _CHUNK):
-        chunk = slice(first, min(first + _CHUNK, features))
+    step = max(8, min(_CHUNK, 2**20 // columns**2))
+    for first in range(0, features, step):
+        chunk = slice(first, min(first + step, features))
         width = chunk.stop - first
         origin = _first_measured(values_sg[:, chunk])
         gram = np.zeros((columns + 1, columns + 1, width))

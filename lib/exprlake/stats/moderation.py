@@ -1,13 +1,27 @@
 """Variances shrunk towards those of the other features (Smyth 2004), as limma's ``squeezeVar`` does."""
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy import special
 
 MAX_PRIOR_DF = 1e6
 
 
+class VariancePrior(NamedTuple):
+    """A scaled inverse chi-squared distribution of the features' true variances."""
+
+    variance: float
+    df: float
+
+    def posterior(self, variances: np.ndarray, df: np.ndarray) -> np.ndarray:
+        """Sample variances with these degrees of freedom, shrunk towards the prior's. NaN stays NaN."""
+        with np.errstate(invalid="ignore"):
+            return (self.df * self.variance + df * variances) / (self.df + df)
+
+
 def moderate(variances: np.ndarray, df: np.ndarray) -> tuple[np.ndarray, float]:
-    """Empirical Bayes variances, under a scaled inverse chi-squared prior that is fitted by moments.
+    """Empirical Bayes variances, under the prior that they themselves suggest.
 
     Parameters
     ----------
@@ -18,9 +32,15 @@ def moderate(variances: np.ndarray, df: np.ndarray) -> tuple[np.ndarray, float]:
     -------
     The posterior variances, in which NaN stays NaN, and the degrees of freedom that the prior adds.
     """
+    prior = variance_prior(variances, df)
+    return prior.posterior(variances, df), prior.df
+
+
+def variance_prior(variances: np.ndarray, df: np.ndarray) -> VariancePrior:
+    """Fit the prior by the moments of the log variances, as limma's ``fitFDist`` does. Zeros and NaN do not count."""
     known = np.isfinite(variances) & (variances > 0)
     if known.sum() < 3:
-        return variances, 0.0
+        return VariancePrior(0.0, 0.0)
 
     # Most features share their degrees of freedom, and the special functions are slow.
     known_df = df[known]
@@ -33,12 +53,9 @@ def moderate(variances: np.ndarray, df: np.ndarray) -> tuple[np.ndarray, float]:
     excess = logs.var(ddof=1) - special.zeta(2, half)[which].mean()
 
     if excess <= 2 / MAX_PRIOR_DF:
-        prior_df = MAX_PRIOR_DF
-        prior = variances[known].mean()
-    else:
-        prior_df = 2 * _inverse_trigamma(excess)
-        prior = np.exp(logs.mean() + special.digamma(prior_df / 2) - np.log(prior_df / 2))
-    return (prior_df * prior + df * variances) / (prior_df + df), prior_df
+        return VariancePrior(variances[known].mean(), MAX_PRIOR_DF)
+    prior_df = 2 * _inverse_trigamma(excess)
+    return VariancePrior(np.exp(logs.mean() + special.digamma(prior_df / 2) - np.log(prior_df / 2)), prior_df)
 
 
 def _inverse_trigamma(target: float) -> float:

@@ -3,12 +3,10 @@ import pandas as pd
 import pytest
 
 import exprlake as xl
-from exprlake.analyses.differential import fitting
+from exprlake.analyses.differential import sample_level
 from exprlake.compendium.reader import Reader
-from exprlake.demo.designs import mixed_features
 from tests.builders import files_of, fill
 from tests.oracles import lmertest
-from tests.shared_data import ONE_COLOUR, real_features, real_lake, shared
 
 
 @pytest.fixture(scope="module")
@@ -34,16 +32,36 @@ def test_planted_genes_and_sets_are_found(result, simulated):
     assert genes.index.isin(truth.unplanted).mean() < 0.03
     assert (genes.estimate - planted).abs().max() < 0.35
     assert (genes.known["TOP2A"], genes.known[planted.index[0]]) == (True, False)
+
+    sets = result.frame("gene_sets").query("q_value <= 0.01").set_index("gene_set").direction
+    assert (sets["CELL_CYCLE"], sets["DIFFERENTIATION"]) == ("up", "down")
+    assert not sets.index.str.startswith("DECOY").any()
+    overlaps = result.frame("enrichment").query("gene_list == 'all' and direction == 'over' and q_value < 1e-4")
+    assert set(overlaps.gene_set) == {"KNOWN_CANCER_GENES"}
+
+
+def test_the_papers_overlap_test_takes_gene_sets_on_request(demo_lake, demo_data):
+    result = xl.differential(demo_lake, name="overlap", gene_sets=demo_data / "pathways.gmt", set_test="overlap")
     best = result.frame("enrichment").query("gene_list == 'all' and direction == 'over' and q_value < 1e-4")
-    assert {"CELL_CYCLE", "DIFFERENTIATION", "KNOWN_CANCER_GENES"} <= set(best.gene_set)
-    assert not best.gene_set.str.startswith("DECOY").any()
+    assert {"CELL_CYCLE", "DIFFERENTIATION"} <= set(best.gene_set)
+    assert result.frame("gene_sets").empty
 
 
-def test_variances_and_tissue_effects_recover_what_was_planted(result, simulated):
+def test_significant_is_the_q_value_and_the_ranking_follows_it(result):
+    effects = result.frame("effects").query("status == 'ok'")
+    assert effects.significant.equals(effects.q_value <= 0.01)
+    assert effects.q_value.is_monotonic_increasing
+    assert effects["rank"].tolist() == list(range(1, len(effects) + 1))
+    assert (effects.leave_one_out_q >= effects.q_value).all()
+
+
+def test_variances_recover_what_was_planted(demo_lake, simulated):
+    result = xl.differential(demo_lake, name="variances", variances=True)
     variances = result.frame("variances").set_index("feature").loc[simulated.truth.unplanted]
-    assert variances.groupby("term").variance.mean()["tissue:disease"] == pytest.approx(0.2**2 / 2, rel=0.2)
-    by_tissue = result.frame("tissues").groupby("feature").estimate.mean()
-    assert (by_tissue - result.frame("effects").set_index("feature").estimate).abs().max() < 0.1
+    means = variances.groupby("term").variance.mean()
+    assert means["tissue:disease"] == pytest.approx(0.2**2 / 2, rel=0.2)
+    assert means["effect between tissues"] == pytest.approx(0.2**2, rel=0.25)
+    assert means["effect between studies"] == pytest.approx(0.12**2, rel=0.25)
 
 
 def test_every_figure_draws(result):
@@ -51,21 +69,34 @@ def test_every_figure_draws(result):
     assert "TOP2A" in result.figures.profile("top2a").layout.title.text
 
 
-def test_untestable_features_keep_their_row_and_are_not_ranked(small):
-    effects = xl.differential(small).frame("effects").set_index("feature")
-    assert effects.status[["G0", "G1"]].tolist() == ["too_few_tissues", "constant"]
+@pytest.mark.parametrize(("df", "constant"), [(None, "not_estimable"), ("satterthwaite", "constant")])
+def test_untestable_features_keep_their_row_and_are_not_ranked(small, df, constant):
+    effects = xl.differential(small, df=df).frame("effects").set_index("feature")
+    assert effects.status[["G0", "G1"]].tolist() == ["too_few_tissues", constant]
     assert effects.loc[["G0", "G1"], ["p_value", "q_value", "permutation_p", "rank"]].isna().all(axis=None)
-    assert (effects.tissues["G0"], effects.samples["G0"]) == (1, 209)
+    assert effects.tissues["G0"] == 1
 
 
-@pytest.mark.parametrize("preset", [None, "paper"])
-def test_results_do_not_depend_on_tiles(small, monkeypatch, preset):
-    whole = xl.differential(small, preset=preset, permutations=150)
+@pytest.mark.parametrize("settings", [{"df": "satterthwaite"}, {"preset": "paper"}])
+def test_the_sample_level_model_does_not_depend_on_tiles(small, monkeypatch, settings):
+    whole = xl.differential(small, permutations=150, **settings)
     monkeypatch.setattr(Reader, "feature_tiles", lambda _: [slice(0, 2), slice(2, 23), slice(23, 40)])
-    monkeypatch.setattr(fitting, "CROSS_VALUES", 1)
-    split = xl.differential(small, preset=preset, permutations=150, force=True)
+    monkeypatch.setattr(sample_level, "CROSS_VALUES", 1)
+    split = xl.differential(small, permutations=150, force=True, **settings)
     pd.testing.assert_frame_equal(whole.frame("effects"), split.frame("effects"))
-    assert whole.facts["test"] == ("shuffles of labels within tissues" if preset else "sign flips of whole tissues")
+    scheme = "shuffles of labels within tissues" if "preset" in settings else "sign flips of whole tissues"
+    assert whole.facts["test"] == scheme
+
+
+def test_satterthwaites_test_gives_lmertests_row(lake):
+    samples, values, _ = lmertest.zero_variances()
+    fill(lake, samples, values.set_axis(samples["sample"]).T.rename("G{:03}".format))
+    ours = xl.differential(lake, df="satterthwaite", permutations=0).frame("effects").sort_values("feature")
+    theirs = lmertest.answers("zero_variances")
+    same = (theirs.reml.to_numpy() - ours.reml.to_numpy()) < 1e-3
+    assert same.mean() > 0.95
+    for column, tolerance in {"estimate": 1e-3, "std_error": 1e-3, "df": 2e-2}.items():
+        np.testing.assert_allclose(ours[column][same], theirs[column][same], rtol=tolerance, atol=1e-4)
 
 
 @pytest.mark.parametrize(("untreated", "treated"), [("No", "cisplatin"), ("untreated", "yes"), (0, 1), (False, True)])
@@ -79,7 +110,7 @@ def test_samples_marked_as_treated_are_left_out_unless_treatment_is_the_question
     fill(lake, samples, pd.DataFrame(values.round(3), [f"G{i}" for i in range(12)], samples["sample"]))
 
     result = xl.differential(lake, permutations=0)
-    assert set(result.frame("samples")["sample"]) == set(samples["sample"][~is_treated])
+    assert set(result.frame("roles").dropna(subset="role")["sample"]) == set(samples["sample"][~is_treated])
     assert "Left out 20 samples marked as treated." in result.notes
     assert result.frame("effects").estimate.mean() == pytest.approx(1, abs=0.05)
     everyone = xl.differential(lake, permutations=0, skip_materials="cell line")
@@ -92,9 +123,12 @@ def test_samples_marked_as_treated_are_left_out_unless_treatment_is_the_question
 def test_the_permutation_unit_follows_the_design(small):
     one_tissue = xl.differential(small, where="tissue = 'skin'")
     assert one_tissue.facts["test"] == "sign flips of whole studies"
-    assert one_tissue.facts["formula"] == "y ~ disease + (1|study) + (1|study:disease)"
+    by_samples = xl.differential(small, where="tissue = 'skin'", df="satterthwaite")
+    assert by_samples.facts["test"] == "sign flips of whole studies"
+    assert by_samples.facts["formula"] == "y ~ disease + (1|study) + (1|study:disease)"
+    assert "test" not in xl.differential(small, where="study = 'skin0'").facts
     one_study = xl.differential(small, where="study = 'skin0'", min_group=3, permutations=50)
-    assert one_study.facts["test"] == "shuffles of samples"
+    assert one_study.facts["test"] == "shuffles of labels"
 
 
 def test_running_twice_changes_nothing(small):
@@ -117,40 +151,3 @@ def test_running_twice_changes_nothing(small):
 def test_bad_input_leaves_the_analysis_as_it_was(small, refusal, options, cause):
     xl.differential(small)
     assert cause in refusal("differential", small, *options)
-
-
-def test_real_cancer_genes():
-    result = xl.differential(real_lake(), where=ONE_COLOUR, gene_sets=shared("genesets/hallmark.v7.0.gmt"), name="real")
-    effects, samples = result.frame("effects").set_index("feature"), result.frame("samples")
-    lmertest_gives = {"TOP2A": 1.73, "CDC20": 1.59, "MMP9": 1.85, "UBE2C": 1.93, "ADH1B": -2.88, "TGFBR3": -1.39}
-    assert (samples.tissue.nunique(), samples.study.nunique(), len(samples)) == (10, 32, 2655)
-    assert effects.estimate[list(lmertest_gives)].to_dict() == pytest.approx(lmertest_gives, abs=0.01)
-    assert effects.p_value["ACTB"] > 0.5
-    assert "not_converged" not in set(effects.status)
-    assert set(result.frame("enrichment").gene_set[:2]) == {"HALLMARK_G2M_CHECKPOINT", "HALLMARK_E2F_TARGETS"}
-
-
-def test_calls_hold_their_false_discovery_rate_when_features_have_few_tissues(lake):
-    samples, gaps = real_features()
-    planted = np.arange(6000) < 300
-    values = mixed_features(samples, planted * 1.0, seed=0)
-    values[np.tile(gaps.isna(), 10)] = np.nan
-    samples = samples.assign(sample=samples.study + samples["sample"])
-    fill(lake, samples, pd.DataFrame(values.T.round(3), [f"G{i:04}" for i in range(6000)], samples["sample"]))
-    effects = xl.differential(lake, permutations=0).frame("effects").sort_values("feature")
-    assert (~planted[effects.q_value <= 0.01]).mean() > 0.08
-    assert (~planted[effects.significant]).mean() < 0.03
-    assert effects.significant[planted].sum() > 0.8 * (effects.q_value[planted] <= 0.01).sum()
-
-
-def test_real_probesets_and_pairs():
-    u133 = "platform in ('GPL96', 'GPL97', 'GPL570', 'GPL571') and study not in ('GSE16873', 'GSE42568', 'GSE5287')"
-    probes = xl.differential(real_lake(), where=u133, min_group=8, name="u133", permutations=0)
-    assert probes.facts["level"] == "probe"
-    top2a = probes.frame("effects").set_index("feature").loc["201292_at"]
-    assert (top2a.gene, top2a.estimate > 1, top2a.p_value < 0.05) == ("TOP2A", True, True)
-
-    formula = "y ~ disease + (1|study) + (1|study:disease) + (1|patient)"
-    paired = xl.differential(real_lake(), where="study like 'TCGA%'", formula=formula, name="paired")
-    assert paired.facts["formula"] == formula
-    assert paired.frame("variances").query("term == 'patient'").variance.median() > 0.01

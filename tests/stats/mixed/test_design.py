@@ -6,9 +6,9 @@ import pytest
 import statsmodels.formula.api as smf
 
 from exprlake import InputError
-from exprlake.stats.mixed import Contrast, MixedModel, build_design, fit_mixed, parse_formula
+from exprlake.stats.mixed import Estimand, MixedModel, build_design, fit_mixed, parse_formula
 
-CANCER = Contrast("disease", "cancer", "normal")
+CANCER = Estimand("disease", "cancer", "normal")
 
 
 @pytest.fixture
@@ -48,10 +48,10 @@ def test_other_formulas_are_refused(formula):
 def test_named_contrasts_match_statsmodels(samples):
     theirs = smf.mixedlm("y ~ disease + grade + age", samples, groups="study").fit().params
     formula = "disease + grade + age + (1|study)"
-    assert estimate(samples, formula, Contrast("grade", "III", "II")) == pytest.approx(
+    assert estimate(samples, formula, Estimand("grade", "III", "II")) == pytest.approx(
         theirs["grade[T.III]"] - theirs["grade[T.II]"], abs=1e-4
     )
-    assert estimate(samples, formula, Contrast("age")) == pytest.approx(theirs["age"], abs=1e-5)
+    assert estimate(samples, formula, Estimand("age")) == pytest.approx(theirs["age"], abs=1e-5)
 
 
 def test_under_an_interaction_the_contrast_is_the_mean_effect(samples):

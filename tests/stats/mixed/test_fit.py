@@ -4,12 +4,12 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
-from exprlake.stats.mixed import Contrast, build_design, fit_mixed, parse_formula
+from exprlake.stats.mixed import Estimand, build_design, fit_mixed, parse_formula
 from exprlake.stats.mixed.passes import surface
 from exprlake.stats.mixed.reml import criterion, exact_hessian
 from tests.oracles import lmertest
 
-CANCER = Contrast("disease", "cancer", "normal")
+CANCER = Estimand("disease", "cancer", "normal")
 
 
 def fit(samples, values, formula=lmertest.FORMULA):
@@ -32,7 +32,7 @@ def test_agrees_with_lmertest(case):
 
 
 def dense_criterion(design, y, ratios):
-    x, n = design.fixed_sp, len(y)
+    x, n = design.fixed_sc, len(y)
     v = np.eye(n) + sum(ratio * (group[:, None] == group) for ratio, group in zip(ratios, design.groups, strict=True))
     inverse = np.linalg.inv(v)
     information = x.T @ inverse @ x

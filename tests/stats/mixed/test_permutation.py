@@ -7,15 +7,15 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 from exprlake.demo.designs import mixed_features, paper_samples
-from exprlake.stats.mixed import Contrast, Shuffle, SignFlip, build_design, fit_mixed, parse_formula
+from exprlake.stats.mixed import Estimand, Shuffle, SignFlip, build_design, fit_mixed, parse_formula
 from exprlake.stats.mixed.model import MixedModel
-from exprlake.stats.mixed.null import Permuted
-from exprlake.stats.mixed.search import global_optimum
+from exprlake.stats.mixed.reml import global_optimum
+from exprlake.stats.resampling import Permuted
 from tests.oracles import lmertest
 
 
 def design_of(samples, formula=lmertest.FORMULA):
-    return build_design(samples, parse_formula(formula), Contrast("disease", "cancer", "normal"))
+    return build_design(samples, parse_formula(formula), Estimand("disease", "cancer", "normal"))
 
 
 def assert_level(p_values, alpha):
@@ -44,9 +44,9 @@ def test_sign_flips_equal_dense_enumeration():
     samples = lmertest.few_tissues()
     design, tissue = design_of(samples), samples.tissue.factorize()[0]
     values = lmertest.features(samples, 3, 0).to_numpy(float)
-    null = MixedModel(design.fixed_sp[:, :1], design.groups)
+    null = MixedModel(design.fixed_sc[:, :1], design.groups)
     ratios = global_optimum(null.plan, null.summarise(values), np.arange(3), 4).ratios
-    split = np.eye(5)[tissue] * (design.fixed_sp[:, 1] - design.fixed_sp[:, 1].mean())[:, None]
+    split = np.eye(5)[tissue] * (design.fixed_sc[:, 1] - design.fixed_sc[:, 1].mean())[:, None]
     signs = np.array(list(itertools.product([1, -1], repeat=5)))
     expected = []
     for y, own in zip(values.T, ratios, strict=True):
@@ -58,7 +58,7 @@ def test_sign_flips_equal_dense_enumeration():
         expected.append(np.mean(statistic >= statistic[0] * (1 - 1e-9)))
 
     flip = SignFlip(design, tissue, 10_000, seed=0)
-    assert (flip.enumerated, flip.floor) == (True, 1 / 16)
+    assert flip.floor == 1 / 16
     assert_allclose(flip(values).p_value, expected)
 
 

@@ -1,4 +1,4 @@
-"""Differential expression across tissues and studies, by one mixed model per feature."""
+"""Differential expression across tissues and studies, from the effects that each study shows."""
 
 from exprlake.analyses.differential.settings import DifferentialSettings
 from exprlake.analyses.differential.tables import GENES, TABLES
@@ -12,6 +12,7 @@ JOB = Job(
     settings=DifferentialSettings,
     tables=TABLES,
     order=20,
+    version=2,
     findings=(Finding("genes", GENES, ("gene",)),),
     demo={"gene_sets": "pathways.gmt", "known_genes": "known_genes.gmt"},
 )

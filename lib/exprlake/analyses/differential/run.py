@@ -1,69 +1,105 @@
-"""The job: fit tiles on executors, then correct, rank and annotate on the driver."""
+"""The job: reduce each study to its effects on the executors, then pool, test, rank and annotate them."""
+
+from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from exprlake.analyses.context import Context, Outcome
-from exprlake.analyses.differential import tables
-from exprlake.analyses.differential.cohorts import SIDE, TISSUE, prepare
-from exprlake.analyses.differential.fitting import Fitted, Fitter
-from exprlake.analyses.differential.genes import enrichment, significant_genes
+from exprlake.analyses.differential import pooled, tables
+from exprlake.analyses.differential.cohorts import SIDE, TISSUE, Comparison, select_comparison
+from exprlake.analyses.differential.genes import overlaps, ranked_sets, significant_genes
+from exprlake.analyses.differential.sample_level import apply_sample_model
 from exprlake.analyses.differential.settings import DifferentialSettings
-from exprlake.analyses.differential.significance import add_permutation_tests, cautious_p, ranked
+from exprlake.analyses.differential.studies import FILES_FACT, ObservedEffects, observe_effects, write_studies
 from exprlake.analyses.differential.summary import summarise
 from exprlake.analyses.names import feature_table, measured_genes, of_one_gene
-from exprlake.errors import InputError, counted
-from exprlake.stats.fdr import benjamini_hochberg
-from exprlake.stats.groups import above_whisker
-from exprlake.stats.mixed import Design
+from exprlake.errors import InputError
+from exprlake.stats.enrichment import GeneSets
 
 
 def run(context: Context[DifferentialSettings]) -> Outcome:
     settings = context.settings
-    if settings.call_by == "permutation" and not settings.permutations:
+    if settings.call_by == "permutation" and settings.permutations == 0:
         raise InputError("Calling features by permutation needs --permutations above 0.")
-    aligned, design = prepare(context)
-    measured = measured_genes(aligned)
-    gene_sets, known = (context.gene_sets(paths, measured) for paths in (settings.gene_sets, settings.known_genes))
-    fitter = Fitter(aligned.reader, design, settings)
-    label = f"Fitting {counted(len(aligned.features), aligned.level)} on {counted(len(design.samples), 'sample')}"
-    tiles = [part for parts in context.map(fitter, aligned.reader.feature_tiles(), label) for part in parts]
+    comparison = select_comparison(context)
+    aligned = comparison.aligned
+    measured = measured_genes(aligned) if settings.gene_sets or settings.known_genes else []
+    gene_sets = context.gene_sets(settings.gene_sets, measured)
+    known = context.gene_sets(settings.known_genes, measured)
 
-    effects = pd.concat([tile.effects for tile in tiles], ignore_index=True).join(feature_table(aligned))
-    effects["q_value"] = benjamini_hochberg(effects["p_value"])
-    effects["cautious_p"] = cautious_p(effects.where(effects["status"] == "ok"))
-    effects["variance_outlier"] = above_whisker(effects["between_group_variance"].to_numpy())
-    facts = {"formula": str(design.formula), "contrast": str(design.contrast), "level": aligned.level}
-    facts |= add_permutation_tests(effects, tiles, fitter, settings)
-    effects = ranked(effects, settings)
+    observed = observe_effects(context, comparison)
+    features = pa.array(aligned.features, pa.string())
+    estimates = pooled.pool_estimates(observed, features, settings)
+    _test(context, comparison, observed, estimates)
+    effects = estimates.effects.join(feature_table(aligned))
+    effects = pooled.ranked(effects.reindex(columns=tables.EFFECTS.schema.names), settings)
 
-    tested_genes = of_one_gene(effects[effects["status"] == "ok"])["gene"].unique()
     genes = significant_genes(effects, known)
-    enriched = enrichment(genes, gene_sets.within(tested_genes), known.within(tested_genes))
-    samples = design.samples[["study", "sample"]].assign(tissue=design.samples[TISSUE], side=design.samples[SIDE])
-    results = {
+    tested_genes = of_one_gene(effects[effects["status"] == "ok"])["gene"].unique() if measured else []
+    by_rank = len(gene_sets) and settings.set_test == "ranked"
+    sets = ranked_sets(context, observed, effects, gene_sets) if by_rank else pd.DataFrame()
+    counted_sets = GeneSets.over({}, []) if by_rank else gene_sets.within(tested_genes)
+    enrichment = overlaps(genes, counted_sets, known.within(tested_genes))
+
+    study_files, file_names = write_studies(context, observed, aligned.features)
+    facts = estimates.facts | _design_facts(comparison, observed, settings) | {FILES_FACT: file_names}
+    results: dict[Any, Any] = {
         tables.EFFECTS: effects,
         tables.GENES: genes,
-        tables.TISSUES: _tissue_effects(tiles, fitter, aligned.features),
-        tables.VARIANCES: _variances(tiles, design, aligned.features),
-        tables.ENRICHMENT: enriched,
-        tables.SAMPLES: samples,
+        tables.STUDIES: study_files,
+        tables.TISSUES: estimates.tissues,
+        tables.AGREEMENT: estimates.agreement,
+        tables.VARIANCES: _variance_rows(estimates.variances_g, features),
+        tables.GENE_SETS: sets,
+        tables.ENRICHMENT: enrichment,
     }
-    return Outcome(results, summarise(samples, effects, genes, enriched, facts, settings), facts)
+    return Outcome(results, summarise(effects, genes, sets, enrichment, estimates.agreement, facts, settings), facts)
 
 
-def _variances(tiles: list[Fitted], design: Design, features: np.ndarray) -> pd.DataFrame:
-    terms = np.array([*(":".join(term) for term in design.formula.random), "residual"], dtype=object)
-    variances = np.vstack([np.column_stack([tile.fit.variances, tile.fit.residual_variance]) for tile in tiles])
-    feature, term = np.nonzero(~np.isnan(variances))
-    return pd.DataFrame({"feature": features[feature], "term": terms[term], "variance": variances[feature, term]})
+def _test(
+    context: Context[DifferentialSettings],
+    comparison: Comparison,
+    observed: ObservedEffects,
+    estimates: pooled.Estimates,
+) -> None:
+    """Run the default test, the sample-level model where it is wanted, and the permutation test of the deciding one."""
+    settings = context.settings
+    draws = settings.draws(len(observed.views))
+    permutation = pooled.apply_default_test(context, observed, estimates, 0 if settings.tests_samples else draws)
+    if settings.tests_samples:
+        permutation = apply_sample_model(context, comparison, estimates, draws)
+    elif settings.variances or (settings.formula and comparison.formula.random):
+        apply_sample_model(context, comparison, estimates, draws=0)
+    if permutation:
+        pooled.add_permutation_test(estimates, permutation, settings.fdr)
 
 
-def _tissue_effects(tiles: list[Fitted], fitter: Fitter, features: np.ndarray) -> pd.DataFrame:
-    if fitter.tissue_weights is None:
-        return pd.DataFrame()
-    estimates = np.vstack([tile.fit.other_estimates for tile in tiles])
-    errors = np.vstack([tile.fit.other_std_errors for tile in tiles])
-    at = np.nonzero(np.vstack([tile.both_sides_gt for tile in tiles]) & ~np.isnan(estimates))
-    names = {"feature": features[at[0]], "tissue": fitter.tissues[at[1]]}
-    return pd.DataFrame(names | {"estimate": estimates[at], "std_error": errors[at]})
+def _design_facts(comparison: Comparison, observed: ObservedEffects, settings: DifferentialSettings) -> dict[str, Any]:
+    """What was compared, for the summary and the report."""
+    samples = comparison.samples
+    if not settings.tests_samples:
+        samples = samples.iloc[np.concatenate([view.rows for view in observed.views])]
+    models = observed.studies["model"].str.split(", ").explode().value_counts()
+    side_counts = samples[SIDE].value_counts()
+    return {
+        "contrast": str(comparison.contrast),
+        "sides": comparison.contrast.sides,
+        "level": comparison.aligned.level,
+        "fixed_terms": observed.fitter.fixed,
+        "covariates": [name for name in observed.labels[0].covariates if name != comparison.contrast.column],
+        "min_group": comparison.min_group,
+        "side_counts": {str(side): int(count) for side, count in side_counts.items()},
+        "study_count": int(samples["study"].nunique()),
+        "tissue_names": sorted(samples[TISSUE].unique()),
+        "study_models": {str(model): int(count) for model, count in models.items()},
+        "centred": observed.studies.loc[observed.studies["centred"].astype(bool), "study"].tolist(),
+    }
+
+
+def _variance_rows(variances_g: dict[str, np.ndarray], features: pa.Array) -> dict[str, Any]:
+    variances_gk = np.column_stack(list(variances_g.values()))
+    feature, term = np.nonzero(~np.isnan(variances_gk))
+    terms = pa.array(list(variances_g))
+    return {"feature": features.take(feature), "term": terms.take(term), "variance": variances_gk[feature, term]}

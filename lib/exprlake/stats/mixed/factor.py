@@ -31,6 +31,7 @@ class Factor(NamedTuple):
 
 @kernel
 def allocate(plan: Elimination, terms: int) -> Factor:
+    """Workspaces for a model with so many random terms."""
     size = len(plan.start) - 1
     return Factor(
         np.full(WIDTH, -1),
@@ -46,37 +47,43 @@ def allocate(plan: Elimination, terms: int) -> Factor:
 
 
 @leaf
-def factorise(plan: Elimination, sums: Sums, features: np.ndarray, ratios: np.ndarray, first: int, f: Factor) -> Any:
+def factorise(
+    plan: Elimination, sums: Sums, features: np.ndarray, ratios: np.ndarray, first: int, factor: Factor
+) -> Any:
     """Factor ``C`` for the features from place ``first`` on. Returns ``log det V + log det X'V^-1 X``."""
     has_other_gaps = False
     for lane in range(WIDTH):
         place = min(first + lane, len(features) - 1)
         for k in range(ratios.shape[1]):
-            f.ratios[k, lane] = ratios[place, k]
-        f.feature[lane] = features[place]
-        has_other_gaps |= sums.pattern[features[place]] != f.pattern[lane]
-        f.pattern[lane] = sums.pattern[features[place]]
+            factor.ratios[k, lane] = ratios[place, k]
+        factor.feature[lane] = features[place]
+        has_other_gaps |= sums.pattern[features[place]] != factor.pattern[lane]
+        factor.pattern[lane] = sums.pattern[features[place]]
     if has_other_gaps:
-        _gather(sums.cross, f.pattern, f.cross)
-        _gather(sums.usable, f.pattern, f.usable)
+        _gather(sums.cross, factor.pattern, factor.cross)
+        _gather(sums.usable, factor.pattern, factor.usable)
 
-    slots, start, target, random = f.slots, plan.start, plan.target, len(plan.term)
+    slots = factor.slots
+    start, target = plan.start, plan.target
+    random = len(plan.term)
     clear(slots)
     for j in range(len(plan.filled)):
-        store(slots, plan.filled[j], load(f.cross, j))
+        store(slots, plan.filled[j], load(factor.cross, j))
 
-    log_det, det, step = splat(0.0), splat(1.0), 0
+    log_det = splat(0.0)
+    det = splat(1.0)
+    step = 0
     for i in range(len(start) - 1):
         if i < random:
-            weight = load(f.ratios, plan.term[i])
+            weight = load(factor.ratios, plan.term[i])
             pivot = 1.0 + weight * load(slots, i)
         else:
-            weight = load(f.usable, i - random)
+            weight = load(factor.usable, i - random)
             pivot = (1.0 - weight) + weight * load(slots, i)
         shrink = 1.0 / pivot
         inverse = weight * shrink
-        store(f.shrink, i, shrink)
-        store(f.inverse, i, inverse)
+        store(factor.shrink, i, shrink)
+        store(factor.inverse, i, inverse)
         det *= pivot
         if i % 16 == 15 or i >= random:  # a logarithm per pivot would cost as much as the elimination
             log_det += log(det)
@@ -92,12 +99,13 @@ def factorise(plan: Elimination, sums: Sums, features: np.ndarray, ratios: np.nd
 
 
 @leaf
-def forward(plan: Elimination, f: Factor, z: np.ndarray) -> Any:
+def forward(plan: Elimination, factor: Factor, z: np.ndarray) -> Any:
     """Forward substitution in place. Returns ``z' C^-1 z`` of the ``z`` that came in."""
-    slots, row, start = f.slots, plan.row, plan.start
+    slots = factor.slots
+    row, start = plan.row, plan.start
     total = splat(0.0)
     for i in range(len(start) - 1):
-        scaled = load(z, i) * load(f.inverse, i)
+        scaled = load(z, i) * load(factor.inverse, i)
         total += scaled * load(z, i)
         for a in range(np.int64(start[i]), np.int64(start[i + 1])):
             store(z, row[a], load(z, row[a]) - scaled * load(slots, a))
@@ -105,38 +113,41 @@ def forward(plan: Elimination, f: Factor, z: np.ndarray) -> Any:
 
 
 @leaf
-def inner(f: Factor, a: np.ndarray, b: np.ndarray) -> Any:
+def inner(factor: Factor, a: np.ndarray, b: np.ndarray) -> Any:
     """``a' C^-1 b``, from both after ``forward``."""
     total = splat(0.0)
     for i in range(len(a)):
-        total += load(a, i) * load(f.inverse, i) * load(b, i)
+        total += load(a, i) * load(factor.inverse, i) * load(b, i)
     return total
 
 
 @leaf
-def backward(plan: Elimination, f: Factor, z: np.ndarray, per_ratio: np.ndarray, norms: np.ndarray) -> None:
+def backward(plan: Elimination, factor: Factor, z: np.ndarray, per_ratio: np.ndarray, norms: np.ndarray) -> None:
     """Finish the solve in place.
 
     ``per_ratio`` gets each random effect over its ratio (``Z'Py`` when solving for ``W'y``), and ``norms``
     the sum of its squares in each term.
     """
-    slots, row, start = f.slots, plan.row, plan.start
+    slots = factor.slots
+    row, start = plan.row, plan.start
     clear(norms)
     for i in range(len(start) - 2, -1, -1):
         rest = load(z, i)
         for a in range(np.int64(start[i]), np.int64(start[i + 1])):
             rest -= load(slots, a) * load(z, row[a])
-        store(z, i, rest * load(f.inverse, i))
+        store(z, i, rest * load(factor.inverse, i))
         if i < len(plan.term):
-            rest *= load(f.shrink, i)
+            rest *= load(factor.shrink, i)
             store(per_ratio, i, rest)
             add(norms, plan.term[i], rest * rest)
 
 
 @leaf
-def traces(plan: Elimination, f: Factor, out: np.ndarray) -> None:
+def traces(plan: Elimination, factor: Factor, out: np.ndarray) -> None:
     """``tr(Z_k' P Z_k)`` for each term, by Takahashi's recurrence. The selected inverse replaces the factor."""
-    slots, start, target, product = f.slots, plan.start, plan.target, f.scratch
+    slots = factor.slots
+    product = factor.scratch
+    start, target = plan.start, plan.target
     clear(out)
     first_step = np.int64(len(target))
     for i in range(len(start) - 2, -1, -1):
@@ -146,7 +157,7 @@ def traces(plan: Elimination, f: Factor, out: np.ndarray) -> None:
         step = first_step
         for a in range(length):
             store(product, a, 0.0)
-        shrink, inverse = load(f.shrink, i), load(f.inverse, i)
+        shrink, inverse = load(factor.shrink, i), load(factor.inverse, i)
         quadratic = splat(0.0)
         for a in range(length):
             entry = load(slots, begin + a)
@@ -165,12 +176,12 @@ def traces(plan: Elimination, f: Factor, out: np.ndarray) -> None:
 
 
 @leaf
-def solve_response(plan: Elimination, sums: Sums, f: Factor, z: np.ndarray) -> Any:
+def solve_response(plan: Elimination, sums: Sums, factor: Factor, z: np.ndarray) -> Any:
     """Load the factored features' ``W'y`` into ``z`` and substitute forward. Returns ``y'Py``."""
-    _gather(sums.wy, f.feature, z)
+    _gather(sums.wy, factor.feature, z)
     for lane in range(WIDTH):
-        f.scratch[0, lane] = sums.yy[f.feature[lane]]
-    return load(f.scratch, 0) - forward(plan, f, z)
+        factor.scratch[0, lane] = sums.yy[factor.feature[lane]]
+    return load(factor.scratch, 0) - forward(plan, factor, z)
 
 
 @leaf

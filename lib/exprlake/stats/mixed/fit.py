@@ -6,9 +6,8 @@ import numpy as np
 from scipy import special
 
 from exprlake.stats.mixed.model import MixedModel, Sums
-from exprlake.stats.mixed.passes import Contrasts, contrasts, surface
-from exprlake.stats.mixed.reml import criterion, exact_hessian, optimise, scaled_eigen
-from exprlake.stats.mixed.search import global_optimum
+from exprlake.stats.mixed.passes import Coefficient, last_coefficient, surface
+from exprlake.stats.mixed.reml import criterion, exact_hessian, global_optimum, optimise, scaled_eigen
 
 SINGULAR_RATIO = 1e-8
 """lme4 calls a fit singular when a standard deviation is under 1e-4 of the residual's."""
@@ -23,10 +22,10 @@ class MixedFit:
     std_error: np.ndarray
     df: np.ndarray
     reml: np.ndarray
+    """The REML criterion, as lme4's ``REMLcrit``."""
     ratios: np.ndarray
+    """Features by random terms: each term's variance over the residual variance."""
     residual_variance: np.ndarray
-    other_estimates: np.ndarray
-    other_std_errors: np.ndarray
 
     @property
     def t(self) -> np.ndarray:
@@ -46,70 +45,66 @@ class MixedFit:
 
 
 def fit_mixed(
-    model: MixedModel,
-    sums: Sums,
-    *,
-    satterthwaite: bool = True,
-    start: np.ndarray | None = None,
-    others: np.ndarray | None = None,
+    model: MixedModel, sums: Sums, *, satterthwaite: bool = True, start: np.ndarray | None = None
 ) -> MixedFit:
-    """Fit every feature of ``model.summarise(values_sg)``.
+    """Fit every feature by REML, and estimate the last fixed coefficient.
 
-    Degrees of freedom are Satterthwaite's, as in lmerTest, or else samples less fixed effects.
-    With ``start``, the ratios descend from there to the nearest optimum, as in lme4's ``refit``.
-    ``others`` has further contrasts as rows of weights on the columns of ``W``.
+    Parameters
+    ----------
+    sums
+        From ``model.summarise(values_sg)``.
+    satterthwaite
+        Give Satterthwaite's degrees of freedom, as lmerTest does. Otherwise they are samples less fixed effects.
+    start
+        Ratios, features by terms, from which to descend to the nearest optimum, as lme4's ``refit`` does.
     """
-    count = len(sums.yy)
-    weights = np.zeros((1, model.plan.size))
-    weights[0, -1] = 1
-    if others is not None:
-        weights = np.vstack([weights, others])
-    status = np.select(
-        [sums.freedom[sums.pattern] < 2, sums.usable[sums.pattern, -1] == 0, sums.yy == 0],
-        ["too_few_samples", "not_estimable", "constant"],
-        "ok",
-    ).astype(object)
+    faults = {
+        "too_few_samples": sums.freedom[sums.pattern] < 2,
+        "not_estimable": sums.usable[sums.pattern, -1] == 0,
+        "constant": sums.yy == 0,
+    }
+    status = np.select(list(faults.values()), list(faults), "ok").astype(object)
     features = np.flatnonzero(status == "ok")
     if start is None:
         optimum = global_optimum(model.plan, sums, features, model.terms)
     else:
         optimum = optimise(model.plan, sums, features, start[features])
-    at = contrasts(model.plan, sums, features, optimum.ratios, weights)
+    fitted = last_coefficient(model.plan, sums, features, optimum.ratios)
     status[features[~optimum.converged]] = "not_converged"
-    status[features[~(at.residual > 1e-9 * sums.yy[features])]] = "no_residual_variance"
+    status[features[~(fitted.residual > 1e-9 * sums.yy[features])]] = "no_residual_variance"
 
-    good = status[features] == "ok"
-    features, ratios, at = features[good], optimum.ratios[good], Contrasts(*(part[good] for part in at))
+    is_ok = status[features] == "ok"
+    features = features[is_ok]
+    ratios = optimum.ratios[is_ok]
+    fitted = Coefficient(*(part[is_ok] for part in fitted))
     freedom = sums.freedom[sums.pattern[features]]
-    errors = np.sqrt(at.variance * (at.residual / freedom)[:, None])
+    residual_variance = fitted.residual / freedom
 
-    def spread(values: np.ndarray) -> np.ndarray:
-        full = np.full((count, *values.shape[1:]), np.nan)
-        full[features] = values
-        return full
+    def for_all(values: np.ndarray) -> np.ndarray:
+        padded = np.full((len(status), *values.shape[1:]), np.nan)
+        padded[features] = values
+        return padded
 
     return MixedFit(
         status=status,
-        estimate=spread(at.estimate[:, 0]),
-        std_error=spread(errors[:, 0]),
-        df=spread(_satterthwaite(model, sums, features, ratios, at) if satterthwaite else freedom),
-        reml=spread(criterion(at.log_det, at.residual, freedom)),
-        ratios=spread(ratios),
-        residual_variance=spread(at.residual / freedom),
-        other_estimates=spread(at.estimate[:, 1:]),
-        other_std_errors=spread(errors[:, 1:]),
+        estimate=for_all(fitted.estimate),
+        std_error=for_all(np.sqrt(fitted.variance * residual_variance)),
+        df=for_all(_satterthwaite(model, sums, features, ratios, fitted) if satterthwaite else freedom),
+        reml=for_all(criterion(fitted.log_det, fitted.residual, freedom)) - sums.log_weights,
+        ratios=for_all(ratios),
+        residual_variance=for_all(residual_variance),
     )
 
 
 def _satterthwaite(
-    model: MixedModel, sums: Sums, features: np.ndarray, ratios: np.ndarray, fitted: Contrasts
+    model: MixedModel, sums: Sums, features: np.ndarray, ratios: np.ndarray, fitted: Coefficient
 ) -> np.ndarray:
     """Two over the variance of the estimate's log variance, by the delta method. Zero ratios count as known."""
     at = surface(model.plan, sums, features, ratios, True)
-    inside = ratios > 0
-    hessian = exact_hessian(model.plan, sums, features, ratios, at) * (inside[:, :, None] & inside[:, None, :])
-    slope = inside * (fitted.variance_slope / fitted.variance[:, :1] - at.norm / at.residual[:, None])
-    values, vectors, scale = scaled_eigen(hessian)
-    along = np.einsum("gk,gkj->gj", slope / scale, vectors)
-    from_ratios = np.sum(along**2 / np.where(values > 1e-4, values, np.inf), axis=1)
+    is_free = ratios > 0
+    hessian = exact_hessian(model.plan, sums, features, ratios, at) * (is_free[:, :, None] & is_free[:, None, :])
+    slope = is_free * (fitted.variance_slope / fitted.variance[:, None] - at.norm / at.residual[:, None])
+    eigenvalues, eigenvectors, scale = scaled_eigen(hessian)
+    rotated_slope = np.einsum("gk,gkj->gj", slope / scale, eigenvectors)
+    from_ratios = np.sum(rotated_slope**2 / np.where(eigenvalues > 1e-4, eigenvalues, np.inf), axis=1)
     return 1 / (1 / sums.freedom[sums.pattern[features]] + from_ratios)

@@ -7,9 +7,10 @@ import numpy as np
 from scipy import sparse
 
 from exprlake.stats.groups import group_moments
+from exprlake.stats.jit import kernel
+from exprlake.stats.linear import ALIASED
 from exprlake.stats.mixed.elimination import plan_elimination
 
-ALIASED = 1e-9
 _ROWS_AT_ONCE = 16
 
 
@@ -17,8 +18,7 @@ class Sums(NamedTuple):
     """``W'W``, ``W'y`` and ``y'y`` for ``W = [Z X]``. Features with the same gaps share a pattern."""
 
     pattern: np.ndarray
-    cell_counts: np.ndarray
-    """Patterns by cells."""
+    """Each feature's pattern."""
     cross: np.ndarray
     """Patterns by filled slots: ``W'W``."""
     usable: np.ndarray
@@ -28,6 +28,8 @@ class Sums(NamedTuple):
     wy: np.ndarray
     """Features by columns."""
     yy: np.ndarray
+    log_weights: np.ndarray
+    """Each feature's sum of the logarithms of its weights, which is a constant of its likelihood."""
 
     @classmethod
     def stack(cls, parts: Sequence["Sums"]) -> "Sums":
@@ -40,49 +42,61 @@ class Sums(NamedTuple):
 class MixedModel:
     """``y = X b + sum_k Z_k u_k + e``, with random intercepts ``u_k`` of variance ``ratio_k * var(e)``.
 
-    ``fixed_sp`` is ``X``, intercept first; ``groups`` gives each sample's level, from 0, in each term.
+    ``fixed_sc`` is ``X``, intercept first; ``groups`` gives each sample's level, from 0, in each term.
     The last ``held_out`` fixed columns are not fitted: they are carried along for score tests.
     Samples with the same row of ``W`` form a cell, and only a cell's sums are ever needed.
     """
 
-    def __init__(self, fixed_sp: np.ndarray, groups: Sequence[np.ndarray], held_out: int = 0) -> None:
-        self.terms, self.held_out = len(groups), held_out
-        cells, cell_s = np.unique(np.column_stack([*groups, fixed_sp]), axis=0, return_inverse=True)
+    def __init__(self, fixed_sc: np.ndarray, groups: Sequence[np.ndarray], held_out: int = 0) -> None:
+        self.terms = len(groups)
+        self.held_out = held_out
+        cells, cell_s = np.unique(np.column_stack([*groups, fixed_sc]), axis=0, return_inverse=True)
         self.cell_s = cell_s.ravel()
         self.cell_fixed = cells[:, self.terms :]
         levels = [int(group.max()) + 1 for group in groups]
-        self._first_level = np.cumsum([0, *levels])
         indicators = [_indicator(cells[:, k].astype(np.int64), n) for k, n in enumerate(levels)]
         w = sparse.csr_array(sparse.hstack([*indicators, sparse.csr_array(self.cell_fixed)]))
 
         pattern = sparse.csr_array(abs(w).T @ abs(w) + sparse.eye_array(w.shape[1]))
-        self._place, self.plan = plan_elimination(pattern, np.repeat(np.arange(self.terms), levels))
-        self._w = sparse.csc_array(w)[:, np.argsort(self._place)]
-        row, column = self.plan.row[self.plan.filled], self.plan.column[self.plan.filled]
+        place, self.plan = plan_elimination(pattern, np.repeat(np.arange(self.terms), levels))
+        self._w = sparse.csc_array(w)[:, np.argsort(place)]
+        row = self.plan.row[self.plan.filled]
+        column = self.plan.column[self.plan.filled]
         self._cell_cross = _column_products(self._w, column, row)
 
-    def random_column(self, term: int, level: int) -> int:
-        """Where a random effect stands among the columns of ``W``."""
-        return int(self._place[self._first_level[term] + level])
+    def summarise(
+        self, values_sg: np.ndarray, cell_s: np.ndarray | None = None, weights_sg: np.ndarray | None = None
+    ) -> Sums:
+        """Reduce features to their sums.
 
-    def levels_present(self, sums: Sums, term: int) -> np.ndarray:
-        """For each feature, in how many levels of a random term it was measured."""
-        diagonal = sums.cross[:, : len(self.plan.term)]
-        return np.count_nonzero(diagonal[:, self.plan.term == term], axis=1)[sums.pattern]
-
-    def summarise(self, values_sg: np.ndarray, cell_s: np.ndarray | None = None) -> Sums:
-        """Reduce features (NaN is missing) to their sums. ``cell_s`` moves samples to other cells."""
-        moments = group_moments(values_sg, self.cell_s if cell_s is None else cell_s, len(self.cell_fixed))
-        cell_counts, pattern = _distinct_columns(moments.counts)
+        Parameters
+        ----------
+        values_sg
+            Samples by features, NaN where missing.
+        cell_s
+            Moves the samples to other cells, as a relabelling does.
+        weights_sg
+            Each value's precision, as lme4's ``weights``. Every feature then has a pattern of its own.
+        """
+        cell_s = self.cell_s if cell_s is None else cell_s
+        moments = group_moments(values_sg, cell_s, len(self.cell_fixed))
+        cell_counts, pattern_g = _distinct_columns(moments.counts)
         usable = self._usable(cell_counts)
+        freedom = cell_counts.sum(axis=1) - usable.sum(axis=1)
+        if weights_sg is None:
+            cross = _by_rows(self._cell_cross, cell_counts)
+            wy = np.ascontiguousarray((self._w.T @ moments.sums).T)
+            return Sums(pattern_g, cross, usable, freedom, wy, moments.squares.sum(axis=0), np.zeros(len(wy)))
+
+        cell_weights, cell_sums, yy = _weighted_sums(values_sg, weights_sg, moments.origin, cell_s, len(moments.sums))
         return Sums(
-            pattern=pattern,
-            cell_counts=cell_counts,
-            cross=_by_rows(self._cell_cross, cell_counts),
-            usable=usable,
-            freedom=cell_counts.sum(1) - usable.sum(1),
-            wy=np.ascontiguousarray((self._w.T @ moments.sums).T),
-            yy=moments.squares.sum(0),
+            pattern=np.arange(len(yy)),
+            cross=np.ascontiguousarray((self._cell_cross @ cell_weights).T),
+            usable=usable[pattern_g],
+            freedom=freedom[pattern_g],
+            wy=np.ascontiguousarray((self._w.T @ cell_sums).T),
+            yy=yy,
+            log_weights=np.log(np.where(np.isnan(values_sg), 1, weights_sg)).sum(axis=0, dtype=np.float64),
         )
 
     def _usable(self, cell_counts: np.ndarray) -> np.ndarray:
@@ -101,6 +115,26 @@ def independent_columns(grams: np.ndarray) -> np.ndarray:
         scaled = reduced[:, j] / np.where(independent[:, j], pivot, np.inf)[:, None]
         reduced -= scaled[:, :, None] * reduced[:, None, j]
     return independent
+
+
+@kernel(fastmath={"contract"})
+def _weighted_sums(
+    values_sg: np.ndarray, weights_sg: np.ndarray, origin_g: np.ndarray, cell_s: np.ndarray, cells: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each cell's total weight and weighted sum, and each feature's weighted sum of squares."""
+    features = values_sg.shape[1]
+    cell_weights = np.zeros((cells, features))
+    cell_sums = np.zeros((cells, features))
+    squares_g = np.zeros(features)
+    for s, cell in enumerate(cell_s):
+        for g in range(features):
+            is_measured = not np.isnan(values_sg[s, g])
+            weight = weights_sg[s, g] if is_measured else 0.0
+            value = values_sg[s, g] - origin_g[g] if is_measured else 0.0
+            cell_weights[cell, g] += weight
+            cell_sums[cell, g] += weight * value
+            squares_g[g] += weight * value * value
+    return cell_weights, cell_sums, squares_g
 
 
 def _column_products(w: sparse.csc_array, sparser: np.ndarray, denser: np.ndarray) -> sparse.csr_array:

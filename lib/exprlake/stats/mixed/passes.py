@@ -38,19 +38,29 @@ class Surface(NamedTuple):
 @kernel
 def surface(plan: Elimination, sums: Sums, features: np.ndarray, ratios: np.ndarray, whole: bool) -> Surface:
     """Evaluate at ``ratios``, a row per feature. Unless ``whole``, only ``log_det`` and ``trace``."""
-    count, terms, size = len(features), ratios.shape[1], len(plan.start) - 1
-    f = allocate(plan, terms)
-    z, projected, spread = workspace(size), workspace(size), workspace(terms * size)
-    pair, trace, norm, curvature = workspace(2), workspace(terms), workspace(terms), workspace(terms * terms)
-    pairs, all_traces, norms = np.empty((count, 2)), np.empty((count, terms)), np.empty((count, terms))
+    count, terms = ratios.shape
+    size = len(plan.start) - 1
+    factor = allocate(plan, terms)
+    response = workspace(size)
+    projected = workspace(size)
+    spread = workspace(terms * size)
+
+    # One block's results, by lane, and those of all features.
+    pair = workspace(2)
+    trace = workspace(terms)
+    norm = workspace(terms)
+    curvature = workspace(terms * terms)
+    pairs = np.empty((count, 2))
+    all_traces = np.empty((count, terms))
+    norms = np.empty((count, terms))
     curvatures = np.empty((count, terms * terms))
     for first in range(0, count, WIDTH):
-        store(pair, 0, factorise(plan, sums, features, ratios, first, f))
+        store(pair, 0, factorise(plan, sums, features, ratios, first, factor))
         if whole:
-            store(pair, 1, solve_response(plan, sums, f, z))
-            backward(plan, f, z, projected, norm)
-            _curvature(plan, f, projected, spread, curvature)
-        traces(plan, f, trace)
+            store(pair, 1, solve_response(plan, sums, factor, response))
+            backward(plan, factor, response, projected, norm)
+            _curvature(plan, factor, projected, spread, curvature)
+        traces(plan, factor, trace)
         unload(pair, pairs, first)
         unload(trace, all_traces, first)
         unload(norm, norms, first)
@@ -59,66 +69,69 @@ def surface(plan: Elimination, sums: Sums, features: np.ndarray, ratios: np.ndar
 
 
 @leaf
-def _curvature(plan: Elimination, f: Factor, r: np.ndarray, spread: np.ndarray, out: np.ndarray) -> None:
+def _curvature(plan: Elimination, factor: Factor, r: np.ndarray, spread: np.ndarray, out: np.ndarray) -> None:
     """With ``r = Z'Py`` and ``v_k = W'Z_k r_k`` (in ``spread``), this is ``r_k' v_l - v_k' C^-1 v_l``."""
-    size, random, terms = len(r), len(plan.term), len(f.ratios)
+    size = len(r)
+    random_columns = len(plan.term)
+    terms = len(factor.ratios)
     clear(spread)
     clear(out)
     for j in range(len(plan.filled)):
-        row, column = np.int64(plan.row[plan.filled[j]]), np.int64(plan.column[plan.filled[j]])
-        if column < random:
-            add(spread, plan.term[column] * size + row, load(f.cross, j) * load(r, column))
-        if column < row < random:
-            add(spread, plan.term[row] * size + column, load(f.cross, j) * load(r, row))
+        row = np.int64(plan.row[plan.filled[j]])
+        column = np.int64(plan.column[plan.filled[j]])
+        if column < random_columns:
+            add(spread, plan.term[column] * size + row, load(factor.cross, j) * load(r, column))
+        if column < row < random_columns:
+            add(spread, plan.term[row] * size + column, load(factor.cross, j) * load(r, row))
     for k in range(terms):
         v = spread[k * size : (k + 1) * size]
-        for i in range(random):
+        for i in range(random_columns):
             if plan.term[i] <= k:
                 add(out, k * terms + plan.term[i], load(r, i) * load(v, i))
-        add(out, k * terms + k, 0.0 - forward(plan, f, v))
+        add(out, k * terms + k, 0.0 - forward(plan, factor, v))
         for other in range(k):
-            total = load(out, k * terms + other) - inner(f, v, spread[other * size : (other + 1) * size])
+            total = load(out, k * terms + other) - inner(factor, v, spread[other * size : (other + 1) * size])
             store(out, k * terms + other, total)
             store(out, other * terms + k, total)
 
 
-class Contrasts(NamedTuple):
+class Coefficient(NamedTuple):
+    """The last fixed coefficient of each feature, with what the criterion is made of."""
+
     log_det: np.ndarray
     residual: np.ndarray
     estimate: np.ndarray
-    """Features by contrasts."""
     variance: np.ndarray
-    """Features by contrasts, in units of the residual variance."""
+    """In units of the residual variance."""
     variance_slope: np.ndarray
-    """Features by terms: the derivative of the first contrast's ``variance``."""
+    """Features by terms: the derivative of ``variance``."""
 
 
 @kernel
-def contrasts(
-    plan: Elimination, sums: Sums, features: np.ndarray, ratios: np.ndarray, weights: np.ndarray
-) -> Contrasts:
-    """Estimate combinations of fixed and random effects, one per row of ``weights``."""
-    count, terms, size, wanted = len(features), ratios.shape[1], len(plan.start) - 1, len(weights)
-    f = allocate(plan, terms)
-    z, c, spare = workspace(size), workspace(size), workspace(size)
-    pair, estimate, variance, slope = workspace(2), workspace(wanted), workspace(wanted), workspace(terms)
-    pairs, slopes = np.empty((count, 2)), np.empty((count, terms))
-    estimates, variances = np.empty((count, wanted)), np.empty((count, wanted))
+def last_coefficient(plan: Elimination, sums: Sums, features: np.ndarray, ratios: np.ndarray) -> Coefficient:
+    """Estimate the last fixed coefficient at ``ratios``, a row per feature."""
+    count, terms = ratios.shape
+    size = len(plan.start) - 1
+    factor = allocate(plan, terms)
+    response = workspace(size)
+    selector = workspace(size)
+    unused = workspace(size)
+    scalars = workspace(4)
+    slope = workspace(terms)
+    all_scalars = np.empty((count, 4))
+    slopes = np.empty((count, terms))
     for first in range(0, count, WIDTH):
-        store(pair, 0, factorise(plan, sums, features, ratios, first, f))
-        store(pair, 1, solve_response(plan, sums, f, z))
-        for j in range(wanted):
-            for i in range(size):
-                store(c, i, weights[j, i])
-            store(variance, j, forward(plan, f, c))
-            store(estimate, j, inner(f, c, z))
-            if j == 0:
-                backward(plan, f, c, spare, slope)
-        unload(pair, pairs, first)
-        unload(estimate, estimates, first)
-        unload(variance, variances, first)
+        store(scalars, 0, factorise(plan, sums, features, ratios, first, factor))
+        store(scalars, 1, solve_response(plan, sums, factor, response))
+        clear(selector)
+        store(selector, size - 1, 1.0)
+        store(scalars, 3, forward(plan, factor, selector))
+        store(scalars, 2, inner(factor, selector, response))
+        backward(plan, factor, selector, unused, slope)
+        unload(scalars, all_scalars, first)
         unload(slope, slopes, first)
-    return Contrasts(pairs[:, 0].copy(), pairs[:, 1].copy(), estimates, variances, slopes)
+    columns = all_scalars.T.copy()
+    return Coefficient(columns[0], columns[1], columns[2], columns[3], slopes)
 
 
 class Scores(NamedTuple):
@@ -134,16 +147,21 @@ def scores(
     plan: Elimination, sums: Sums, features: np.ndarray, ratios: np.ndarray, held_out: int, slots: np.ndarray
 ) -> Scores:
     """Columns that are never eliminated are left holding their score and information."""
-    count, size = len(features), len(plan.start) - 1
-    f = allocate(plan, ratios.shape[1])
-    z, residual, picked = workspace(size), workspace(1), workspace(len(slots))
-    residuals, score, entries = np.empty((count, 1)), np.empty((count, held_out)), np.empty((count, len(slots)))
+    count = len(features)
+    size = len(plan.start) - 1
+    factor = allocate(plan, ratios.shape[1])
+    response = workspace(size)
+    residual = workspace(1)
+    picked = workspace(len(slots))
+    residuals = np.empty((count, 1))
+    score = np.empty((count, held_out))
+    entries = np.empty((count, len(slots)))
     for first in range(0, count, WIDTH):
-        factorise(plan, sums, features, ratios, first, f)
-        store(residual, 0, solve_response(plan, sums, f, z))
+        factorise(plan, sums, features, ratios, first, factor)
+        store(residual, 0, solve_response(plan, sums, factor, response))
         for j in range(len(slots)):
-            store(picked, j, load(f.slots, slots[j]))
+            store(picked, j, load(factor.slots, slots[j]))
         unload(residual, residuals, first)
-        unload(z[size - held_out :], score, first)
+        unload(response[size - held_out :], score, first)
         unload(picked, entries, first)
     return Scores(residuals[:, 0].copy(), score, entries)

@@ -1,24 +1,40 @@
-"""Finding each feature's REML variance ratios."""
+"""Finding each feature's REML variance ratios, by Newton's method with the ratios kept from going below zero.
 
+When terms rest on few groups, two of them can each explain the same differences (a tissue that two
+studies measured, say), and the criterion has an optimum for either reading. About one gene in 25 of a
+32-study compendium is like that. With many groups the readings merge, and one descent is enough.
+"""
+
+import itertools
 from typing import NamedTuple
 
 import numpy as np
 
+from exprlake.stats.jit import kernel, leaf
 from exprlake.stats.mixed.elimination import Elimination
 from exprlake.stats.mixed.model import Sums
 from exprlake.stats.mixed.passes import Surface, surface
-from exprlake.stats.mixed.step import bounded_steps
 
 START = 0.5
-LARGEST_RATIO = 1e9
+"""The ratio from which a descent starts."""
+MAX_RATIO = 1e9
 TOLERANCE = 1e-6
 """Of the criterion. The step that promises less is still taken, so the error left is far smaller."""
 EXACT_FROM_PASS = 7
 MAX_PASSES = 100
 NEAR = 0.02
+"""A restart this close to the known optimum, in units of the criterion, is heading for it."""
+FEW_GROUPS = 30
+WEAK_Z = 1.5
+"""A ratio under this many standard errors is not clearly above zero."""
+CORNER = 5.0
+"""The ratio of the terms that a restart switches on."""
+RIDGE = 1e-8
 
 
 class Optimum(NamedTuple):
+    """Where each feature's descent ended."""
+
     ratios: np.ndarray
     criterion: np.ndarray
     converged: np.ndarray
@@ -42,9 +58,11 @@ def optimise(
     """
     count, terms = start.shape
     freedom = sums.freedom[sums.pattern[features]]
-    best, trial = start.copy(), start.copy()
+    best = start.copy()
+    trial = start.copy()
     lowest = np.full(count, np.inf)
-    trace, information = np.zeros((count, terms)), np.zeros((count, terms, terms))
+    trace = np.zeros((count, terms))
+    information = np.zeros((count, terms, terms))
     converged = np.full(count, terms == 0)
     active = np.flatnonzero(~converged)
     for number in range(MAX_PASSES):
@@ -61,7 +79,8 @@ def optimise(
         worse = active[~better]
         trial[worse] = best[worse] + (trial[worse] - best[worse]) / 3
         moved = active[better]
-        best[moved], lowest[moved] = trial[moved], value[better]
+        best[moved] = trial[moved]
+        lowest[moved] = value[better]
 
         at = Surface(*(part[better] for part in at))
         pull = at.norm * (freedom[moved] / at.residual)[:, None]
@@ -70,13 +89,15 @@ def optimise(
         else:
             hessian = _positive(exact_hessian(plan, sums, features[moved], best[moved], at))
         hessian *= ~absorbed[moved, :, None] & ~absorbed[moved, None, :]
-        trace[moved], information[moved] = at.trace, hessian
+        trace[moved] = at.trace
+        information[moved] = hessian
         gradient = at.trace - pull
         step = bounded_steps(gradient, hessian, best[moved])
-        trial[moved] = np.clip(best[moved] + step, 0, LARGEST_RATIO)
+        trial[moved] = np.clip(best[moved] + step, 0, MAX_RATIO)
 
         finished = moved[-np.einsum("gk,gk->g", gradient, trial[moved] - best[moved]) < TOLERANCE]
-        best[finished], converged[finished] = trial[finished], True
+        best[finished] = trial[finished]
+        converged[finished] = True
         active = active[~converged[active] & np.isfinite(lowest[active])]
         if known is not None:
             gap = trial[active] - known.ratios[active]
@@ -122,3 +143,123 @@ def _positive(hessian: np.ndarray) -> np.ndarray:
 
 def _outer(rows: np.ndarray) -> np.ndarray:
     return rows[:, :, None] * rows[:, None, :]
+
+
+def global_optimum(plan: Elimination, sums: Sums, features: np.ndarray, terms: int) -> Optimum:
+    """Descend from one start and, for the features whose criterion may have a better optimum, from several more."""
+    best = optimise(plan, sums, features, np.full((len(features), terms), START))
+    if not terms:
+        return best
+    doubtful = np.flatnonzero(_doubtful(best))
+    if not len(doubtful):
+        return best
+    starts = _starts(best.ratios[doubtful])
+    repeated = np.repeat(doubtful, len(starts))  # neighbours share their gaps, which spares loading them
+    others = optimise(
+        plan,
+        sums,
+        features[repeated],
+        np.stack(starts, axis=1).reshape(-1, terms),
+        Optimum(*(part[repeated] for part in best)),
+    )
+    reached = np.where(others.converged, others.criterion, np.inf).reshape(len(doubtful), -1)
+    wins = np.flatnonzero(reached.min(axis=1) < best.criterion[doubtful] - 1e-5)
+    for ours, theirs in zip(best, others, strict=True):
+        ours[doubtful[wins]] = theirs[wins * len(starts) + reached.argmin(axis=1)[wins]]
+    return best
+
+
+def _doubtful(optimum: Optimum) -> np.ndarray:
+    """Features with a variance that is not clearly above zero, and most terms on few effective groups."""
+    values, vectors, scale = scaled_eigen(optimum.information)
+    groups = (optimum.trace / scale) ** 2
+    variance = 2 * np.einsum("gkj,gj->gk", vectors**2, 1 / np.maximum(values, 1e-9)) / scale**2
+    weak = (optimum.ratios**2 < WEAK_Z**2 * variance).any(axis=1)
+    return ~optimum.converged | (weak & (np.median(groups, axis=1) < FEW_GROUPS))
+
+
+def _starts(ratios: np.ndarray) -> list[np.ndarray]:
+    """The optimum with each term switched off or on, then corners where only a few terms are on or off."""
+    count, terms = ratios.shape
+    switched = np.where(ratios > 0, 0, 1 + ratios.sum(axis=1, keepdims=True))
+    starts = [np.where(np.arange(terms) == k, switched, ratios) for k in range(terms)]
+    for size in sorted({0, 1, 2, terms - 1}):
+        for chosen in itertools.combinations(range(terms), size):
+            starts.append(np.tile(CORNER * np.isin(np.arange(terms), chosen), (count, 1)))
+    return starts
+
+
+@kernel
+def bounded_steps(gradients: np.ndarray, hessians: np.ndarray, ratios: np.ndarray) -> np.ndarray:
+    """Per feature, the ``d`` that minimises ``g'd + d'Hd / 2`` subject to ``ratios + d >= 0``.
+
+    An active-set method: clipping a free step instead can point uphill, and stalls.
+    """
+    count, terms = ratios.shape
+    steps = np.zeros((count, terms))
+    free = np.empty(terms, dtype=np.bool_)
+    system = np.empty((terms, terms + 1))
+    for i in range(count):
+        gradient, hessian, ratio, step = gradients[i], hessians[i], ratios[i], steps[i]
+        for k in range(terms):
+            free[k] = ratio[k] > 0 and hessian[k, k] > 0
+        for _ in range(4 * terms + 4):
+            _solve_free(gradient, hessian, step, free, system)
+
+            # Move as far as the first ratio that would turn negative allows, and hold that one at zero.
+            reach = 1.0
+            blocking = -1
+            for k in range(terms):
+                if free[k] and ratio[k] + step[k] + reach * system[k, terms] < 0:
+                    reach = -(ratio[k] + step[k]) / system[k, terms]
+                    blocking = k
+            for k in range(terms):
+                step[k] += reach * system[k, terms]
+            if blocking >= 0:
+                step[blocking] = -ratio[blocking]
+                free[blocking] = False
+                continue
+
+            # Release the held ratio that most wants to rise.
+            steepest = -1e-7
+            released = -1
+            for k in range(terms):
+                if not free[k] and hessian[k, k] > 0:
+                    slope = _slope(gradient, hessian, step, k) / np.sqrt(hessian[k, k])
+                    if slope < steepest:
+                        steepest = slope
+                        released = k
+            if released < 0:
+                break
+            free[released] = True
+    return steps
+
+
+@leaf
+def _slope(gradient: np.ndarray, hessian: np.ndarray, step: np.ndarray, k: int) -> float:
+    slope = gradient[k]
+    for j in range(len(step)):
+        slope += hessian[k, j] * step[j]
+    return slope
+
+
+@leaf
+def _solve_free(
+    gradient: np.ndarray, hessian: np.ndarray, step: np.ndarray, free: np.ndarray, system: np.ndarray
+) -> None:
+    """Leave in the last column of ``system`` the Newton move of the free ratios, by Gauss-Jordan."""
+    terms = len(step)
+    for k in range(terms):
+        for j in range(terms):
+            system[k, j] = hessian[k, j] if free[k] and free[j] else 0.0
+        # The ridge keeps terms that a feature's samples cannot tell apart from making this singular.
+        system[k, k] = hessian[k, k] * (1 + RIDGE) if free[k] else 1.0
+        system[k, terms] = -_slope(gradient, hessian, step, k) if free[k] else 0.0
+    for k in range(terms):
+        for j in range(terms):
+            if j != k:
+                multiplier = system[j, k] / system[k, k]
+                for column in range(k, terms + 1):
+                    system[j, column] -= multiplier * system[k, column]
+    for k in range(terms):
+        system[k, terms] /= system[k, k]
