@@ -12,7 +12,7 @@ from tests.oracles import lmertest
 @pytest.fixture(scope="module")
 def result(demo_lake, demo_data):
     sets = {"gene_sets": demo_data / "pathways.gmt", "known_genes": demo_data / "known_genes.gmt"}
-    return xl.differential(demo_lake, name="planted", **sets)
+    return xl.differential(demo_lake, name="planted", variances=True, **sets)
 
 
 @pytest.fixture
@@ -55,8 +55,7 @@ def test_significant_is_the_q_value_and_the_ranking_follows_it(result):
     assert (effects.leave_one_out_q >= effects.q_value).all()
 
 
-def test_variances_recover_what_was_planted(demo_lake, simulated):
-    result = xl.differential(demo_lake, name="variances", variances=True)
+def test_variances_recover_what_was_planted(result, simulated):
     variances = result.frame("variances").set_index("feature").loc[simulated.truth.unplanted]
     means = variances.groupby("term").variance.mean()
     assert means["tissue:disease"] == pytest.approx(0.2**2 / 2, rel=0.2)
