@@ -19,3 +19,8 @@ def with_fractions(values, share=0.4):
     generator = np.random.default_rng(1)
     is_shared = (generator.random(values.shape) < share) & (values > 0)
     return (values + is_shared * generator.uniform(-0.5, 0.5, values.shape)).round(2)
+
+
+def excluded(lake):
+    """The reason for each sample that has one."""
+    return lake.frame("samples").set_index("sample").reindex(columns=["exclude"])["exclude"].dropna().to_dict()

@@ -23,8 +23,9 @@ MAX_RATIO_MEDIAN = 3
 VALUES_LOOKED_AT = 2_000_000
 USUAL_OFFSETS = (1, 0.5, 0.25, 0.125, 0.1, 0.01, 0.001, 0.0001)
 USUAL_READ_LENGTH = 100
-UNEQUAL_DEPTH = 1.5
-"""Normalised samples do not differ by this factor in their typical values."""
+UNEQUAL_DEPTH = 1.4
+UNEQUAL_DEPTH_OF_WHOLE_NUMBERS = 1.2
+"""Normalised samples seldom differ by these factors in level. Whole numbers are likely to be counts anyway."""
 MIN_GENES_TO_NORMALISE = 100
 
 UNIT_OF_SCALE = {
@@ -153,10 +154,27 @@ class _Values:
         expressed = mean_g >= np.median(mean_g[mean_g > 0])
         return np.asarray(np.median(self.complete_sg[:, expressed] / mean_g[expressed], axis=1))
 
+    @cached_property
+    def depth_ratio(self) -> float:
+        """How far deep and shallow samples differ, by the lesser of two measures that normalisations make equal."""
+        ordered_sg = np.sort(self.complete_sg, axis=1)
+        trimmed = round(0.02 * ordered_sg.shape[1])
+        trimmed_total_s = ordered_sg[:, trimmed : ordered_sg.shape[1] - trimmed].sum(axis=1)
+        lows, highs = np.quantile([self.level_s, trimmed_total_s], [0.1, 0.9], axis=1, method="nearest")
+        return float(np.min(highs / np.maximum(lows, 1e-30)))
+
     @property
     def has_unequal_depths(self) -> bool:
-        low, high = np.quantile(self.level_s, [0.1, 0.9])
-        return bool(high > UNEQUAL_DEPTH * low)
+        return self.depth_ratio > UNEQUAL_DEPTH
+
+    @property
+    def has_gene_levels(self) -> bool:
+        """Whether logarithms differ between genes as levels do, and as ratios and z-scores do not."""
+        if len(self.complete_sg) < 2 or self.complete_sg.shape[1] < MIN_GENES_TO_NORMALISE:
+            return False
+        between_genes = self.complete_sg.mean(axis=0).std()
+        within_genes = np.median(self.complete_sg.std(axis=0, ddof=1))
+        return bool(between_genes > 2 and between_genes > 2 * within_genes and self.most > 8)
 
     @cached_property
     def counting_noise(self) -> float:
@@ -297,17 +315,20 @@ def _whole_numbers(values: _Values, wording: Wording) -> list[Reading]:
 def _are_counts(values: _Values) -> bool:
     """Whether values that are largely whole are counts, and not rounded intensities."""
     # Intensities may have been floored at zero, but only counts have many ones as well.
-    if values.zeros > 0.02 and values.share(1, 1) > 0.03 * (1 - values.zeros):
+    ones = values.share(1, 1)
+    if values.zeros > 0.02 and ones > min(0.03 * (1 - values.zeros), max(0.005, values.share(6, 9) / 2)):
         return True
     # Arrays that were not normalised differ in level too, but they have a background below which nothing falls.
     has_background = values.least > 20 and values.median < 10 * values.least
-    return values.has_poisson_noise or (values.has_unequal_depths and not has_background)
+    return values.has_poisson_noise or (values.depth_ratio > UNEQUAL_DEPTH_OF_WHOLE_NUMBERS and not has_background)
 
 
 def _small(values: _Values, wording: Wording) -> list[Reading]:
     """The readings that fit values small enough to be logarithms."""
     if not values.is_whole and not wording.is_array and (logged := _logged_sequencing(values, wording)):
         return [logged]
+    if values.negatives > 0.1 and values.has_gene_levels:  # as log-CPM has, with weak genes below zero
+        return _plain("log2")
     if values.negatives > 0.25 and abs(values.median) < 0.5:
         complete_sg = values.part_sg[:, np.isfinite(values.part_sg).all(axis=0)]
         if len(complete_sg) > 2 and complete_sg.size and np.median(abs(complete_sg.std(0, ddof=1) - 1)) < 0.03:

@@ -19,6 +19,7 @@ from exprlake.stats.streams import stream
 TISSUES = ("breast", "lung", "colon", "kidney", "prostate", "liver", "stomach", "ovary")
 PLATFORMS = (("chip-a", "log2"), ("chip-b", "linear"), ("chip-a", "log2"), ("RNA-seq", "counts"))
 LOG_HAZARD_PER_SD = 0.7
+EXPERIMENT_DISPERSION = 0.04
 # Per programme: its mean in tumours, its SD in tumours, and its SD in normal tissue.
 ACTIVITY = {
     "CELL_CYCLE": (1.6, 0.9, 0.1),
@@ -41,13 +42,16 @@ class Simulated:
     seed: int
 
     def write(self, folder: str | Path) -> None:
-        """Write ``studies.tsv`` with its files, ``samples.tsv``, gene sets and a regulatory network."""
+        """Write ``studies.tsv`` with its files, ``samples.tsv``, gene sets, a network and an experiment."""
         regulated = targets(self.truth, self.seed)
         edges = [(factor, gene) for factor, genes in regulated.items() for gene in genes]
+        counts, sheet = small_experiment(self.truth, self.seed)
         tables = {
             "studies.tsv": self.studies,
             "samples.tsv": self.samples,
             "network.tsv": pd.DataFrame(edges, columns=["source", "target"]),
+            "experiment/counts.tsv": counts.reset_index(),
+            "experiment/samples.tsv": sheet,
             **{f"platforms/{name}.tsv": chip for name, chip in self.chips.items()},
             **{f"studies/{name}.tsv": matrix.reset_index() for name, matrix in self.matrices.items()},
         }
@@ -82,6 +86,30 @@ def simulate(
         sheets.append(samples)
     studies = pd.DataFrame(rows, columns=["study", "file", "platform", "scale", "annotation"])
     return Simulated(truth, pd.concat(sheets, ignore_index=True), studies, matrices, chips, seed)
+
+
+def small_experiment(truth: Truth, seed: int) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Read counts of four lung tumours and four normal lungs, genes by samples, and their sample sheet.
+
+    It is apart from the compendium, and has what real counts have: silent and weak genes, libraries of unequal depth,
+    a few genes that take a third of the tumours' reads, and one library (``N4``) that failed. The true differences are
+    ``truth.effects``, the programmes' shifts, and those few genes, which are the first three of ``truth.unplanted``.
+    """
+    generator = stream(seed, "experiment")
+    names = ["T1", "T2", "T3", "T4", "N1", "N2", "N3", "N4"]
+    is_cancer_s = np.array([name.startswith("T") for name in names])
+    effect_g = truth.effects.copy()
+    for programme, (shift, _, _) in ACTIVITY.items():
+        effect_g[truth.programmes[programme]] += shift * np.linspace(1.2, 0.6, PROGRAMME_SIZE)
+    level_g = np.where(effect_g != 0, generator.normal(8, 1.5, len(effect_g)), generator.normal(5, 3.5, len(effect_g)))
+    mean_gs = 2 ** (np.minimum(level_g, 13)[:, None] + np.outer(effect_g, is_cancer_s))
+    abundant = np.isin(truth.genes, truth.unplanted[:3])
+    mean_gs[abundant] = np.where(is_cancer_s, mean_gs.sum(axis=0) / 6, 2000)
+    depth_s = np.array([2.2, 1.6, 2.5, 1.9, 0.8, 1.1, 0.7, 0.0004])
+    biological_gs = generator.gamma(1 / EXPERIMENT_DISPERSION, EXPERIMENT_DISPERSION, mean_gs.shape)
+    counts_gs = generator.poisson(mean_gs * depth_s * biological_gs)
+    sheet = pd.DataFrame({"sample": names, "tissue": "lung", "disease": np.where(is_cancer_s, "cancer", "normal")})
+    return pd.DataFrame(counts_gs, pd.Index(truth.genes, name="gene"), names), sheet
 
 
 def _chip(truth: Truth, name: str, share: float, seed: int) -> pd.DataFrame:
