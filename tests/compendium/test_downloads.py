@@ -125,7 +125,9 @@ def test_genes_and_gene_ontology_on_request(geo, lake, tmp_path):
             "#tax_id\tGeneID\tSymbol\n9606\t7157\tTP53\n"
         ),
         "/ontology/go-basic.obo": f"format-version: 1.2\n\n{terms}namespace: biological_process\nis_a: GO:1\n".encode(),
-        "/annotations/goa_human.gaf.gz": packed("UniProtKB\tP04637\tTP53\tinvolved_in\tGO:2\tx\tIDA" + "\t" * 10),
+        "/annotations/gaf/HUMAN-uniprot.gaf.gz": packed(
+            "UniProtKB\tP04637\tTP53\tinvolved_in\tGO:2\tx\tIDA" + "\t" * 10
+        ),
     }
     lake.ingest(download="genes,go", **geo.settings)
     assert lake.frame("genes").symbol.tolist() == ["TP53"]

@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from exprlake import InputError
-from exprlake.compendium.ingest import plan, tasks
+from exprlake.compendium.ingest import plan, reading
 from tests.builders import files_of, matrix, stored, write
 from tests.shared_data import real_lake, shared
 
@@ -46,7 +46,7 @@ def test_again_changes_nothing_and_a_changed_file_replaces_its_study(lake, study
 
 def test_new_labels_and_probe_tables_need_no_second_read(lake, study, tmp_path, monkeypatch):
     lake.ingest(study, samples=write(tmp_path / "samples.tsv", SHEET))
-    monkeypatch.setattr(tasks, "read_matrices", None)
+    monkeypatch.setattr(reading, "read_matrices", None)
     table = pd.DataFrame({"probe": matrix().index, "symbol": [f"GENE{i // 2}" for i in range(30)]})
     lake.ingest(study, samples=write(tmp_path / "more.csv", "Study,Sample,age,grade\na,S1,,II\na,S2,70,1\n"))
     lake.ingest(platforms=write(tmp_path / "chip.tsv", table))

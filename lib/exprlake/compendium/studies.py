@@ -39,6 +39,7 @@ class Study:
     parents: list[str] = field(default_factory=list)
     unit: str | None = None
     organism: str | None = None
+    source_stamp: str = ""
 
     @property
     def is_raw(self) -> bool:

@@ -65,6 +65,7 @@ STUDIES = Table(
         Column("gene_map", "string", "Its map in `gene_maps`."),
         Column("source", "string", "The file it came from."),
         Column("source_fingerprint", "string", "A hash of that file."),
+        Column("source_stamp", "string", "A hash of that file's size and times, by which it is known unread."),
         Column("mapping_fingerprint", "string", "A hash of the probe tables it was matched against."),
         Column("values_fingerprint", "string", "A hash of its sample names, features and values."),
         Column("labels_fingerprint", "string", "A hash of its annotations."),

@@ -1,4 +1,4 @@
-"""Zip and tar archives. No member's name decides where anything is written."""
+"""Zip and tar archives. A member that points outside its archive is refused."""
 
 import re
 import shutil
@@ -43,7 +43,8 @@ def members(path: str) -> Iterator[tuple[str, IO[bytes]]]:
                 parts = PurePosixPath(name.replace("\\", "/")).parts
                 if escapes(name):
                     raise InputError(f"{path}: its member {name} points outside the archive's folder.")
-                if (total := total + size) > MAX_STREAMED_BYTES or count > MAX_MEMBERS:
+                total += size
+                if total > MAX_STREAMED_BYTES or count > MAX_MEMBERS:
                     raise InputError(
                         f"{path}: is past the limits for an archive, {MAX_STREAMED_BYTES >> 30} GiB unpacked "
                         f"and {MAX_MEMBERS:,} members."
@@ -56,15 +57,16 @@ def members(path: str) -> Iterator[tuple[str, IO[bytes]]]:
 
 @contextmanager
 def unpacked_folder(path: str, wanted: Callable[[str], bool]) -> Iterator[str]:
-    """A temporary folder with the wanted members side by side. Errors within it name the archive instead."""
+    """A temporary folder with the wanted members. Errors within it name the archive instead."""
     with tempfile.TemporaryDirectory(prefix="exprlake-") as folder:
         for name, stream in members(path):
-            target = Path(folder, PurePosixPath(name).name)
+            target = Path(folder, name)
             if not wanted(name):
                 continue
             if target.exists():
-                raise InputError(f"{path}: has two members named {target.name}; unpack it and name them apart.")
+                raise InputError(f"{path}: has two members named {name}; unpack it and name them apart.")
             try:
+                target.parent.mkdir(parents=True, exist_ok=True)
                 with target.open("wb") as file:
                     shutil.copyfileobj(stream, file)
             except _DAMAGE as error:

@@ -4,7 +4,6 @@ import itertools
 import re
 from dataclasses import dataclass, field, replace
 
-import numpy as np
 import pandas as pd
 
 from exprlake.errors import InputError, counted, few
@@ -13,11 +12,11 @@ from exprlake.formats.clinical import gdc_patients, is_gdc_clinical, standard_la
 from exprlake.formats.cls import is_cls, parse_cls
 from exprlake.formats.excel import is_workbook
 from exprlake.formats.frame_matrix import as_text
-from exprlake.formats.geo import describe_samples, is_series_matrix, labels_in, series_fields, stated
+from exprlake.formats.geo import is_series_matrix, labels_in
 from exprlake.formats.headings import PATIENT_HEADINGS, SAMPLE_HEADINGS, column_name, find_heading, folded
-from exprlake.formats.matrix import Matrix
 from exprlake.formats.numerals import NO_NUMBER, Numbers, is_numeral, reads_two_ways
 from exprlake.formats.sheets import find_sheet, sheet_texts
+from exprlake.formats.soft import described_samples, is_soft
 from exprlake.formats.text import UNDECODED, Lines
 
 _STUDY_HEADINGS = ("study", "studyid", "studyname")
@@ -54,7 +53,7 @@ def read_labels(path: str, encoding: str | None = None, decimal: str | None = No
 
 
 def _as_given(path: str, encoding: str | None, decimal: str | None) -> Labels:
-    if not is_workbook(path) and is_series_matrix(Lines(path)):
+    if not is_workbook(path) and (is_series_matrix(Lines(path)) or is_soft(Lines(path))):
         return _of_series(path)
     text = next(sheet_texts(path, encoding, legible=False), "")
     if is_cls(path, text):
@@ -203,11 +202,9 @@ def _respell_numbers(labels: Labels, of_sheet: Numbers) -> None:
 
 
 def _of_series(path: str) -> Labels:
-    """A series matrix's descriptions, for values that come in a supplementary file under the samples' titles."""
-    fields = series_fields(Lines(path))
-    samples = stated(fields, "sample_geo_accession")
-    described = Matrix([], samples, np.empty((0, 0)))
-    describe_samples(described, samples, fields)
+    """A GEO file's descriptions, for values that come in a supplementary file under the samples' titles."""
+    described = described_samples(path)
+    samples = described.samples
     cells = pd.DataFrame(
         {"geo accession": {name: name for name in samples}} | described.descriptions, samples, dtype=object
     )

@@ -29,6 +29,13 @@ class Hints:
     decimal: str | None = None
     ignore_columns: tuple[str, ...] = ()
     worksheet: str | None = None
+    assay: str | None = None
+    """Which of an R object's matrices to read."""
+    tx2gene: str | None = None
+    """The path of a table of each transcript's gene."""
+    length_scaled: bool = False
+    gdc_sheet: str | None = None
+    """The path of the GDC's sample sheet, which names the samples of its files."""
 
 
 @dataclass

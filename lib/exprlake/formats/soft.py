@@ -1,5 +1,6 @@
 """GEO's SOFT files: DataSets, families, samples and platforms, in today's dialect and the old lower-case one."""
 
+import itertools
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -9,14 +10,22 @@ from functools import partial
 import numpy as np
 
 from exprlake.errors import InputError, counted, few
-from exprlake.formats.geo import describe_sample, no_values
+from exprlake.formats.geo import (
+    describe_sample,
+    expression_studies,
+    is_series_matrix,
+    measures_dna,
+    no_values,
+    read_header,
+    require_expression,
+)
 from exprlake.formats.headings import GENE_HEADINGS, find_heading, folded
 from exprlake.formats.matrix import Matrix, check_size
 from exprlake.formats.matrix_body import Body
 from exprlake.formats.numerals import Numbers
 from exprlake.formats.rows import tab_cells
 from exprlake.formats.symbols import genes_in
-from exprlake.formats.text import Lines
+from exprlake.formats.text import MAX_STREAMED_BYTES, Lines, unpacked
 
 _STATED_SCALES = {"log2 ratio": "log-ratio", "log10 ratio": "log10-ratio", "z-score": "z-score"}
 
@@ -36,8 +45,24 @@ class Record:
         return next(iter(self.all(tag)), "")
 
 
+def is_soft(lines: Lines) -> bool:
+    return lines.starts_with("^")
+
+
+def soft_lines(path: str) -> Lines:
+    """A SOFT file's lines. Where they end in line feeds, a carriage return is part of some submitter's text."""
+    chunks = unpacked(path, MAX_STREAMED_BYTES)
+    first = next(chunks, b"")
+    chunks = itertools.chain([first], chunks)
+    if 2 * first.count(b"\n") < first.count(b"\r"):
+        return Lines(path, chunks)
+    return Lines(path, (chunk.replace(b"\r\n", b"\n").replace(b"\r", b" ") for chunk in chunks))
+
+
 def records(lines: Lines) -> Iterator[Record]:
-    record, in_table = Record("", ""), False
+    """Each record with its table. The table of a sample that measures DNA is skipped, as it may hold genotypes."""
+    record = Record("", "")
+    in_table = False
     while line := lines.read():
         tag, _, value = (part.strip() for part in line.partition("="))
         if tag.startswith("^"):
@@ -50,10 +75,80 @@ def records(lines: Lines) -> Iterator[Record]:
             record.fields.append((tag, value))
             in_table = tag.endswith("_table_begin") or (in_table and not tag.endswith("_table_end"))
         elif "\t" in line and (in_table or line.upper().startswith("ID")):
-            record.table = _body(lines, record, tab_cells(line.rstrip())).read(lines, until=b"!^")
+            if measures_dna(record.fields):
+                for _block in lines.blocks(until=b"!^"):
+                    pass
+            else:
+                record.table = _body(lines, record, tab_cells(line.rstrip())).read(lines, until=b"!^")
     if in_table:
         raise InputError(f"{lines.path}: is cut off; the table of {record.name or record.kind} has no end line.")
     yield record
+
+
+def platform_genes(record: Record) -> dict[str, str]:
+    """Each probe's gene by a platform's table; nothing if the table has no column of genes."""
+    genes = genes_in(record.table.annotations) if record.table else None
+    return dict(zip(record.table.features, genes, strict=True)) if record.table and genes else {}
+
+
+def described_samples(path: str) -> Matrix:
+    """The samples of a series matrix or a SOFT file and their descriptions, with no values."""
+    if is_series_matrix(Lines(path)):
+        fields = read_header(Lines(path)).by_sample()
+    else:
+        fields = {record.name: record.fields for record in records(soft_lines(path)) if record.kind == "sample"}
+    if not fields:
+        raise InputError(f"{path}: describes no samples.")
+    described = Matrix([], list(fields), np.empty((len(fields), 0)))
+    for sample, own in fields.items():
+        describe_sample(described, sample, own)
+    return described
+
+
+def read_soft(lines: Lines) -> list[Matrix]:
+    """A DataSet; or else the samples, as one study for each platform."""
+    others: list[Record] = []
+    by_platform: dict[str, _PlatformSamples] = {}
+    for record in records(lines):
+        if record.kind == "sample" and record.table and record.table.features:
+            platform = record.first("sample_platform_id")
+            by_platform.setdefault(platform, _PlatformSamples(lines.path)).add(record, record.table)
+        else:
+            others.append(record)
+    if dataset := next((record.table for record in others if record.kind == "dataset" and record.table), None):
+        return [_dataset(dataset, others)]
+
+    all_series = [record for record in others if record.kind == "series"]
+    series = all_series[0] if len(all_series) == 1 else Record("series", "")
+    without_values = {record.name: record.fields for record in others if record.kind == "sample"}
+    listed = {*without_values, *series.all("series_sample_id")}
+    if not by_platform:
+        require_expression(lines.path, series.fields, without_values)
+        if all_series or listed:
+            raise no_values(lines.path, len(listed), series.all("series_supplementary_file"))
+        raise InputError(f"{lines.path}: has no values. A platform's file goes after --platforms.")
+
+    platforms = {record.name: record for record in others if record.kind == "platform"}
+    has_several = len(by_platform) > 1 or len(series.all("series_platform_id")) > 1
+    matrices = []
+    for platform, samples in by_platform.items():
+        matrix = samples.matrix()
+        matrix.platform = platform or None
+        matrix.accession = series.name or (matrix.samples[0] if len(matrix.samples) == 1 else None)
+        if has_several:
+            matrix.name_by_platform()
+        if platform in platforms and (genes := platform_genes(platforms[platform])):
+            by_folded_case = {probe.casefold(): gene for probe, gene in genes.items()}
+            symbols = [genes.get(probe, by_folded_case.get(probe.casefold(), "")) for probe in matrix.features]
+            matrix.annotations["symbol"] = symbols
+        matrices += expression_studies(matrix, series.fields, samples.fields)
+
+    of_dna = sorted(name for name, fields in without_values.items() if measures_dna(fields))
+    if of_dna:
+        matrices[0].notes.append(f"{counted(len(of_dna), 'sample')} of DNA left out ({few(of_dna, 3)}).")
+    if absent := sorted(listed - {sample for matrix in matrices for sample in matrix.samples} - set(of_dna)):
+        matrices[0].notes.append(f"The file has no values for {counted(len(absent), 'sample')} ({few(absent, 3)}).")
+    return matrices
 
 
 def _body(lines: Lines, record: Record, header: list[str]) -> Body:
@@ -62,63 +157,27 @@ def _body(lines: Lines, record: Record, header: list[str]) -> Body:
         samples = [i for i, name in enumerate(header) if re.fullmatch(r"GSM\d+", name)] or range(2, len(header))
         return body([0, 1], samples, short_rows=len(samples) + 2 < len(header))
     if record.kind == "sample":
-        if (value := find_heading(header, ["value"])) is None:
+        value = find_heading(header, ["value"])
+        if value is None:
             raise InputError(f"{lines.path}: sample {record.name} has no VALUE column; it has {few(header)}.")
         return body([find_heading(header, ["idref"]) or 0], [value])
-    return body([0, *(i for i, name in enumerate(header) if i and folded(name) in GENE_HEADINGS)], [])
-
-
-def platform_genes(record: Record) -> dict[str, str]:
-    genes = record.table and genes_in(record.table.annotations)
-    return dict(zip(record.table.features, genes, strict=True)) if record.table and genes else {}
-
-
-def read_soft(lines: Lines) -> list[Matrix]:
-    """A DataSet; or else the samples, as one study for each platform."""
-    others: list[Record] = []
-    samples: dict[str, _Samples] = {}
-    for record in records(lines):
-        if record.kind == "sample" and record.table and record.table.features:
-            samples.setdefault(record.first("sample_platform_id"), _Samples(lines.path)).add(record, record.table)
-        else:
-            others.append(record)
-    if dataset := next((r.table for r in others if r.kind == "dataset" and r.table), None):
-        return [_dataset(dataset, others)]
-
-    series = [record for record in others if record.kind == "series"]
-    empty = [record.name for record in others if record.kind == "sample"]
-    if not samples and (series or empty):
-        listed = series[0].all("series_sample_id") if series else empty
-        raise no_values(lines.path, len(listed), series[0].all("series_supplementary_file") if series else [])
-    if not samples:
-        raise InputError(f"{lines.path}: has no values. A platform's file goes after --platforms.")
-
-    matrices = [of_platform.matrix() for of_platform in samples.values()]
-    genes = {record.name: platform_genes(record) for record in others if record.kind == "platform"}
-    for platform, matrix in zip(samples, matrices, strict=True):
-        matrix.platform = platform or None
-        if len(series) == 1:
-            matrix.accession = series[0].name
-        elif len(matrix.samples) == 1:
-            matrix.accession = matrix.samples[0]
-        if len(matrices) > 1 or (len(series) == 1 and len(series[0].all("series_platform_id")) > 1):
-            matrix.name_by_platform()
-        if genes.get(platform):
-            matrix.annotations["symbol"] = [genes[platform].get(probe, "") for probe in matrix.features]
-    listed = series[0].all("series_sample_id") if len(series) == 1 else []
-    if absent := sorted({*empty, *listed} - {sample for matrix in matrices for sample in matrix.samples}):
-        matrices[0].notes.append(f"The file has no values for {counted(len(absent), 'sample')} ({few(absent, 3)}).")
-    return matrices
+    genes = [i for i, name in enumerate(header) if i and folded(name) in GENE_HEADINGS]
+    return body([0, *genes], [])
 
 
 def _dataset(matrix: Matrix, others: list[Record]) -> Matrix:
-    fields = dict(pair for record in others if record.kind == "dataset" for pair in record.fields)
-    kind = fields.get("dataset_value_type", "").lower()
-    matrix.accession = next(record.name for record in others if record.kind == "dataset") or None
-    matrix.platform, matrix.samples_in = fields.get("dataset_platform"), None
-    matrix.scale, matrix.two_colour = _STATED_SCALES.get(kind), "ratio" in kind
+    datasets = [record for record in others if record.kind == "dataset"]
+    fields = dict(pair for record in datasets for pair in record.fields)
+    value_type = fields.get("dataset_value_type", "").lower()
+    matrix.accession = datasets[0].name or None
+    matrix.platform = fields.get("dataset_platform")
+    matrix.organism = fields.get("dataset_sample_organism")
+    matrix.samples_in = None
+    matrix.scale = _STATED_SCALES.get(value_type)
+    matrix.two_colour = "ratio" in value_type
     for sample in matrix.samples:
-        title, _, source = fields.get(f"#{sample.lower()}", "").partition(": ")[2].partition("; src: ")
+        description = fields.get(f"#{sample.lower()}", "").partition(": ")[2]
+        title, _, source = description.partition("; src: ")
         describe_sample(matrix, sample, [("sample_title", title), ("sample_source_name", source)])
     for subset in (record for record in others if record.kind == "subset"):
         for sample in subset.first("subset_sample_id").split(","):
@@ -126,36 +185,40 @@ def _dataset(matrix: Matrix, others: list[Record]) -> Matrix:
     return matrix
 
 
-@dataclass
-class _Samples:
+class _PlatformSamples:
     """One platform's samples, each of which may list other probes, or list them in another order."""
 
-    path: str
-    places: dict[str, int] = field(default_factory=dict)
-    """By probe, with a tab added for each time that the sample has listed it before."""
-    columns: list[tuple[Record, np.ndarray, np.ndarray]] = field(default_factory=list)
-    last_probes: list[str] = field(default_factory=list)
+    def __init__(self, path: str) -> None:
+        self.fields: dict[str, list[tuple[str, str]]] = {}
+        self._path = path
+        self._names: list[str] = []
+        self._columns: list[tuple[np.ndarray, np.ndarray]] = []
+        """For each sample, the places of its probes and their values."""
+        self._place_of: dict[str, int] = {}
+        """By probe, with a tab added for each time that the sample has listed it before."""
+        self._last_probes: list[str] = []
 
     def add(self, record: Record, table: Matrix) -> None:
-        places = self.columns[-1][1] if table.features == self.last_probes else self._places(table.features)
-        self.columns.append((record, places, table.values_sg[0].copy()))
-        self.last_probes, record.table = table.features, None
-        check_size(self.path, len(self.places), len(self.columns))
+        places = self._columns[-1][0] if table.features == self._last_probes else self._places(table.features)
+        self._columns.append((places, table.values_sg[0].copy()))
+        self._names.append(record.name)
+        self.fields[record.name] = record.fields
+        self._last_probes = table.features
+        check_size(self._path, len(self._place_of), len(self._columns))
+
+    def matrix(self) -> Matrix:
+        values_sg = np.full((len(self._columns), len(self._place_of)), np.nan, dtype=np.float32)
+        for row, (places, values) in zip(values_sg, self._columns, strict=True):
+            row[places] = values
+        probes = [probe.rstrip("\t") for probe in self._place_of]
+        return Matrix(probes, self._names, values_sg, samples_in=None)
 
     def _places(self, probes: list[str]) -> np.ndarray:
         if len(set(probes)) < len(probes):
-            seen, keys = Counter[str](), []
+            seen = Counter[str]()
+            distinct = []
             for probe in probes:
-                keys.append(probe + "\t" * seen[probe])
+                distinct.append(probe + "\t" * seen[probe])
                 seen[probe] += 1
-            probes = keys
-        return np.array([self.places.setdefault(probe, len(self.places)) for probe in probes], dtype=np.int32)
-
-    def matrix(self) -> Matrix:
-        values_sg = np.full((len(self.columns), len(self.places)), np.nan, dtype=np.float32)
-        names = [record.name for record, _, _ in self.columns]
-        matrix = Matrix([probe.rstrip("\t") for probe in self.places], names, values_sg, samples_in=None)
-        for row, (record, places, values) in zip(values_sg, self.columns, strict=True):
-            row[places] = values
-            describe_sample(matrix, record.name, record.fields)
-        return matrix
+            probes = distinct
+        return np.array([self._place_of.setdefault(probe, len(self._place_of)) for probe in probes], dtype=np.int32)

@@ -1,23 +1,25 @@
 """What an ingest has to do, found by comparing fingerprints, and with nothing written to the lake."""
 
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
+from exprlake.cluster.executors import NO_SPARK, Executors
 from exprlake.compendium.catalog import new_labels
 from exprlake.compendium.handle import Handle
 from exprlake.compendium.ingest.downloads import Downloads
-from exprlake.compendium.ingest.requests import Request, requests_of, source_fingerprint
+from exprlake.compendium.ingest.fingerprints import identify
+from exprlake.compendium.ingest.requests import Request, requests_of
 from exprlake.compendium.ingest.sample_sheet import SampleSheet
 from exprlake.compendium.ingest.settings import IngestSettings
+from exprlake.compendium.ingest.splitting import split_of
 from exprlake.compendium.ingest.tasks import Task
 from exprlake.compendium.studies import Study, studies_of
 from exprlake.compendium.tables import GENES
 from exprlake.errors import InputError
 from exprlake.formats.archives import is_archive
-from exprlake.formats.detect import name_of
+from exprlake.formats.detect import is_archs4, name_of
 from exprlake.formats.gene_table import read_gene_table
 from exprlake.formats.labels import Labels, read_labels
 from exprlake.lake.snapshot import Snapshot
@@ -26,10 +28,25 @@ from exprlake.paths import base_name, file_fingerprint
 if TYPE_CHECKING:
     from exprlake.compendium.ingest.raw import RawStudy
 
-_FILES_AT_ONCE = 8
+_REMAPPING_COST = 1_000_000
+"""Of a study, besides its values, in the units of a stage's size."""
 
 
 class Plan:
+    """The tasks of one ingest, and the studies that it leaves as they are.
+
+    Parameters
+    ----------
+    labels
+        A sample sheet that is in memory, in place of ``settings.samples``.
+    has_frames
+        Whether studies in memory come with it.
+    offline
+        Download nothing, and count what is not in the cache as a problem.
+    executors
+        Where new and changed sources are hashed; by default in this process.
+    """
+
     def __init__(
         self,
         snapshot: Snapshot,
@@ -37,69 +54,101 @@ class Plan:
         labels: Labels | None = None,
         has_frames: bool = False,
         offline: bool = False,
+        executors: Executors | None = None,
     ) -> None:
-        self.before, self._dry_run = studies_of(snapshot), settings.dry_run
+        self.before = studies_of(snapshot)
         self.tasks: list[Task] = []
         self.unchanged: dict[str, Study] = {}
         self.fingerprints: dict[str, str] = {}
-        """Of the sources and the probe tables, by path, and of the gene table."""
+        """Of the sources that are read and the probe tables, by path, and of the gene table."""
+        self.stamps: dict[str, str] = {}
+        """By study that is unchanged, and by the path of each source that is read."""
+        self._dry_run = settings.dry_run
+        self._costs: dict[str, int] = {}
         self._asked_by: dict[str, Request] = {}
         self._by_source: dict[str, list[Study]] = {}
         for study in self.before.values():
             self._by_source.setdefault(study.source_fingerprint, []).append(study)
 
         self.raw = _raw_study(snapshot, settings)
-        if settings.samples and not labels:
+        requests = requests_of(settings, downloads=True)
+        names_files = any(settings.samples and request.hints.gdc_sheet == settings.samples for request in requests)
+        if settings.samples and not labels and not names_files:
             labels = read_labels(settings.samples, settings.encoding, settings.decimal)
         self.sheet = SampleSheet(labels) if labels else None
-        downloads = Downloads(settings, offline)
-        requests = downloads.resolve(requests_of(settings, downloads=True))
-        self.new_genes = self._changed_genes(snapshot, downloads.references() or settings.genes)
-        self.problems, self.notes = dict(downloads.problems), downloads.notes
+        if settings.split_by:
+            split = split_of(settings.split_by, labels)
+            requests = [replace(request, split=split) for request in requests]
 
+        downloads = Downloads(settings, offline)
+        requests = downloads.resolve(requests)
+        self.new_genes = self._changed_genes(snapshot, downloads.references() or settings.genes)
+        self.problems = dict(downloads.problems)
+        self.notes = downloads.notes
         self.endpoints = {request.study: request.endpoint for request in requests if request.study and request.endpoint}
-        self._add_reads(requests)
+
+        self._add_reads(requests, executors or Executors(master=NO_SPARK))
         if self.raw:
             self._asked_by[self.raw.name] = self.raw.request
             self._fingerprint_of(self.raw.request.platforms)
-        # Probe tables given with no matrix are for the studies that are stored.
-        for_all = None if requests or has_frames or self.raw or downloads.problems else settings.platforms
-        for name, study in self.before.items():
-            self.tasks += self.remaps(name, self._asked_by.get(name) or Request(study.source, platforms=for_all))
+        has_sources = requests or has_frames or self.raw or downloads.problems or settings.accessions
+        self._add_remaps(None if has_sources else settings.platforms)
 
-    def needs_reading(self, task: Task) -> bool:
+    def cost(self, task: Task) -> int:
+        """A task's share of the stage's size."""
+        if task.study:
+            return _REMAPPING_COST + len(task.study.samples) * task.study.features
+        return self._costs[task.request.file]
+
+    def needs_reading(self, task: Task, stamp: str = "") -> bool:
         """If it does not, its studies are noted as unchanged."""
         request = task.request
-        self.fingerprints[request.file] = task.fingerprint
         self._fingerprint_of(request.platforms)
-        if self._dry_run:
+        from_these_bytes = [] if self._dry_run else self._by_source.get(task.fingerprint, [])
+        same = [study for study in from_these_bytes if _is_stored_as(request, study, len(from_these_bytes) > 1)]
+        # Version 0.2.0 recorded no unit, and misread some.
+        if not same or any(study.unit is None for study in same):
+            self.fingerprints[request.file] = task.fingerprint
+            self.stamps[request.file] = stamp
             return True
-        same = [study for study in self._by_source.get(task.fingerprint, []) if _is_stored_as(request, study)]
         for study in same:
             self.unchanged[study.study] = study
+            self.stamps[study.study] = stamp
             self._asked_by[study.study] = request if len(same) == 1 else replace(request, platform=None)
-        return not same
+        return False
 
     def remaps(self, name: str, request: Request) -> list[Task]:
         """The task, if one is needed, that gives a stored study new gene names, or the request's platform and table."""
         study = self.before[name]
-        new_table = self._fingerprint_of(request.platforms) not in (None, study.mapping_fingerprint)
-        needed = self.new_genes is not None or new_table or request.platform not in (None, study.platform)
-        return [Task(replace(request, study=name), study=study)] if needed and not self._dry_run else []
+        has_new_table = self._fingerprint_of(request.platforms) not in (None, study.mapping_fingerprint)
+        has_new_platform = request.platform not in (None, study.platform)
+        if self._dry_run or not (has_new_table or has_new_platform or self.new_genes is not None):
+            return []
+        return [Task(replace(request, study=name, members=(), split=None), study=study)]
 
     def drop_remap(self, name: str) -> None:
         """For a study whose genes the driver attends to itself."""
         self.tasks = [task for task in self.tasks if not (task.study and task.study.study == name)]
 
-    def _add_reads(self, requests: list[Request]) -> None:
-        with ThreadPoolExecutor(_FILES_AT_ONCE) as threads:
-            hashes = [threads.submit(source_fingerprint, request) for request in requests]
-        for request, hashed in zip(requests, hashes, strict=True):
+    def _add_reads(self, requests: list[Request], executors: Executors) -> None:
+        known = {study.source_stamp: study.source_fingerprint for study in self.before.values() if study.source_stamp}
+        for request, source in zip(requests, identify(requests, known, executors), strict=True):
+            task = Task(request, source.fingerprint)
             try:
-                if self.needs_reading(task := Task(request, hashed.result())):
+                if source.problem:
+                    raise InputError(source.problem)
+                if self.needs_reading(task, source.stamp):
                     self.tasks.append(task)
+                    self._costs[request.file] = source.cost
             except InputError as error:
                 self.problems[request.study or name_of(request.file)] = str(error)
+
+    def _add_remaps(self, platforms: str | None) -> None:
+        """``platforms`` are probe tables that were given with no matrix, and so are for all stored studies."""
+        concerns_all = platforms or self.new_genes is not None
+        for name, study in self.before.items():
+            if concerns_all or name in self._asked_by:
+                self.tasks += self.remaps(name, self._asked_by.get(name) or Request(study.source, platforms=platforms))
 
     def _changed_genes(self, snapshot: Snapshot, path: str | None) -> pa.Table | None:
         """The gene table at ``path``, unless it is the one that the lake has."""
@@ -123,7 +172,8 @@ def pending(lake: Handle, settings: IngestSettings) -> list[str]:
     snapshot = Snapshot.latest(lake.storage)
     plan = Plan(snapshot, settings, offline=True)
     work = [*(plan.raw.pending if plan.raw else ()), *plan.problems]
-    work += [] if plan.new_genes is None else ["gene names"]
+    if plan.new_genes is not None:
+        work.append("gene names")
     for task in plan.tasks:
         name = task.request.study or base_name(task.request.file)
         work.append(f"the genes of {name}" if task.study else name)
@@ -147,12 +197,12 @@ def _raw_study(snapshot: Snapshot, settings: IngestSettings) -> "RawStudy | None
     return RawStudy(snapshot, settings)
 
 
-def _is_stored_as(request: Request, study: Study) -> bool:
+def _is_stored_as(request: Request, study: Study, has_siblings: bool) -> bool:
     """Whether a study that came from these very bytes is what the request asks for."""
     if request.study:
-        member = is_archive(request.file) and study.study.startswith(f"{request.study}-")
-        named = member or study.study in (request.study, f"{request.study}-{study.platform}")
+        has_parts = has_siblings or request.split or is_archive(request.file) or is_archs4(request.file)
+        is_a_part = has_parts and study.study.startswith(f"{request.study}-")
+        is_named = is_a_part or study.study in (request.study, f"{request.study}-{study.platform}")
     else:
-        named = base_name(study.source) == base_name(request.file)
-    is_current = study.unit is not None  # version 0.2.0 recorded none, and misread some
-    return named and is_current and request.scale in (None, study.scale) and request.organism in (None, study.organism)
+        is_named = base_name(study.source) == base_name(request.file)
+    return bool(is_named) and request.scale in (None, study.scale) and request.organism in (None, study.organism)

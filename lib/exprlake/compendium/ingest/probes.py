@@ -17,9 +17,14 @@ MATCHING_SHARE_OF_NUMBERS = 0.9
 
 class _Table(NamedTuple):
     genes: dict[str, str]
-    """By probe."""
+    """By probe, and also by its name in lower case, since a series may spell its platform's probes in another."""
+    probes: int
     of_symbols: bool
     """Whether it mostly maps symbols to themselves, and so only corrects names: rows that it lacks keep theirs."""
+
+    def count_listed(self, rows: set[str]) -> int:
+        unlisted = rows - self.genes.keys()
+        return len(rows) - sum(self.of_symbols or row.lower() not in self.genes for row in unlisted)
 
 
 @lru_cache(maxsize=64)
@@ -28,7 +33,10 @@ def _table(path: str, fingerprint: str) -> _Table | InputError:
         genes = {unversioned(probe): gene for probe, gene in read_platform(path).items()}
     except InputError as error:
         return error
-    return _Table(genes, 2 * sum(probe == gene for probe, gene in genes.items()) > len(genes))
+    of_symbols = 2 * sum(probe == gene for probe, gene in genes.items()) > len(genes)
+    # The case of a symbol tells its species, so symbols must match exactly.
+    folded = {} if of_symbols else {probe.lower(): gene for probe, gene in genes.items()}
+    return _Table(folded | genes, len(genes), of_symbols)
 
 
 @lru_cache(CHIPS_REMEMBERED)
@@ -45,14 +53,17 @@ def match_probes(
     numeric = sum(map(str.isdigit, rows)) > 0.9 * len(rows)
     for candidates in filter(None, (named, paths)):
         tables = _readable(candidates, fingerprint)
-        listed = {path: len(table.genes.keys() & rows) for path, table in tables.items()}
-        best = max(tables, key=lambda path: (listed[path], -len(tables[path].genes)))
-        genes, of_symbols = tables[best]
+        listed = {path: table.count_listed(rows) for path, table in tables.items()}
+        best = max(tables, key=lambda path: (listed[path], -tables[path].probes))
+        genes, size, of_symbols = tables[best]
         guessed = numeric and candidates is not named and len(paths) > 1
-        enough = MATCHING_SHARE_OF_NUMBERS * len(rows) if guessed else MATCHING_SHARE * min(len(rows), len(genes))
+        enough = MATCHING_SHARE_OF_NUMBERS * len(rows) if guessed else MATCHING_SHARE * min(len(rows), size)
         if listed[best] >= max(enough, 1):
-            otherwise = features if of_symbols else [""] * len(features)
-            return list(map(genes.get, probes, otherwise)), base_name(best)
+            if of_symbols:
+                return list(map(genes.get, probes, features)), base_name(best)
+            return [genes[probe] if probe in genes else genes.get(probe.lower(), "") for probe in probes], base_name(
+                best
+            )
     return None
 
 

@@ -1,6 +1,7 @@
 """A study of CEL files as one part of an ingest, with the genes and labels that any study has."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -14,7 +15,7 @@ from exprlake.compendium.arrays.tables import ARRAY_FILES
 from exprlake.compendium.ingest.requests import Request
 from exprlake.compendium.ingest.sample_sheet import SampleSheet
 from exprlake.compendium.ingest.settings import IngestSettings
-from exprlake.compendium.ingest.tasks import Attempt, Ingester, Task
+from exprlake.compendium.ingest.tasks import Attempt, Ingester
 from exprlake.compendium.scratch import Scratch
 from exprlake.compendium.studies import Study, slot_of, studies_of
 from exprlake.compendium.tables import ANNOTATIONS, GENE_EXPRESSION
@@ -27,7 +28,8 @@ from exprlake.lake.storage import DataFile
 class RawStudy:
     def __init__(self, snapshot: Snapshot, settings: IngestSettings) -> None:
         self.name = str(settings.study)
-        self.snapshot, self.earlier = snapshot, studies_of(snapshot).get(self.name)
+        self.snapshot = snapshot
+        self.earlier = studies_of(snapshot).get(self.name)
         self.plan = Plan(snapshot, self.name, settings.files, settings)
         self.request = Request(str(settings.cdf), self.name, platforms=settings.platforms)
         self.pending = self.plan.pending
@@ -38,7 +40,9 @@ class RawStudy:
         """A sentence for each named file that cannot be used."""
 
     def attempt(self, executors: Executors, ingester: Ingester) -> Attempt:
-        plan, attempt = self.plan, Attempt(self.name, notes=self.plan.notes)
+        """Read the new arrays, normalise the study and write it."""
+        plan = self.plan
+        attempt = Attempt(self.name, notes=plan.notes)
         scratch = Scratch(ingester.writer.writer) if ingester.writer else None
         intake = Intake(plan, executors, scratch, notes=attempt.notes)
         try:
@@ -57,7 +61,9 @@ class RawStudy:
         return attempt
 
     def _store(self, intake: Intake, ingester: Ingester, attempt: Attempt) -> None:
-        earlier, request, features = self.earlier, self.request, self.plan.source.layout.names_g
+        earlier = self.earlier
+        request = self.request
+        features = self.plan.source.layout.names_g
         tables = ingester.fingerprints.get(request.platforms or "")
         if earlier and intake.kept and tables == earlier.mapping_fingerprint:
             request = replace(request, platforms=None)
@@ -77,7 +83,8 @@ class RawStudy:
             assert earlier is not None
             if study.gene_map == earlier.gene_map:
                 return self.snapshot.files(GENE_EXPRESSION.name, study.slot)
-            [[remapped]] = intake.executors.map(ingester, [Task(request, study=earlier)], "Mapping genes")
+            size = len(earlier.samples) * earlier.features
+            [remapped] = intake.executors.map(partial(ingester.remap, request), [earlier], "Mapping genes", size)
             assert remapped.stored and remapped.stored.study.gene_map == study.gene_map
             return remapped.stored.files[GENE_EXPRESSION.name][study.slot]
 

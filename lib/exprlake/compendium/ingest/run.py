@@ -1,19 +1,24 @@
 """One ingest: plan it, read on executors, and publish the studies that are sound."""
 
+import tempfile
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from exprlake.cluster.executors import NO_SPARK, Executors
 from exprlake.compendium.catalog import catalog_changes, known_lists
 from exprlake.compendium.handle import Handle
-from exprlake.compendium.ingest.draft import write_draft
+from exprlake.compendium.ingest.draft import check_draft, write_draft
 from exprlake.compendium.ingest.frames import Frame
 from exprlake.compendium.ingest.plan import Plan
+from exprlake.compendium.ingest.reading import Reading, SourceReader
 from exprlake.compendium.ingest.report import IngestError, IngestReport
 from exprlake.compendium.ingest.settings import IngestSettings
-from exprlake.compendium.ingest.tasks import Attempt, Ingester
+from exprlake.compendium.ingest.tasks import Attempt, Ingester, Task
 from exprlake.compendium.ingest.verdicts import Verdicts, has_new_values
-from exprlake.compendium.store import StudyWriter
+from exprlake.compendium.scratch import Scratch
+from exprlake.compendium.store import Stored, StudyWriter
 from exprlake.compendium.studies import studies_of
 from exprlake.compendium.tables import GENES
 from exprlake.errors import InputError, counted
@@ -21,27 +26,43 @@ from exprlake.formats.labels import Labels
 from exprlake.lake.heads import update_heads
 from exprlake.lake.runs import Changes, Run
 from exprlake.lake.snapshot import Snapshot
+from exprlake.lake.storage import Storage, Writer
 from exprlake.lake.transaction import Transaction, transaction
 
 if TYPE_CHECKING:
     from exprlake.compendium.ingest.raw import RawStudy
 
+_STORING_COST = 5
+"""Of checking and writing one value, in the units of a stage's size."""
+
 
 def ingest(
     lake: Handle, settings: IngestSettings, frames: Sequence[Frame] = (), labels: Labels | None = None
 ) -> IngestReport:
-    """Raises ``IngestError`` if any study is refused, after publishing the others.
+    """Add the studies, labels and gene names that ``settings`` names, and report what became of each study.
 
-    ``frames`` and ``labels`` are studies and a sample sheet that are in memory.
+    Parameters
+    ----------
+    frames, labels
+        Studies and a sample sheet that are in memory.
+
+    Raises
+    ------
+    IngestError
+        If any study is refused, after the others are published.
     """
     if not (frames or labels or settings.names_input):
         raise InputError(
             "Nothing to ingest: give matrix files, accessions, --studies, --samples, --platforms or --genes."
         )
+    if frames and settings.split_by:
+        raise InputError("split_by goes with a file. Give a frame's studies as a dictionary, by their names.")
+    if settings.dry_run and settings.draft:
+        check_draft(settings.draft)
     try:
         with transaction(lake.storage) as opened:
-            plan = Plan(opened.snapshot, settings, labels, has_frames=bool(frames))
-            report = _Ingest(lake, settings, opened, plan).run(frames)
+            plan = Plan(opened.snapshot, settings, labels, has_frames=bool(frames), executors=lake.executors)
+            report = _Ingest(lake.executors, settings, opened, plan).run(frames)
     except _OvertakenError:
         return ingest(lake, settings, frames, labels)
     if report.problems or report.left_out:
@@ -54,8 +75,11 @@ class _OvertakenError(Exception):
 
 
 class _Ingest:
-    def __init__(self, lake: Handle, settings: IngestSettings, opened: Transaction, plan: Plan) -> None:
-        self.executors, self.settings, self.opened, self.plan = lake.executors, settings, opened, plan
+    def __init__(self, executors: Executors, settings: IngestSettings, opened: Transaction, plan: Plan) -> None:
+        self.executors = executors
+        self.settings = settings
+        self.opened = opened
+        self.plan = plan
         self.snapshot = opened.snapshot
         self.new_genes: Changes = {}
         if plan.new_genes is not None and not settings.dry_run:
@@ -63,24 +87,25 @@ class _Ingest:
             plan.notes.append(f"Stored the names of {counted(len(plan.new_genes), 'gene')}.")
 
     def run(self, frames: Sequence[Frame]) -> IngestReport:
-        plan, raw = self.plan, self.plan.raw
+        plan = self.plan
         attempts = [self._read_frame(frame) for frame in frames]
-        attempts += [self._read_arrays(raw)] if raw else []
-        if plan.tasks:
-            self.executors.warm_up()
-            label = f"Reading {counted(len(plan.tasks), 'study', 'studies')}"
-            attempts += self.executors.map(self._ingester, plan.tasks, label)
+        if plan.raw:
+            attempts.append(self._read_arrays(plan.raw))
+        for reading in self._read_sources():
+            attempts.append(reading.attempts)
+            plan.notes += reading.notes
 
         verdicts = Verdicts(self.snapshot, plan, attempts, self.settings.dry_run)
-        report, accepted = verdicts.report, verdicts.accepted
-        if raw:
-            report.left_out += raw.left_out
-            report.notes += raw.conflicts(plan.sheet) if raw.name in accepted else []
+        report = verdicts.report
+        if plan.raw:
+            report.left_out += plan.raw.left_out
+            if plan.raw.name in verdicts.accepted:
+                report.notes += plan.raw.conflicts(plan.sheet)
         if self.settings.dry_run:
-            if accepted:
-                draft = write_draft(list(accepted.values()), self.settings.draft)
+            if verdicts.accepted:
+                draft = write_draft(list(verdicts.accepted.values()), self.settings.draft)
                 report.notes.append(f"Wrote a draft sample sheet: {draft}")
-        elif accepted or self.new_genes or verdicts.labels is not None:
+        elif verdicts.accepted or self.new_genes or verdicts.labels is not None:
             report.run = self._publish(verdicts).number
         else:
             update_heads(self.snapshot)
@@ -89,11 +114,75 @@ class _Ingest:
     @cached_property
     def _ingester(self) -> Ingester:
         """Made only when there is work, since its writer takes a lease on the lake."""
-        plan, snapshot = self.plan, self.snapshot
+        plan = self.plan
+        snapshot = self.snapshot
         writer = None if self.settings.dry_run else StudyWriter(self.opened.writer, known_lists(snapshot))
         gene_files = tuple(self.new_genes[GENES.name][""] if self.new_genes else snapshot.files(GENES.name))
         labelled = plan.sheet.loose_names() if plan.sheet else frozenset[str]()
         return Ingester(snapshot, plan.before, writer, gene_files, plan.fingerprints, labelled)
+
+    def _read_sources(self) -> list[Reading]:
+        """Run the plan's tasks, and give what came of each."""
+        if not self.plan.tasks:
+            return []
+        if not self.settings.dry_run:
+            return self._run_stages(SourceReader(self._ingester, Scratch(self.opened.writer)), self.executors)
+        if not self.settings.split_by:
+            return self._run_stages(SourceReader(self._ingester), self.executors)
+        # A dry run may not write to the lake, so its scratch files are local, and then its tasks must be.
+        with tempfile.TemporaryDirectory(prefix="exprlake-") as folder:
+            scratch = Scratch(Writer(Storage(folder), "dry"))
+            return self._run_stages(SourceReader(self._ingester, scratch), Executors(master=NO_SPARK))
+
+    def _run_stages(self, reader: SourceReader, executors: Executors) -> list[Reading]:
+        tasks = self.plan.tasks
+        costs = [self.plan.cost(task) for task in tasks]
+        if len(tasks) > 1 or self.settings.split_by:
+            executors.warm_up(costs)
+        readings = executors.map(reader.read, tasks, f"Reading {counted(len(tasks), 'source')}", costs)
+
+        parts = []
+        readings_of_parts = []
+        for task, reading in zip(tasks, readings, strict=True):
+            parts += [(_for_a_part(task), part) for part in reading.parts]
+            readings_of_parts += [reading] * len(reading.parts)
+        sizes = [_STORING_COST * part.size for _, part in parts]
+        stored = executors.map(reader.read_part, parts, "Storing the studies of a compendium", sizes)
+        for reading, attempts in zip(readings_of_parts, stored, strict=True):
+            reading.attempts += attempts
+
+        overlapping = self._overlapping_series(readings)
+        costs = [costs[place] for place in overlapping]
+        again = executors.map(reader.read, list(overlapping.values()), "Leaving out repeated samples", costs)
+        for place, reading in zip(overlapping, again, strict=True):
+            readings[place] = reading
+        return readings
+
+    def _overlapping_series(self, readings: list[Reading]) -> dict[int, Task]:
+        """New tasks for the related GEO series that were read with samples which another study holds.
+
+        A sample stays in the study that already has it. Among those that arrive together, a SubSeries comes
+        before its SuperSeries.
+        """
+        related = [place for place, reading in enumerate(readings) if reading.relation]
+        if not related:
+            return {}
+        related.sort(key=lambda place: readings[place].relation == "SuperSeries")
+        unrelated = [place for place, reading in enumerate(readings) if not reading.relation]
+        holder_of = {sample: name for name, study in self.plan.before.items() for sample in study.samples}
+        tasks = {}
+        for place in [*unrelated, *related]:
+            repeated = set()
+            for study in (attempt.stored.study for attempt in readings[place].attempts if attempt.stored):
+                earlier = self.plan.before.get(study.study)
+                had = set(earlier.samples) if earlier else set()
+                for sample in study.samples:
+                    if holder_of.setdefault(sample, study.study) != study.study and sample not in had:
+                        repeated.add(sample)
+            if repeated and readings[place].relation:
+                task = self.plan.tasks[place]
+                tasks[place] = replace(task, request=replace(task.request, stored_elsewhere=frozenset(repeated)))
+        return tasks
 
     def _read_frame(self, frame: Frame) -> list[Attempt]:
         """In this process, where the frame is."""
@@ -105,7 +194,7 @@ class _Ingest:
             return [self._ingester.store(task, matrix)]
         self.plan.drop_remap(frame.study)
         remaps = self.plan.remaps(frame.study, task.request)
-        return [attempt for remap in remaps for attempt in self._ingester(remap)]
+        return [attempt for remap in remaps for attempt in SourceReader(self._ingester).read(remap).attempts]
 
     def _read_arrays(self, raw: "RawStudy") -> list[Attempt]:
         if raw.earlier and not raw.pending and not self.settings.dry_run:
@@ -116,19 +205,43 @@ class _Ingest:
         return [raw.attempt(self.executors, self._ingester)]
 
     def _publish(self, verdicts: Verdicts) -> Snapshot:
-        plan, report, accepted = self.plan, verdicts.report, verdicts.accepted
-        read = {name for name, stored in accepted.items() if has_new_values(stored)}
+        plan = self.plan
+        report = verdicts.report
+        read = {name for name, stored in verdicts.accepted.items() if has_new_values(stored)}
         raw = plan.raw if plan.raw and plan.raw.name in read else None
+        changed = self._stamped(verdicts.accepted)
 
         def changes(latest: Snapshot) -> Changes:
             if raw and raw.is_overtaken(latest):
                 raise _OvertakenError
             # A new map for values that another writer has just replaced would mix the two.
             now = studies_of(latest)
-            current = [each for name, each in accepted.items() if name in read or now.get(name) == plan.before[name]]
+            current = [each for name, each in changed.items() if name in read or now.get(name) == plan.before[name]]
             arrays = {raw.name: raw.records} if raw else None
             return self.new_genes | catalog_changes(latest, self.opened.writer, current, verdicts.labels, arrays=arrays)
 
         notes = [*report.left_out, *report.notes]
         run = Run("ingest", "", self.settings.model_dump(), plan.fingerprints, report.summary, notes)
         return self.opened.publish(run, changes)
+
+    def _stamped(self, accepted: dict[str, Stored]) -> dict[str, Stored]:
+        """The accepted studies with their sources' stamps, and the unchanged ones whose stamps are out of date.
+
+        A stamp alone is not worth a run, so it is renewed only when something else is published.
+        """
+        plan = self.plan
+        changed = dict(accepted)
+        for name, study in plan.unchanged.items():
+            if plan.stamps.get(name) not in (None, "", study.source_stamp):
+                stored = changed.setdefault(name, Stored(study))
+                stored.study = replace(stored.study, source_stamp=plan.stamps[name])
+        for stored in accepted.values():
+            study = stored.study
+            if has_new_values(stored) and study.source_fingerprint == plan.fingerprints.get(study.source):
+                stored.study = replace(study, source_stamp=plan.stamps.get(study.source, ""))
+        return changed
+
+
+def _for_a_part(task: Task) -> Task:
+    """Without what only dividing the source needed, which may list every sample."""
+    return replace(task, request=replace(task.request, split=None, members=()))

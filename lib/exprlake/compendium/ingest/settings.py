@@ -12,7 +12,8 @@ from exprlake.settings import File, Files, Settings, Words
 
 Scale = Literal["linear", "ratio", "counts", "tpm", "log10", "log10-ratio", "log2", "log-ratio", "z-score"]
 _CEL = re.compile(r"(?i)\.cel(\.gz)?$")
-ACCESSION = re.compile(r"(?i)(GSE|GDS)[0-9]+")
+ACCESSION = re.compile(r"(?i)(GSE|GDS|[SED]RP)[0-9]+|recount3:[a-z0-9_]+")
+NCBI_FILES = "https://ftp.ncbi.nlm.nih.gov"
 
 
 def _from_here(path: str | None, info: ValidationInfo) -> str | None:
@@ -25,12 +26,19 @@ def _web_address(url: str) -> str:
     return absolute(url).rstrip("/")
 
 
+def _refuse_secrets(setting: str, url: str) -> None:
+    """Settings are stored with each run, and addresses are printed. This message must not repeat the address."""
+    if re.search("[@?#]", url):
+        raise ValueError(f"--{setting.replace('_', '-')} may not hold a user name, a password, a token or a query")
+
+
 Address = Annotated[str, AfterValidator(_web_address)]
 
 
 class _SourceSettings(Settings):
     files: Files = []
-    """Matrix files, archives or folders of them; or GEO accessions to download; or with `cdf`, CEL files."""
+    """Matrix files, archives or folders of them; a folder with a file for each sample; accessions to download; or
+    with `cdf`, CEL files."""
     studies: File = None
     """A study sheet: `study` and `file`, and optionally `platform`, `scale`, `annotation`, `samples_in`, `organism`
     and `endpoint`."""
@@ -42,7 +50,16 @@ class _SourceSettings(Settings):
     genes: File = None
     """A table of symbols and aliases, such as NCBI's gene_info."""
     study: str | None = None
-    """The study's name, for a single file or for CEL files; by default its accession or else its file name."""
+    """The study's name, for one matrix or for its samples' files; by default its accession or else its file name.
+    Where a source gives several studies, it goes before their names."""
+    split_by: str | None = None
+    """Make a study of each value of this label, which is a column of the sample sheet or is in the file itself."""
+    where: str | None = None
+    """For ARCHS4, a SQL condition on its samples' fields, such as `source_name_ch1 ilike '%lung%'`."""
+    tx2gene: File = None
+    """A table of transcripts and their genes, or a GTF file, by which transcripts are summed."""
+    length_scaled: bool = False
+    """Make genes' counts from their transcripts' abundances, as tximport's lengthScaledTPM, instead of summing."""
     scale: Scale | None = None
     """The scale of the values; by default it is worked out."""
     organism: str | None = None
@@ -55,22 +72,31 @@ class _SourceSettings(Settings):
     """Columns of a matrix that are not samples, besides those that are recognised."""
     worksheet: str | None = None
     """The worksheet that holds the matrix; by default the one with the most numbers."""
+    assay: str | None = None
+    """The assay to read of an R object; by default its counts, or else its first."""
     encoding: str | None = None
     """The encoding of the sample and study sheets, such as `cp1252` or `utf-16`; by default UTF-8."""
     accessions: Words = []
-    """GEO series (GSE) and DataSets (GDS) to download, with their platforms."""
+    """Studies to download: GEO series (GSE) and DataSets (GDS) with their platforms, and recount3's projects (SRP,
+    ERP, DRP, or as in `recount3:BRCA` those of TCGA and GTEx)."""
     download: Annotated[list[Literal["genes", "go"]], *get_args(Words)[1:]] = []
     """Also fetch `genes` (NCBI's human gene table, stored as by --genes) or `go` (the Gene Ontology, as GMT files)."""
     cache: Annotated[str | None, BeforeValidator(_from_here)] = None
-    """Where downloads are kept; by default `~/.cache/exprlake`. On a cluster every node must see it."""
-    ncbi_url: Address = "https://ftp.ncbi.nlm.nih.gov"
+    """Where downloads are kept; by default `~/.cache/exprlake`. It may be on object storage, and on a cluster every
+    node must see it."""
+    ncbi_url: Address = NCBI_FILES
     """NCBI's file server, or a mirror of it."""
     go_url: Address = "https://current.geneontology.org"
     """A release of the Gene Ontology."""
+    recount3_url: Address = "https://recount-opendata.s3.amazonaws.com/recount3/release"
+    """recount3's server, or a mirror of it."""
+    recount3_annotation: Literal["G026", "G029", "F006", "R109", "ERCC", "SIRV", "M023"] | None = None
+    """recount3's set of genes; by default GENCODE 26 for human and M23 for mouse."""
     dry_run: bool = False
     """Show what would be read and write a draft sample sheet, leaving the lake as it is."""
     draft: File = None
-    """Where a dry run writes its draft; by default `samples.draft.tsv`, or the next free name."""
+    """Where a dry run writes its draft; by default `samples.draft.tsv`, or the next free name. It replaces
+    only a draft that has not been edited."""
 
 
 class IngestSettings(ArrayIngestSettings, _SourceSettings):
@@ -82,6 +108,8 @@ class IngestSettings(ArrayIngestSettings, _SourceSettings):
         def as_list(value: Any) -> list[Any]:
             return list(value) if isinstance(value, list | tuple) else [value]
 
+        for name in ("ncbi_url", "go_url", "recount3_url"):
+            _refuse_secrets(name, str(given.get(name, "")))
         files = as_list(given.get("files", []))
         wanted = [name for name in files if is_accession(name, (info.context or {}).get("folder"))]
         others = [name for name in files if name not in wanted]
@@ -102,12 +130,19 @@ class IngestSettings(ArrayIngestSettings, _SourceSettings):
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
         self._check_arrays()
-        if self.study and not self.cdf and len(self.files) + len(self.accessions) != 1:
-            raise ValueError("--study names one study, so it goes with exactly one file")
+        has_one_source = not self.files and len(self.accessions) == 1 if self.accessions else bool(self.files)
+        if self.study and not has_one_source:
+            raise ValueError("--study names one study, so it goes with one matrix, one accession or its samples' files")
+        if self.split_by and (self.cdf or not (self.files or self.accessions or self.studies)):
+            raise ValueError("--split-by goes with a matrix")
+        if self.where and not self.studies and not any(file.lower().endswith((".h5", ".hdf5")) for file in self.files):
+            raise ValueError("--where chooses among ARCHS4's samples, so it goes with its HDF5 file")
         if self.genes and "genes" in self.download:
             raise ValueError("Give --genes or --download genes, not both")
         if strays := [name for name in self.accessions if not ACCESSION.fullmatch(name)]:
-            raise ValueError(f"{strays[0]} is not the accession of a GEO series (GSE) or DataSet (GDS)")
+            raise ValueError(
+                f"{strays[0]} is not the accession of a GEO series (GSE), a DataSet (GDS) or a recount3 project"
+            )
         return self
 
     def _check_arrays(self) -> None:

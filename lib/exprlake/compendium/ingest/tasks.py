@@ -22,7 +22,7 @@ from exprlake.compendium.studies import Study
 from exprlake.compendium.tables import FEATURES, GENE_MAPS
 from exprlake.errors import InputError, few
 from exprlake.formats.clinical import add_clinical_labels
-from exprlake.formats.detect import name_of, read_matrices
+from exprlake.formats.detect import name_of
 from exprlake.formats.headings import column_name
 from exprlake.formats.matrix import Matrix
 from exprlake.lake.snapshot import Snapshot
@@ -64,18 +64,6 @@ class Ingester:
     """Of the probe tables."""
     labelled: frozenset[str] = frozenset()
     """The samples that the sample sheet names, in their loosest spelling."""
-
-    def __call__(self, task: Task) -> list[Attempt]:
-        request = task.request
-        try:
-            if task.study:
-                return [self.remap(request, task.study)]
-            matrices = read_matrices(request.file, request.hints)
-        except InputError as error:
-            cel = re.match(r"(?i)(.*?\.cel(\.gz)?): ", str(error))
-            problem = f"{cel[1]}: CEL files need their chip's layout: add --cdf." if cel else str(error)
-            return [Attempt(request.study or name_of(request.file), problem=problem)]
-        return [self.store(task, matrix, several=len(matrices) > 1) for matrix in matrices]
 
     @property
     def names(self) -> GeneNames:
