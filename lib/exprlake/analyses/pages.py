@@ -51,7 +51,16 @@ class Grid:
         return not len(self.rows[next(iter(self.rows))])
 
 
-Blocks = list[str | Chart | Grid]
+@dataclass
+class Link:
+    """A line that leads to another of the job's pages."""
+
+    text: str
+    key: str
+
+
+Block = str | Chart | Grid | Link
+Blocks = list[Block]
 """A string is a paragraph."""
 
 
@@ -137,7 +146,7 @@ def sections_of(blocks: Mapping[str, Blocks]) -> list[Section]:
     return [section for section in sections if section.blocks]
 
 
-def _shown(block: str | Chart | Grid) -> str | Chart | Grid:
+def _shown(block: Block) -> Block:
     return block.if_empty if isinstance(block, Grid) and block.is_empty else block
 
 

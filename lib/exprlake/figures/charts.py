@@ -44,20 +44,47 @@ def ranking(labels: Sequence[str] | pd.Series, values: Any, colours: Any, title:
 def forest(
     labels: Sequence[str], middle: Any, lower: Any, upper: Any, colours: Any, title: str, x: str, ratios: bool = False
 ) -> Drawing:
-    """Estimates with intervals, the first on top. ``ratios`` puts them on a log axis about 1."""
-    middle, lower, upper = (np.asarray(values, dtype=float) for values in (middle, lower, upper))
-    limits = {"array": upper - middle, "arrayminus": middle - lower, "color": INK, "thickness": 1.2, "width": 0}
-    labelled = len(labels) <= LABELS_UP_TO
-    marker = {"color": colours, "size": 9 if labelled else 4, "symbol": "square"}
+    """Estimates with intervals, the first on top.
+
+    Parameters
+    ----------
+    labels, middle, lower, upper
+        For each row its name, its estimate and its interval's limits.
+    colours
+        One colour, or one for each row.
+    x
+        The title of the axis.
+    ratios
+        Draws a logarithmic axis about 1.
+    """
+    middle = np.asarray(middle, dtype=float)
+    lower = np.asarray(lower, dtype=float)
+    upper = np.asarray(upper, dtype=float)
+    is_labelled = len(labels) <= LABELS_UP_TO
+    trace = points(
+        middle,
+        distinct([str(label) for label in labels], 60),
+        error_x={"array": upper - middle, "arrayminus": middle - lower, "color": INK, "thickness": 1.2, "width": 0},
+        marker={"color": colours, "size": 9 if is_labelled else 4, "symbol": "square"},
+        # Plotly would show the lengths of the bars, and not the limits.
+        hovertext=[_interval_text(*row) for row in zip(labels, middle, lower, upper, strict=True)],
+        hoverinfo="text",
+    )
     return figure(
-        [points(middle, list(labels), error_x=limits, marker=marker)],
+        [trace],
         title,
         x,
         xaxis=RATIO_AXIS if ratios else {},
-        yaxis=_FROM_THE_TOP | ({"dtick": 1} if labelled else {"visible": False}),
-        shapes=[rule("x", int(ratios), GREY, dash="dot")],
-        height=max(420, 120 + 22 * len(labels)) if labelled else 900,
+        yaxis=_FROM_THE_TOP | ({"dtick": 1} if is_labelled else {"visible": False}),
+        shapes=[rule("x", 1 if ratios else 0, GREY, dash="dot")],
+        height=max(260, 130 + 22 * len(labels)) if is_labelled else 900,
     )
+
+
+def _interval_text(label: str, estimate: float, lower: float, upper: float) -> str:
+    if np.isnan(lower) or np.isnan(upper):
+        return f"{label}: {estimate:.3g}"
+    return f"{label}: {estimate:.3g} ({lower:.3g} to {upper:.3g})"
 
 
 def strips(rows: pd.DataFrame, colours: Mapping[str, str], title: str, y: str, rules: Sequence[float]) -> Drawing:
@@ -65,11 +92,11 @@ def strips(rows: pd.DataFrame, colours: Mapping[str, str], title: str, y: str, r
     place, studies = rows["study"].factorize()
     within = rows.groupby("study")["study"]
     rows = rows.assign(x=place + 0.7 * ((within.cumcount() + 0.5) / within.transform("size") - 0.5))
-    traces = [
-        dots(own["x"], own["value"], own["name"], kind, colour, 7 if len(rows) < 300 else 4)
-        for kind, colour in colours.items()
-        if len(own := rows[rows["kind"] == kind])
-    ]
+    traces = []
+    for kind, colour in colours.items():
+        own = rows[rows["kind"] == kind]
+        if len(own):
+            traces.append(dots(own["x"], own["value"], own["name"], kind, colour, 7 if len(rows) < 300 else 4))
     axis = named_axis(range(len(studies)), studies) | {"range": [-0.6, len(studies) - 0.4]}
     shapes = [rule("y", at, width=1, dash="dot") for at in rules]
     return figure(traces, title, y=y, xaxis=axis, shapes=shapes, showlegend=True)
@@ -83,10 +110,12 @@ def up_and_down(x: pd.Series, y: pd.Series, names: pd.Series, called: pd.Series,
 
 def qq(pairs: Mapping[str, tuple[np.ndarray, np.ndarray]], title: str, x: str, y: str) -> Drawing:
     """Quantiles of two sets of p-values against each other, on -log10 axes."""
-    traces, top = [], 1.0
-    for name, sides in pairs.items():
-        sides = (sides[0][np.isfinite(sides[0])], sides[1][np.isfinite(sides[1])])
-        if count := min(map(len, sides)):
+    traces = []
+    top = 1.0
+    for name, given in pairs.items():
+        sides = [side[np.isfinite(side)] for side in given]
+        count = min(map(len, sides))
+        if count:
             shares = np.unique(np.geomspace(1, count, 500).round() - 1) / count
             across, up = (minus_log10(np.quantile(side, shares)) for side in sides)
             traces.append(points(across, up, name=name, marker={"size": 5}))
@@ -95,6 +124,7 @@ def qq(pairs: Mapping[str, tuple[np.ndarray, np.ndarray]], title: str, x: str, y
 
 
 def minus_log10(p: Any) -> np.ndarray:
+    """Of p-values. Zero gives 300, so that it can be drawn."""
     return -np.log10(np.maximum(np.asarray(p, dtype=float), 1e-300))
 
 

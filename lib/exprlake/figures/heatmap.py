@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 from scipy.cluster.hierarchy import leaves_list
 
-from exprlake.figures.style import DIVERGING, INK, LABELS_UP_TO, SEQUENTIAL, Drawing, Trace, distinct, figure, line
+from exprlake.figures.style import DIVERGING, INK, LABELS_UP_TO, SEQUENTIAL, Drawing, Trace, distinct, figure
 
-TREE_SHARE, STRIP_SHARE = 0.12, 0.03
+TREE_SHARE = 0.12
+STRIP_SHARE = 0.03
 
 
 def heatmap(
@@ -25,13 +26,31 @@ def heatmap(
     strips: Sequence[tuple[str, np.ndarray, str]] = (),
     **layout: Any,
 ) -> Drawing:
-    """A tree is a SciPy linkage, and orders its side. ``limit`` caps the colours.
+    """Draw a matrix as coloured cells.
 
-    Each of ``strips`` marks some columns above the cells: it has a name, a flag for each column, and a colour.
+    Parameters
+    ----------
+    values
+        Rows by columns.
+    rows, columns
+        Their labels.
+    unit
+        The title of the colour bar.
+    diverging
+        Whether colours part at zero.
+    limit
+        The size at which colours stop growing.
+    row_tree, column_tree
+        SciPy linkages. Each orders its side, and is drawn along it.
+    strips
+        Each marks some columns above the cells: it has a name, a flag for each column, and a colour.
+    layout
+        Further entries of Plotly's layout.
     """
     row_order = np.arange(len(rows)) if row_tree is None else leaves_list(row_tree)
     column_order = np.arange(len(columns)) if column_tree is None else leaves_list(column_tree)
-    x, y = np.array(distinct(columns, 60), object)[column_order], np.array(distinct(rows, 60), object)[row_order]
+    x = np.array(distinct(columns, 60), object)[column_order]
+    y = np.array(distinct(rows, 60), object)[row_order]
     cells = {
         "type": "heatmap",
         "z": np.asarray(values, np.float32)[np.ix_(row_order, column_order)],
@@ -40,32 +59,30 @@ def heatmap(
         "colorscale": DIVERGING if diverging else SEQUENTIAL,
         "colorbar": colour_bar(unit),
         "hovertemplate": "%{y}<br>%{x}<br>%{z:.3g}<extra></extra>",
-        **({"zmid": 0} if diverging else {}),
-        **({} if limit is None else {"zmin": -limit if diverging else 0, "zmax": limit}),
     }
-    right, below_tree = (1 if tree is None else 0.995 - TREE_SHARE for tree in (row_tree, column_tree))
+    if diverging:
+        cells["zmid"] = 0
+    if limit is not None:
+        cells |= {"zmin": -limit if diverging else 0, "zmax": limit}
+    traces = [cells]
+
+    right = 1 if row_tree is None else 0.995 - TREE_SHARE
+    below_tree = 1 if column_tree is None else 0.995 - TREE_SHARE
     top = below_tree - STRIP_SHARE * len(strips)
-    traces, hidden = [cells], {"visible": False, "fixedrange": True}
-    axes: dict[str, Any] = {
+    axes = {
         "xaxis": category_axis(len(x), [0, right]),
         "yaxis": category_axis(len(y), [0, top], downwards=True),
     }
-    if column_tree is not None:
-        traces.append(line(*_tree_lines(column_tree), INK, width=1, xaxis="x2", yaxis="y2"))
-        axes["xaxis2"] = hidden | {"domain": [0, right], "range": axes["xaxis"]["range"]}
-        axes["yaxis2"] = hidden | {"domain": [1 - TREE_SHARE, 1]}
-    if row_tree is not None:
-        places, heights = _tree_lines(row_tree)
-        traces.append(line(heights, places, INK, width=1, xaxis="x3", yaxis="y3"))
-        axes["xaxis3"] = hidden | {"domain": [1 - TREE_SHARE, 1]}
-        axes["yaxis3"] = hidden | {"domain": [0, top], "range": axes["yaxis"]["range"]}
     if strips:
         names, flags, colours = zip(*strips, strict=True)
         codes = np.array(flags)[:, column_order] * np.arange(1, len(strips) + 1)[:, None]
         traces.append(flat_cells(codes, x, distinct(names), ["white", *colours], yaxis="y4", ygap=2))
-        axes["yaxis4"] = category_axis(len(strips), [top + 0.005, below_tree], downwards=True)
+        axes["yaxis4"] = category_axis(len(strips), [top + 0.005, below_tree], downwards=True) | {"fixedrange": True}
+
+    shapes = list(layout.pop("shapes", ()))
+    shapes += [_tree_shape(tree, axis) for axis, tree in (("x", column_tree), ("y", row_tree)) if tree is not None]
     height = 620 if len(y) > LABELS_UP_TO else max(420, 260 + 14 * len(y))
-    return figure(traces, title, "", "", **({"height": height} | axes | layout))
+    return figure(traces, title, "", "", **({"height": height, "shapes": shapes} | axes | layout))
 
 
 def flat_cells(codes: np.ndarray, x: Any, y: Any, colours: Sequence[str], **trace: Any) -> Trace:
@@ -76,6 +93,7 @@ def flat_cells(codes: np.ndarray, x: Any, y: Any, colours: Sequence[str], **trac
 
 
 def colour_bar(unit: str, pixels: int = 200) -> dict[str, Any]:
+    """A slim key to a heat map's colours, at the top right."""
     place = {"thickness": 12, "lenmode": "pixels", "len": pixels, "y": 1, "yanchor": "top", "outlinewidth": 0}
     return place | {"title": {"text": unit, "side": "right", "font": {"size": 12}}}
 
@@ -96,15 +114,26 @@ def category_axis(count: int, domain: list[float], downwards: bool = False) -> d
     }
 
 
-def _tree_lines(tree: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """A dendrogram as one broken line: places along the leaves (0, 1, ...), and heights."""
+def _tree_shape(tree: np.ndarray, axis: str) -> dict[str, Any]:
+    """A dendrogram along the cells' axis ``x`` or ``y``.
+
+    A shape, unlike a trace, may lie between the categories of that very axis, and so it zooms with the cells.
+    """
     leaves = len(tree) + 1
-    place, height = np.empty(2 * leaves - 1), np.concatenate([np.zeros(leaves), tree[:, 2]])
+    place = np.empty(2 * leaves - 1)
     place[leaves_list(tree)] = np.arange(leaves)
-    left, right = tree[:, :2].astype(int).T
-    for node in range(len(tree)):
-        place[leaves + node] = (place[left[node]] + place[right[node]]) / 2
-    gap = np.full(len(tree), np.nan)
-    along = np.column_stack([place[left], place[left], place[right], place[right], gap])
-    up = np.column_stack([height[left], tree[:, 2], tree[:, 2], height[right], gap])
-    return along.ravel().astype(np.float32), up.ravel().astype(np.float32)
+    height = np.concatenate([np.zeros(leaves), tree[:, 2]])
+    level = 1 - TREE_SHARE + 0.98 * TREE_SHARE * height / (height.max() or 1)
+
+    def corner(node: int, level_of: int) -> str:
+        # With its decimals, a place cannot be taken for a category such as "2".
+        along = f"{place[node]:.3f}"
+        across = f"{level[level_of]:.4f}"
+        return f"{along},{across}" if axis == "x" else f"{across},{along}"
+
+    forks = []
+    for node, (left, right) in enumerate(tree[:, :2].astype(int).tolist(), start=leaves):
+        place[node] = (place[left] + place[right]) / 2
+        forks.append(f"M{corner(left, left)}L{corner(left, node)}L{corner(right, node)}L{corner(right, right)}")
+    references = {"xref": "paper", "yref": "paper"} | {f"{axis}ref": axis}
+    return {"type": "path", "path": "".join(forks), "line": {"color": INK, "width": 1}, **references}

@@ -6,7 +6,7 @@ from scipy.spatial.distance import cdist
 
 ROUNDS = 60
 MARGIN = 0.25
-MOST_STRETCH = 2.5
+MAX_STRETCH = 2.5
 
 
 def node_places(ends: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, float, float]:
@@ -25,11 +25,13 @@ def node_places(ends: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, floa
     for nodes in parts:
         side = len(nodes) ** 0.5
         if x + side > 1.5 * count**0.5:
-            x, y = 0.0, height
+            x = 0.0
+            y = height
         own = _filling(_least_stress(distances[np.ix_(nodes, nodes)]))
         places[nodes] = (side / 2 - MARGIN) * own + (x + side / 2, y + side / 2)
         x += side
-        width, height = max(width, x), max(height, y + side)
+        width = max(width, x)
+        height = max(height, y + side)
     return places, width, height
 
 
@@ -37,7 +39,7 @@ def _filling(places: np.ndarray) -> np.ndarray:
     """Each axis from -1 to 1, except that a chain stays thin."""
     centred = places - (places.max(axis=0) + places.min(axis=0)) / 2
     reach = centred.max(axis=0)
-    return centred / np.maximum(reach, reach.max() / MOST_STRETCH + 1e-9)
+    return centred / np.maximum(reach, reach.max() / MAX_STRETCH + 1e-9)
 
 
 def _least_stress(distances: np.ndarray) -> np.ndarray:

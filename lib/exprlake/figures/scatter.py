@@ -4,19 +4,26 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from plotly.colors import sample_colorscale
+from plotly.colors import qualitative, sample_colorscale
 
 from exprlake.figures.style import GREY, PALETTE, SEQUENTIAL, Drawing, figure, legend_entry, points, shortened
 from exprlake.stats.labels import is_continuous, label_text, quantile_bins
 
 CIRCLE, DIAMOND, CROSS = 0, 2, 4
-MARKS = [(colour, symbol) for symbol in (CIRCLE, DIAMOND, CROSS) for colour in PALETTE]
-"""There are no more colours that everyone can tell apart, so further labels take them again in other shapes."""
+_FURTHER_COLOURS = (*qualitative.Dark24, *qualitative.Light24)
+MARKS = [
+    *((colour, CIRCLE) for colour in PALETTE),
+    *zip(_FURTHER_COLOURS, [DIAMOND] * 24 + [CROSS] * 24, strict=True),
+]
+"""Each label has a colour of its own. Not everyone can tell those beyond the palette apart, so shapes change too."""
 MENU_MARGIN = 84
+# An entry is not the trace that holds its points. The report's script joins them, and turns clicks on.
 _LEGEND = {"orientation": "v", "yref": "paper", "y": 1, "yanchor": "top", "itemclick": False, "itemdoubleclick": False}
 
 
-class Entry(NamedTuple):
+class LegendEntry(NamedTuple):
+    """One entry of the legend."""
+
     name: str = ""
     colour: str = GREY
     symbol: int = CIRCLE
@@ -38,13 +45,14 @@ def labelled_scatter(
     """
     colourings = {str(name): _colouring(column) for name, column in labels.items()}
     entries = max(len(key) for _, key in colourings.values())
-    keys = {name: key + [Entry()] * (entries - len(key)) for name, (_, key) in colourings.items()}
+    keys = {name: key + [LegendEntry()] * (entries - len(key)) for name, (_, key) in colourings.items()}
     markers = {name: _marker(codes, keys[name]) for name, (codes, _) in colourings.items()}
     first = next(iter(keys))
     size = float(np.clip(180 / np.sqrt(len(labels)), 3, 8))
     marker = markers[first] | {"cmin": 0, "cmax": entries, "size": size, "opacity": 0.8}
     cloud = points(x, y, text=names, hovertemplate="%{text}<extra></extra>", marker=marker, showlegend=False)
     layout: dict[str, Any] = {"legend": _LEGEND | {"title": {"text": first}, "font": {"size": 11}}}
+    layout["meta"] = {"samples": True}
     if len(keys) > 1:
         # The menu has a row to itself, below the title and Plotly's mode bar.
         buttons = [_button(name, markers[name], key) for name, key in keys.items()]
@@ -54,34 +62,36 @@ def labelled_scatter(
     return figure([cloud, *legend], title, x_title, y_title, height=height, showlegend=True, **layout)
 
 
-def _colouring(labels: pd.Series) -> tuple[np.ndarray, list[Entry]]:
+def _colouring(labels: pd.Series) -> tuple[np.ndarray, list[LegendEntry]]:
     """Each point's place in a key. Numbers go in bins, and rare labels share a grey."""
     if is_continuous(labels):
         labels = quantile_bins(labels)
         levels = list(labels.cat.categories)
         marks = [(colour, CIRCLE) for colour in sample_colorscale(SEQUENTIAL, np.linspace(0, 0.95, len(levels)))]
     else:
-        levels, marks = sorted(labels.value_counts().sort_index().nlargest(len(MARKS)).index), MARKS
+        levels = sorted(labels.value_counts().sort_index().nlargest(len(MARKS)).index)
+        marks = MARKS
     codes = pd.Index(levels).get_indexer(pd.Index(labels))
-    key = [Entry(shortened(label_text(level)), *mark) for level, mark in zip(levels, marks, strict=False)]
+    key = [LegendEntry(shortened(label_text(level)), *mark) for level, mark in zip(levels, marks, strict=False)]
     if (codes < 0).any():
-        key.append(Entry("other" if labels[codes < 0].notna().any() else "unknown"))
+        key.append(LegendEntry("other" if labels[codes < 0].notna().any() else "unknown"))
     return np.where(codes < 0, len(levels), codes).astype(np.int8), key
 
 
-def _marker(codes: np.ndarray, key: list[Entry]) -> dict[str, Any]:
+def _marker(codes: np.ndarray, key: list[LegendEntry]) -> dict[str, Any]:
     symbols = np.array([entry.symbol for entry in key], np.int8)
-    scale = [(code / len(key), entry.colour) for code, entry in enumerate([*key, Entry()])]
+    scale = [(code / len(key), entry.colour) for code, entry in enumerate([*key, LegendEntry()])]
     return {"color": codes, "colorscale": scale, "symbol": symbols[codes] if symbols.any() else CIRCLE}
 
 
-def _button(label: str, marker: dict[str, Any], key: list[Entry]) -> dict[str, Any]:
+def _button(label: str, marker: dict[str, Any], key: list[LegendEntry]) -> dict[str, Any]:
     names, colours, symbols = zip(*key, strict=True)
     by_trace = {
         "marker.color": [marker["color"], *colours],
         "marker.symbol": [marker["symbol"], *symbols],
         "marker.colorscale": [marker["colorscale"]],
         "name": ["", *names],
+        "visible": True,
         "showlegend": [False, *map(bool, names)],
     }
     return {"label": label, "method": "update", "args": [by_trace, {"legend.title.text": label}]}

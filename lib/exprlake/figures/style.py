@@ -13,7 +13,10 @@ PALETTE = (
     *("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#332288", "#999933"),
     *("#882255", "#44AA99", "#117733", "#AA4499", "#DDCC77", "#000000"),
 )
-DOWN, UP, GREY, INK = PALETTE[0], PALETTE[1], "#B5BCC4", "#1F2933"
+DOWN = PALETTE[0]
+UP = PALETTE[1]
+GREY = "#B5BCC4"
+INK = "#1F2933"
 DIVERGING = ((0.0, "#053061"), (0.25, "#4393C3"), (0.5, "#F7F7F7"), (0.75, "#D6604D"), (1.0, "#67001F"))
 SEQUENTIAL = "Viridis"
 WEBGL_FROM = 3000
@@ -31,7 +34,7 @@ _AXIS = {
 }
 TEMPLATE = {
     "layout": {
-        "font": {"family": "system-ui, Helvetica, Arial, sans-serif", "size": 12, "color": INK},
+        "font": {"family": "Helvetica, Arial, sans-serif", "size": 12, "color": INK},
         "colorway": PALETTE,
         "xaxis": _AXIS,
         "yaxis": _AXIS,
@@ -80,6 +83,7 @@ def dots(x: Any, y: Any, names: Any, legend: str, colour: str, size: int = 5) ->
 
 
 def bars(x: Any, y: Any, colour: Any, **trace: Any) -> Trace:
+    """Bars of one colour, or of a colour each."""
     return {"type": "bar", "x": x, "y": y, "marker": {"color": colour, "line": {"width": 0}}} | trace
 
 
@@ -109,16 +113,18 @@ def named_axis(places: Any, names: Collection[str]) -> dict[str, Any]:
 
 
 def shortened(text: str, length: int = 36) -> str:
+    """The text, cut to ``length`` characters with an ellipsis if it is longer."""
     return text if len(text) <= length else f"{text[: length - 1]}…"
 
 
 def distinct(labels: Collection[str], length: int = 46) -> list[str]:
     """Short labels for an axis of categories, which would merge equal ones."""
     short: dict[str, None] = {}
-    for label in (shortened(label, length) for label in labels):
-        while label in short:
-            label += "\N{ZERO WIDTH SPACE}"
-        short[label] = None
+    for label in labels:
+        unique = shortened(label, length)
+        while unique in short:
+            unique += "\N{ZERO WIDTH SPACE}"
+        short[unique] = None
     return list(short)
 
 

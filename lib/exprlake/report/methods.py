@@ -1,13 +1,15 @@
 """The methods page: paragraphs to paste into a paper."""
 
-from exprlake.analyses.pages import Page, Section
+from collections.abc import Sequence
+
+from exprlake.analyses.pages import Blocks, Page, Section
 from exprlake.analyses.result import Result
 from exprlake.compendium.arrays.tables import QUALITY
 from exprlake.compendium.studies import studies_of
 from exprlake.compendium.tables import INGESTED
 from exprlake.errors import counted
 from exprlake.lake.snapshot import Snapshot
-from exprlake.report.render import Entry
+from exprlake.report.entry import Entry
 
 _CONVERSIONS = {
     "linear": "Array intensities were floored at 10 and converted to log2.",
@@ -23,13 +25,17 @@ _NORMALISATIONS = {
 }
 
 
-def methods_page(snapshot: Snapshot, entries: list[Entry]) -> Page:
-    analyses = [Section(entry.title, [*_caution(entry), _analysis(entry.result)]) for entry in entries]
-    return Page("Methods", [Section("Data", [_data(snapshot)]), *analyses], key="methods")
-
-
-def _caution(entry: Entry) -> list[str]:
-    return [f"Run this analysis again before you cite it: {entry.staleness}."] if entry.staleness else []
+def methods_page(snapshot: Snapshot, entries: Sequence[Entry]) -> Page:
+    """A paragraph about the data, and one for each analysis."""
+    sections = [Section("Data", [_data(snapshot)])]
+    for entry in entries:
+        paragraphs: Blocks = []
+        if entry.staleness:
+            paragraphs.append(f"Run this analysis again before you cite its results: {entry.staleness_in_full}.")
+        if entry.is_drawable:
+            paragraphs.append(analysis_methods(entry.result))
+        sections.append(Section(entry.title, paragraphs))
+    return Page("Methods", sections, key="methods")
 
 
 def _data(snapshot: Snapshot) -> str:
@@ -56,11 +62,14 @@ def _data(snapshot: Snapshot) -> str:
     return " ".join(sentences)
 
 
-def _analysis(result: Result) -> str:
-    settings, job = result.settings, result.job
-    sentences = [job.module("pages").methods(result)]
+def analysis_methods(result: Result) -> str:
+    """The job's own paragraph, and what is true of any job."""
+    settings = result.settings
+    sentences = [result.job.module("pages").methods(result)]
     if settings.matrix != INGESTED:
         sentences.append(f"Values came from the harmonised matrix '{settings.matrix}'.")
-    if settings.where:
+    # A job with several conditions says what each of them chose.
+    if settings.where and len(settings.selections()) == 1:
         sentences.append(f"Samples were selected by the condition {settings.where}.")
-    return " ".join([*sentences, f"The method follows {job.citation}. The random seed was {settings.seed}."])
+    sentences.append(f"The method follows {result.job.citation}. The random seed was {settings.seed}.")
+    return " ".join(sentences)

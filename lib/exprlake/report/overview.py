@@ -1,5 +1,7 @@
 """The first page: what the lake holds, how sound it is, and what was run on it."""
 
+from collections.abc import Sequence
+
 import pandas as pd
 
 from exprlake.analyses.pages import Blocks, Chart, Grid, Page, sections_of
@@ -7,13 +9,13 @@ from exprlake.compendium.tables import INGESTED, SAMPLES, STUDIES
 from exprlake.errors import counted
 from exprlake.figures.style import DOWN, GREY, UP, Drawing, bars, distinct, figure
 from exprlake.lake.snapshot import Snapshot
-from exprlake.report.render import Entry
+from exprlake.report.entry import Entry
 
 TISSUES_SHOWN = 30
 _COLOURS = {"cancer": UP, "normal": DOWN, "other or unknown": GREY}
 
 
-def overview_page(snapshot: Snapshot, entries: list[Entry]) -> Page:
+def overview_page(snapshot: Snapshot, entries: Sequence[Entry]) -> Page:
     stored = snapshot.frame(STUDIES)
     stored["samples"] = stored["samples"].map(len)
     studies = stored[stored["matrix"] == INGESTED].set_index("study")
@@ -34,7 +36,7 @@ def overview_page(snapshot: Snapshot, entries: list[Entry]) -> Page:
         "Quality": _quality(studies, samples),
         "Runs": [Grid(_runs(snapshot), "Every change to the lake, latest first.")],
     }
-    return Page("Overview", sections_of(sections), key="index", terms=dict.fromkeys(studies.index, "study"))
+    return Page("Overview", sections_of(sections), key="index")
 
 
 def _studies(studies: pd.DataFrame, samples: pd.DataFrame) -> Blocks:

@@ -1,56 +1,36 @@
 """Pages to HTML. Text is escaped by the templates, and data travel packed, for scripts to insert as text."""
 
-import hashlib
-import re
+import html
+from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from exprlake.analyses.inputs import why_stale
-from exprlake.analyses.pages import Chart, Grid, Page
-from exprlake.analyses.result import Result
+from exprlake.analyses.pages import Chart, Grid, Link, Page
+from exprlake.compendium.studies import studies_of
 from exprlake.lake.schema import Table
 from exprlake.lake.snapshot import Snapshot
 from exprlake.paths import base_name
+from exprlake.report.entry import Entry, slug, study_file
+from exprlake.report.folder import Site
 from exprlake.report.grids import grid_data, plain_columns
 from exprlake.report.packing import packed
 from exprlake.version import __version__
 
 
-@dataclass(frozen=True)
-class Entry:
-    """An analysis's place in the site."""
-
-    result: Result
-
-    @property
-    def title(self) -> str:
-        job, name = self.result.job, self.result.name
-        return job.title if name == "default" else f"{job.title}: {name}"
-
-    @cached_property
-    def stem(self) -> str:
-        job, name = self.result.job, self.result.name
-        return job.name if name == "default" else f"{job.name}.{_slug(name)}"
-
-    @cached_property
-    def staleness(self) -> str:
-        """Why the job would run again, or "" if its results hold."""
-        return "; ".join(why_stale(self.result.job, self.result.snapshot, self.result.settings))
-
-    def file(self, key: str = "") -> str:
-        return f"{self.stem}_{_slug(key)}.html" if key else f"{self.stem}.html"
-
-
 class Renderer:
-    def __init__(self, folder: Path, snapshot: Snapshot, navigation: Mapping[str, str]) -> None:
-        """``navigation`` has titles by file."""
-        templates = Environment(
+    """Writes pages into a site, and lists them for the search.
+
+    ``navigation`` has the titles of the menu's pages, by file.
+    """
+
+    def __init__(self, site: Site, snapshot: Snapshot, navigation: Mapping[str, str]) -> None:
+        self.site = site
+        self.study_files = {study: study_file(study) for study in studies_of(snapshot)}
+        self.searchable: list[dict[str, Any]] = []
+        self._templates = Environment(
             loader=PackageLoader(__package__),
             autoescape=True,
             undefined=StrictUndefined,
@@ -58,34 +38,72 @@ class Renderer:
             lstrip_blocks=True,
             auto_reload=False,
         )
-        lake = base_name(snapshot.storage.uri)
-        templates.globals |= {"lake": lake, "run": snapshot.number, "version": __version__, "navigation": navigation}
-        templates.tests["grid"] = lambda block: isinstance(block, Grid)
-        self.folder, self.templates = folder, templates
+        self._templates.globals |= {
+            "lake": base_name(snapshot.storage.uri),
+            "run": snapshot.number,
+            "version": __version__,
+            "navigation": navigation,
+        }
+        self._templates.filters["slug"] = slug
+        self._templates.tests["grid"] = lambda block: isinstance(block, Grid)
+        self._templates.tests["link"] = lambda block: isinstance(block, Link)
 
     def write(
         self, file: str, page: Page, files: Mapping[str, str], tables: Sequence[Table], entry: Entry | None = None
     ) -> None:
-        """``files`` has the pages that this one may lead to, by key, and ``tables`` explain its columns."""
-        blocks = (block for section in page.sections for block in section.blocks if not isinstance(block, str))
-        data = Markup(packed([_block_data(block, files, tables) for block in blocks]))
-        current = entry.file() if entry else file
-        self._write(file, "page.html", title=page.title, current=current, page=page, entry=entry, data=data)
+        """Write one page.
+
+        Parameters
+        ----------
+        file
+            Its name in the site.
+        files
+            The pages that it may lead to, by key.
+        tables
+            The tables whose descriptions may explain its columns.
+        entry
+            The analysis that it belongs to, if any.
+        """
+        text = self._templates.get_template("page.html").render(
+            title=page.title,
+            current=entry.file() if entry else file,
+            page=page,
+            entry=entry,
+            files=files,
+            data=Markup(packed(self._figures(page, files, tables))),
+        )
+        self.site.write(file, text)
+        analysis = entry.title if entry else ""
+        self.searchable.append(
+            {
+                "name": page.title if page.key else analysis,
+                "kind": page.kind,
+                "topic": page.topic,
+                "analysis": analysis if page.key else "",
+                "file": file,
+                "terms": list(page.terms.items()),
+            }
+        )
 
     def write_gene_page(self) -> None:
-        self._write("gene.html", "gene.html", title="Gene", current="")
+        self.site.write("gene.html", self._templates.get_template("gene.html").render(title="Gene", current=""))
 
-    def _write(self, file: str, template: str, **values: Any) -> None:
-        (self.folder / file).write_text(self.templates.get_template(template).render(values), "utf-8")
-
-
-def _block_data(block: Chart | Grid, files: Mapping[str, str], tables: Sequence[Table]) -> dict[str, Any]:
-    if isinstance(block, Grid):
-        return grid_data(plain_columns(block.rows), tables, block.page_column, files)
-    return {**block.figure, "links": [(label, files[key]) for label, key in block.links.items()]}
-
-
-def _slug(text: str) -> str:
-    """A safe file name. Text that had to change gets a hash, so that two names never share a file."""
-    safe = re.sub(r"[^a-z0-9]+", "-", text.lower()).strip("-")[:60]
-    return safe if safe == text else f"{safe}-{hashlib.sha256(text.encode()).hexdigest()[:8]}"
+    def _figures(self, page: Page, files: Mapping[str, str], tables: Sequence[Table]) -> list[dict[str, Any]]:
+        """The data of each chart and table, with a name that no other on the page has, for addresses and downloads."""
+        figures = []
+        uses = Counter[str]()
+        for section in page.sections:
+            for block in section.blocks:
+                if isinstance(block, Grid):
+                    name = slug(section.title)
+                    data = grid_data(plain_columns(block.rows), tables, block.page_column, files, self.study_files)
+                elif isinstance(block, Chart):
+                    name = slug(html.unescape(block.figure["layout"]["title"]["text"]))
+                    links = [(label, files[key]) for label, key in block.links.items()]
+                    data = {**block.figure, "links": links}
+                else:
+                    continue
+                uses[name] += 1
+                # A slug has no underscore, so a numbered name cannot be another's own.
+                figures.append(data | {"name": name if uses[name] == 1 else f"{name}_{uses[name]}"})
+        return figures

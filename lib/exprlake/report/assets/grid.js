@@ -1,80 +1,249 @@
-// Tables that sort, filter and download, and that draw one page of rows however many there are.
-exprlake.grid = (figure, { pageColumn, pages, ...given }) => {
-  const { element } = exprlake;
-  const [PAGE, LONG] = [15, 28];
-  const GENES = /^(gene(s|_a|_b)?|partner|factor|members|leading)$/;
-  const DIGITS = new Intl.NumberFormat("en", { minimumSignificantDigits: 3, maximumSignificantDigits: 3 });
+// Tables, drawn by Tabulator. Their filters, order and page are kept in the address.
+exprlake.grid = (() => {
+  const { address, element, textWidth, thousands } = exprlake;
+  const PAGE_SIZE = 15;
+  const MIN_ROWS_TO_FILTER = 9;
+  const FONT_SIZE = 13;
+  const CELL_PADDING = 16;
+  const MAX_COLUMN_WIDTH = 700;
+  const MAX_UNBROKEN_WIDTH = 170;
+  const MIN_WRAPPED_WIDTH = 130;
+  const GENE_COLUMNS = /^(gene(s|_a|_b)?|partner|factor|members|leading)$/;
+  const THREE_DIGITS = new Intl.NumberFormat("en", { minimumSignificantDigits: 3, maximumSignificantDigits: 3 });
 
-  const values = given.columns.map((column) => Array.from(column, (value) => (Number.isNaN(value) ? null : value)));
-  const hasValues = (_, i) => values[i].some((value) => value !== null);
-  const [names, columns, meanings] = [given.names, values, given.meanings].map((list) => list.filter(hasValues));
-  const kinds = columns.map((column) => {
-    const kind = typeof column.find((value) => value !== null);
-    return kind !== "number" ? kind : column.every((value) => value === null || Number.isInteger(value)) ? "whole" : "real";
-  });
-  const classes = kinds.map((kind) => (kind === "whole" || kind === "real" ? "number" : ""));
-  const all = Array.from(columns[0] ?? [], (_, row) => row);
-  let [rows, first, sorted, descending, haystack] = [all, 0, -1, false, null];
+  function realText(value) {
+    if (value === 0) return "0";
+    const size = Math.abs(value);
+    return size < 1e-3 || size >= 1e7 ? value.toExponential(1) : THREE_DIGITS.format(value);
+  }
+  const FORMATS = { whole: thousands, real: realText, boolean: (value) => (value ? "yes" : "no"), text: String };
+  const NUMBER_HINT = "For example <0.01, 2 to 5, or <-1 or >1";
+  const TEXT_HINT = "Whole words. COL* finds words that begin so, and =lung the whole cell.";
 
-  const whole = (x) => x.toLocaleString("en");
-  const real = (x) => (x === 0 ? "0" : Math.abs(x) < 1e-3 || Math.abs(x) >= 1e7 ? x.toExponential(1) : DIGITS.format(x));
-  const formats = { whole, real, boolean: (x) => (x ? "yes" : "no"), string: String };
-  const geneLinks = (text) => text.split(/(, | \/\/\/ )/).map((part, i) => (i % 2 ? part : element("a", { href: exprlake.geneLink(part) }, part)));
+  /** The columns that have any values, each with all that is needed to draw it. */
+  function describe({ names, columns, meanings, links, pageColumn }) {
+    return names.flatMap((name, i) => {
+      let values = Array.from(columns[i], (value) => (Number.isNaN(value) ? null : value));
+      if (values.every((value) => value === null)) return [];
+      const kind = name === pageColumn ? "text" : kindOf(values);
+      if (kind === "text") values = values.map((value) => (value === null ? null : String(value)));
+      const column = { name, field: `c${i}`, values, kind, format: FORMATS[kind] };
+      return [{ ...column, meaning: meanings[i] ?? "", links: new Map(links[i]) }];
+    });
+  }
 
-  function cell(row, i) {
-    const text = columns[i][row] === null ? "" : formats[names[i] === pageColumn ? "string" : kinds[i]](columns[i][row]);
-    const href = names[i] === pageColumn && pages[row];
-    const content = href ? [element("a", { href }, text)] : kinds[i] === "string" && GENES.test(names[i]) ? geneLinks(text) : [text];
-    const long = () => element("div", { className: "long", onclick: ({ target }) => target.classList.toggle("open") }, ...content);
-    return element("td", { className: classes[i] }, ...(text.length > (text.includes(" ") ? LONG : 2 * LONG) ? [long()] : content));
+  function kindOf(values) {
+    const type = typeof values.find((value) => value !== null);
+    if (type === "boolean") return "boolean";
+    if (type !== "number") return "text";
+    return values.every((value) => value === null || Number.isInteger(value)) ? "whole" : "real";
   }
-  function draw() {
-    body.replaceChildren(...rows.slice(first, first + PAGE).map((row) => element("tr", {}, ...names.map((_, i) => cell(row, i)))));
-    place.textContent = rows.length ? `${whole(first + 1)}–${whole(Math.min(first + PAGE, rows.length))} of ${whole(rows.length)}` : "No rows";
-    back.disabled = first === 0;
-    next.disabled = first + PAGE >= rows.length;
-    headings.forEach((heading, i) => (heading.ariaSort = i !== sorted ? "none" : descending ? "descending" : "ascending"));
+
+  function cellContent(column, value) {
+    if (value === null) return element("div");
+    const text = column.format(value);
+    // A long name such as HALLMARK_G2M_CHECKPOINT may break after an underscore.
+    let content = text.split(/(?<=_)/).flatMap((part, i) => (i ? [element("wbr"), part] : [part]));
+    if (column.links.has(text)) {
+      content = [element("a", { href: column.links.get(text) }, ...content)];
+    } else if (column.kind === "text" && GENE_COLUMNS.test(column.name)) {
+      const parts = text.split(/(, | \/\/\/ )/);
+      content = parts.map((part, i) => (i % 2 ? part : element("a", { href: exprlake.geneLink(part) }, part)));
+    }
+    const cell = element("div", { className: "clamped" }, ...content);
+    cell.onclick = () => cell.classList.toggle("clamped");
+    return cell;
   }
-  function matching(words) {
-    const texts = columns.filter((_, i) => kinds[i] === "string" || names[i] === pageColumn);
-    haystack ??= all.map((row) => texts.map((column) => column[row]).join("\t").toLowerCase());
-    return all.filter((row) => words.every((word) => haystack[row].includes(word)));
+
+  /** The width at which the longest cell of any page fits on a line, and the least width that is still readable. */
+  function widthsOf(column, hasFilter) {
+    const headingWords = column.name.split(/[_ ]/);
+    const heading = Math.max(...headingWords.map((word) => textWidth(word, FONT_SIZE, 700))) + 2;
+    const floor = Math.max(heading, hasFilter ? 44 : 0);
+    let longest = "-0.00888";
+    if (column.kind !== "real") {
+      const present = column.values.filter((value) => value !== null);
+      longest = column.format(present.reduce((a, b) => (String(b).length > String(a).length ? b : a)));
+    }
+    // The longest text need not be the widest.
+    const line = (column.kind === "text" ? 1.12 : 1) * textWidth(longest, FONT_SIZE) + 2;
+    const padded = (width) => Math.ceil(Math.max(floor, width)) + CELL_PADDING;
+    const least = line > MAX_UNBROKEN_WIDTH ? MIN_WRAPPED_WIDTH : line;
+    return { natural: padded(Math.min(line, MAX_COLUMN_WIDTH)), least: padded(least) };
   }
-  function list(chosen) {
-    const [by, sign] = [columns[sorted], descending ? -1 : 1];
-    rows = by ? [...chosen].sort((a, b) => (by[a] === null) - (by[b] === null) || sign * ((by[a] > by[b]) - (by[a] < by[b]))) : chosen;
-    first = 0;
-    draw();
+
+  const inNaturalOrder = new Intl.Collator("en", { numeric: true }).compare;
+
+  /** Empty cells come last in either direction. So, by any number, do rows that have no p-value. */
+  function sorterOf(column, evidence) {
+    const compare = column.kind === "text" ? inNaturalOrder : (a, b) => (a > b) - (a < b);
+    const usesEvidence = evidence && column.kind !== "text";
+    const lateness = (value, row) =>
+      2 * (value === null) + (usesEvidence && row.getData()[evidence.field] === null ? 1 : 0);
+    return (a, b, aRow, bRow, _column, direction) => {
+      const difference = lateness(a, aRow) - lateness(b, bRow);
+      if (difference) return direction === "asc" ? difference : -difference;
+      return a === null ? 0 : compare(a, b);
+    };
   }
-  // Only the rows with a cell of just this text. Returns whether there are any.
-  function show(text) {
-    const chosen = all.filter((row) => columns.some((column) => column[row] === text));
-    if (!chosen.length) return false;
-    [filter.value, filter.hidden] = [text, false];
-    list(chosen);
-    figure.scrollIntoView();
-    return true;
+
+  function filterOf(column) {
+    let last = {};
+    function headerFilterFunc(text, value) {
+      if (text !== last.text) last = { text, test: exprlake.filters.testFor(column.kind, text, column.format) };
+      return last.test(value);
+    }
+    function headerFilter(cell, _onRendered, success) {
+      let control;
+      if (column.kind === "boolean") {
+        const options = ["", "yes", "no"].map((value) => element("option", { value }, value || "any"));
+        control = element("select", {}, ...options);
+      } else {
+        const isText = column.kind === "text";
+        control = element("input", { type: "search", title: isText ? TEXT_HINT : NUMBER_HINT });
+      }
+      control.ariaLabel = `Filter ${column.name}`;
+      control.value = cell.getValue() ?? "";
+      control.oninput = () => success(control.value);
+      return control;
+    }
+    const headerFilterPlaceholder = column.kind === "text" ? "words" : "< or >";
+    return { headerFilter, headerFilterFunc, headerFilterPlaceholder, headerFilterLiveFilter: false };
   }
-  function download() {
+
+  function definitionOf(column, evidence, hasFilter) {
+    const isNumber = column.kind === "whole" || column.kind === "real";
+    const { natural, least } = column.widths;
+    return {
+      field: column.field,
+      // Tabulator would read a title or a tooltip as HTML.
+      titleFormatter: () => element("span", { title: column.meaning }, column.name.replaceAll("_", " ")),
+      formatter: (cell) => cellContent(column, cell.getValue()),
+      sorter: sorterOf(column, evidence),
+      cssClass: isNumber ? "number" : "text",
+      minWidth: least,
+      ...(natural > least ? { widthGrow: natural } : { width: least }),
+      ...(hasFilter ? filterOf(column) : {}),
+    };
+  }
+
+  function csvOf(columns, rows) {
     // After an apostrophe, a spreadsheet shows a cell that looks like a formula instead of running it.
     const quoted = (text) => `"${text.replace(/^(?=\s*[=+\-@]\s*\S)/, "'").replaceAll('"', '""')}"`;
-    const field = (x, i) => (x === null ? "" : typeof x === "string" ? quoted(x) : kinds[i] === "real" ? +x.toPrecision(5) : x);
-    const lines = [names, ...rows.map((row) => columns.map((column) => column[row]))].map((line) => line.map(field).join(","));
-    const href = URL.createObjectURL(new Blob(["\ufeff", lines.join("\n"), "\n"], { type: "text/csv" }));
-    const titles = [document.querySelector("h1"), figure.closest("section").querySelector("h2")].map((title) => title.textContent);
-    element("a", { href, download: `${titles.join(" - ")}.csv` }).click();
+    function field(value, { kind }) {
+      if (value === null) return "";
+      if (kind === "text") return quoted(value);
+      return kind === "real" ? Number(value.toPrecision(5)) : value;
+    }
+    const lines = rows.map((row) => columns.map((column) => field(row[column.field], column)).join(","));
+    const heading = columns.map(({ name }) => quoted(name)).join(",");
+    return new Blob(["\ufeff", [heading, ...lines].join("\n"), "\n"], { type: "text/csv" });
   }
 
-  const button = (label, onclick) => element("button", { onclick }, label);
-  const sortBy = (i) => () => { [descending, sorted] = [sorted === i && !descending, i]; list(rows); };
-  const headings = names.map((name, i) => element("th", { className: classes[i], title: meanings[i] ?? "" }, button(name.replaceAll("_", " "), sortBy(i))));
-  const oninput = () => list(matching(filter.value.toLowerCase().split(" ")));
-  const filter = element("input", { type: "search", placeholder: "Filter", ariaLabel: "Filter rows", oninput });
-  const [body, place] = [element("tbody"), element("span")];
-  const [back, next] = [["‹", -PAGE], ["›", PAGE]].map(([label, step]) => button(label, () => { first += step; draw(); }));
-  for (const tool of [filter, place, back, next]) tool.hidden = all.length <= PAGE;
-  const table = element("table", {}, element("thead", {}, element("tr", {}, ...headings)), body);
-  figure.append(element("div", { className: "scroll" }, table), element("div", { className: "tools" }, filter, place, back, next, button("Download CSV", download)));
-  draw();
-  return { show };
-};
+  /** Keeps a table's state in the address, as `name.column=filter`, `name:sort=-column` and `name:page=2`. */
+  function addressKeeper(table, name, columns) {
+    const named = (wanted) => columns.find((column) => column.name === wanted);
+    const nameOf = (field) => columns.find((column) => column.field === field).name;
+    const isOwn = (key) => key.startsWith(`${name}.`) || key.startsWith(`${name}:`);
+    const ownPart = (state) => JSON.stringify([...state].filter(([key]) => isOwn(key)).sort());
+    let isRestoring = false;
+
+    function stateOfTable() {
+      const state = new URLSearchParams([...address.state()].filter(([key]) => !isOwn(key)));
+      for (const { field, value } of table.getHeaderFilters()) state.set(`${name}.${nameOf(field)}`, value);
+      for (const { field, dir } of table.getSorters())
+        state.set(`${name}:sort`, (dir === "desc" ? "-" : "") + nameOf(field));
+      if (table.getPage() > 1) state.set(`${name}:page`, table.getPage());
+      return state;
+    }
+
+    function save() {
+      if (!isRestoring && table.element.isConnected) address.replace(address.name(), stateOfTable());
+    }
+
+    function restore() {
+      const state = address.state();
+      if (ownPart(state) === ownPart(stateOfTable())) return;
+      isRestoring = true;
+      table.clearHeaderFilter();
+      for (const column of columns) {
+        const text = state.get(`${name}.${column.name}`);
+        if (text && table.getColumn(column.field).getDefinition().headerFilter)
+          table.setHeaderFilterValue(column.field, text);
+      }
+      const sort = state.get(`${name}:sort`) ?? "";
+      const sorted = named(sort.replace(/^-/, ""));
+      table.setSort(sorted ? [{ column: sorted.field, dir: sort.startsWith("-") ? "desc" : "asc" }] : []);
+      const page = parseInt(state.get(`${name}:page`)) || 1;
+      if (table.getPage()) table.setPage(Math.max(1, Math.min(page, table.getPageMax())));
+      isRestoring = false;
+    }
+
+    restore();
+    table.on("renderComplete", save);
+    return restore;
+  }
+
+  /**
+   * Draws a table into `figure`. `data` is from grids.py, with a `name` that no other table of the page has.
+   * Resolves to `restore`, which applies the address, and `show`, which narrows the table to the rows with a given cell.
+   */
+  return async function grid(figure, data) {
+    const columns = describe(data);
+    const count = columns[0]?.values.length ?? 0;
+    const rows = Array.from({ length: count }, (_, i) => {
+      const row = {};
+      for (const { field, values } of columns) row[field] = values[i];
+      return row;
+    });
+    const hasFilters = count >= MIN_ROWS_TO_FILTER;
+    const evidence = columns.find(({ name }) => name === "q_value") ?? columns.find(({ name }) => name === "p_value");
+    for (const column of columns) column.widths = widthsOf(column, hasFilters);
+    const definitions = columns.map((column) => definitionOf(column, evidence, hasFilters));
+
+    const holder = element("div");
+    const totalWidth = (which) => columns.reduce((sum, { widths }) => sum + widths[which], 0);
+    holder.style.maxWidth = `${totalWidth("natural") + 2}px`;
+    const pager = element("span", { className: "pager" });
+    const counter = element("span", { className: "counter" });
+    const download = element("button", {}, "Download CSV");
+    const hint = element("span", { className: "hint" }, "More columns to the right →");
+    figure.append(holder, element("div", { className: "tools" }, pager, counter, download, hint));
+
+    const table = new Tabulator(holder, {
+      data: rows,
+      columns: definitions,
+      columnDefaults: { resizable: false, headerWordWrap: true, headerSortTristate: true },
+      layout: "fitColumns",
+      renderVertical: "basic",
+      columnHeaderSortMulti: false,
+      columnHeaderVertAlign: "bottom",
+      headerSortElement: (_column, direction) => ({ asc: "↑", desc: "↓" })[direction] ?? "",
+      pagination: count > PAGE_SIZE,
+      paginationSize: PAGE_SIZE,
+      paginationElement: pager,
+      paginationButtonCount: 3,
+      locale: "en",
+      langs: { en: { pagination: { first: "«", prev: "‹", next: "›", last: "»" } } },
+      placeholder: "No row passes. Filters match whole words; add * to match a word's start.",
+    });
+    table.on("renderComplete", () => {
+      const passing = table.getDataCount("active");
+      counter.textContent = `${passing < count ? `${thousands(passing)} of ` : ""}${thousands(count)} rows`;
+      counter.hidden = !hasFilters;
+      hint.hidden = totalWidth("least") <= figure.clientWidth;
+    });
+    download.onclick = () => exprlake.saving.download(csvOf(columns, table.getData("active")), data.name, "csv");
+    await new Promise((resolve) => table.on("tableBuilt", resolve));
+    const restore = addressKeeper(table, data.name, columns);
+
+    function show(text) {
+      const column = columns.find(({ kind, values }) => kind === "text" && values.includes(text));
+      if (!column) return false;
+      if (hasFilters) table.setHeaderFilterValue(column.field, `=${text}`);
+      figure.scrollIntoView();
+      return true;
+    }
+    return { restore, show, destroy: () => table.destroy() };
+  };
+})();
