@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 
 from exprlake.figures.scatter import MARKS, labelled_scatter
-from exprlake.figures.style import GREY, PALETTE
+from exprlake.figures.style import GREY
 
 
 def test_many_points_are_one_webgl_trace_that_the_menu_recolours():
@@ -22,7 +22,8 @@ def test_many_points_are_one_webgl_trace_that_the_menu_recolours():
     study = menu["study"]
     marks = list(zip(study["marker.color"][1:], study["marker.symbol"][1:], strict=True))
     assert (len(set(marks)), study["name"][-1]) == (len(MARKS) + 1, "other")
-    assert {colour for colour, _ in marks} == {*PALETTE, GREY}
+    assert {colour for colour, _ in marks} == {colour for colour, _ in MARKS} | {GREY}
+    assert len({colour for colour, _ in marks}) == len(marks)
     assert list(study["marker.symbol"][0]) == [marks[code][1] for code in study["marker.color"][0]]
     assert menu["age"]["name"][1] == "0 to 3750"
 

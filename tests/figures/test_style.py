@@ -15,6 +15,6 @@ def test_text_is_escaped_in_whatever_holds_it():
 def test_rows_of_one_name_stay_apart_and_strips_follow_the_tree():
     tree, flags = np.array([[0, 2, 1, 2], [1, 3, 2, 3.0]]), np.array([True, False, False])
     drawn = heatmap(np.eye(2, 3), ["a", "a"], list("xyz"), "", "", column_tree=tree, strips=[("x only", flags, "red")])
-    cells, _, strip = drawn["data"]
+    cells, strip = drawn["data"]
     assert len(set(cells["y"])) == 2
     assert (strip["x"], strip["z"].tolist()) == (list("yxz"), [[0, 1, 0]])

@@ -51,7 +51,7 @@ exprlake.grid = (() => {
       content = parts.map((part, i) => (i % 2 ? part : element("a", { href: exprlake.geneLink(part) }, part)));
     }
     const cell = element("div", { className: "clamped" }, ...content);
-    cell.onclick = () => cell.classList.toggle("clamped");
+    cell.addEventListener("click", () => cell.classList.toggle("clamped"));
     return cell;
   }
 
