@@ -63,7 +63,7 @@ def folder(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(xl.duplicates.module("pages"), "gene_blocks", gene_blocks, raising=False)
         lake.report(folder / "site")
-        lake.remove(["B"])
+        lake.remove("B")
         lake.report(folder / "later")
     return folder
 

@@ -30,7 +30,7 @@
   }
 
   async function fill() {
-    const blocks = await exprlake.unpack(document.getElementById("data").textContent);
+    const blocks = await exprlake.unpack(document.getElementById("packed_data").textContent);
     const drawing = [];
     document.querySelectorAll("figure").forEach((figure, i) => {
       if (figure.matches(".chart")) exprlake.chart(figure, blocks[i]);
