@@ -3,11 +3,11 @@ import pandas as pd
 import pytest
 
 import exprlake as xl
-from exprlake.analyses.regulators import JOB, clusters, cohorts, run, work
-from exprlake.analyses.regulators.settings import STEP_NAMES, RegulatorsSettings
+from exprlake.analyses.regulators import JOB, clusters, cohorts
+from exprlake.analyses.regulators.settings import STEP_NAMES
 from exprlake.analyses.runner import run_job
-from exprlake.analyses.settings import AnalysisSettings
 from exprlake.errors import InputError
+from exprlake.stats.regulators.association import level_studies
 from tests.builders import fill, matrix, write
 from tests.shared_data import real_lake, shared
 
@@ -38,7 +38,7 @@ def assert_same(one, other):
 
 def draw_everything(result):
     pages = JOB.module("pages")
-    assert pages.pages(result)[0].sections and pages.methods(result) and "gene" in pages.gene_facts(result)
+    assert pages.pages(result)[0].sections and pages.methods(result) and pages.gene_blocks(result)
     return [draw() for draw in vars(result.figures).values()]
 
 
@@ -100,34 +100,47 @@ def test_unrelated_clusters_are_not_joined(lake):
     assert result.frame("clusters").gap.min() > 0
 
 
-def test_steps_run_one_by_one_add_up_to_the_whole_however_tasks_are_cut(small, files, monkeypatch):
+def test_each_step_alone_gives_what_it_does_in_the_whole_however_tasks_are_cut(small, files, monkeypatch):
     whole = xl.regulators(small, name="whole", **QUICK, **files)
     assert all(len(frame) for frame in frames(whole).values())
-    monkeypatch.setattr(work, "TASKS_PER_CORE", 1)
-    monkeypatch.setattr(work.Work, "cores", 3)
+    assert tuple(whole.facts["steps"]) == STEP_NAMES
     monkeypatch.setattr(clusters, "SHARED_FROM", 1)
-    for step in STEP_NAMES:
-        last = xl.regulators(small, name="stepwise", steps=step, **QUICK, **files)
-    assert_same(whole, last)
-    assert whole.summary == last.summary and "Kept the stored results of lefe." in last.notes
+    compared = set()
+    for step in ("lefe", "factors", "paths", "bayes"):
+        for name, frame in frames(xl.regulators(small, name="alone", steps=step, **QUICK, **files)).items():
+            if len(frame):
+                pd.testing.assert_frame_equal(frame, whole.frame(name), obj=name)
+                compared.add(name)
+    assert compared == set(frames(whole))
 
 
-def test_a_step_brings_what_it_needs_and_renews_what_rests_on_it(small):
-    first = xl.regulators(small, name="steps", steps="bayes", **QUICK)
-    assert list(first.facts["steps"]) == ["shaving", "selection", "bayes"]
-    second = xl.regulators(small, name="steps", steps="shaving", subtype="x", shaving="plain")
-    assert "Ran bayes again with the settings it had, as what it rests on has changed." in second.notes
-    assert_same(
-        second, xl.regulators(small, name="plain", steps="bayes", **QUICK | {"shaving": "plain", "clusters": 50})
-    )
-    with pytest.raises(InputError, match="holds shaving, selection, bayes for subtype = 'x', not 'y'"):
-        xl.regulators(small, name="steps", steps="rules", subtype="y")
+def test_a_step_brings_what_it_needs_and_methods_tells_of_those_alone(small):
+    result = xl.regulators(small, name="steps", steps="bayes", **QUICK | {"shaving": "plain"})
+    assert result.facts["steps"] == ["shaving", "selection", "bayes"]
+    text = JOB.module("pages").methods(result)
+    assert "90 samples of 2 studies" in text and "plain gene shaving" in text and "each of 40 Bayesian" in text
+    assert "Rules" not in text
 
 
-def test_every_setting_belongs_to_a_step_or_to_the_question():
-    read = {name for step in run.STEPS.values() for name in step.settings.split()}
-    assert {*RegulatorsSettings.model_fields} - read - {*AnalysisSettings.model_fields, *run.QUESTION} == {"steps"}
-    assert tuple(run.STEPS) == STEP_NAMES
+def test_a_narrow_study_does_not_narrow_the_rest(lake):
+    frame = values()
+    frame.loc["G12":, "S45":] = np.nan
+    result = xl.regulators(fill(lake, SAMPLES, frame), steps="rules", **QUICK)
+    assert result.facts["genes"] == 100
+    assert set(result.frame("roles").query("study == 'B'").reason) == {
+        "of a study that would cut the shared genes to as few as 12"
+    }
+
+
+def test_levelling_keeps_the_effect_where_shares_differ_and_makes_none():
+    generator = np.random.default_rng(0)
+    status_s = np.concatenate([np.arange(100) < 10, np.arange(100) < 90])
+    values_gs = generator.normal(size=(2000, 200)) + np.repeat(generator.normal(0, 3, (2000, 2)), 100, axis=1)
+    values_gs[:100] += 2 * status_s
+    level_studies(values_gs, [100, 100], status_s)
+    difference_g = values_gs[:, status_s].mean(axis=1) - values_gs[:, ~status_s].mean(axis=1)
+    assert difference_g[:100].mean() == pytest.approx(2, abs=0.1)  # equal medians would leave 0.7
+    assert difference_g[100:].std() < np.sqrt(2 / 100)
 
 
 def test_given_genes_need_no_rules(small, files):
@@ -154,7 +167,7 @@ def test_constant_genes_gaps_and_unequal_studies_are_reported(lake):
     frame.loc["G22", "S50"] = frame.loc["G23", "S60":] = np.nan
     result = xl.regulators(fill(lake, samples, frame), **QUICK, preset="paper", min_tau=0.1)
     notes = " ".join(result.notes)
-    for note in ("1 gene with a constant", "gaps of 1 gene", "1 gene with values for under", "33% of A", "samples (C)"):
+    for note in ("2 genes with no variance, or with values for under", "samples (C)"):
         assert note in notes
     for table in ("rules", "clusters", "cluster_genes", "scores", "selection"):
         numbers = result.frame(table).drop(columns="gap", errors="ignore")
@@ -174,7 +187,7 @@ def test_status_can_come_from_calls(demo_lake):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["--where", "subtype = 'y' or sample in ('S0', 'S3')"], "Too few samples: 2 are x and 60 are not"),
+        (["--where", "subtype = 'y' or sample in ('S0', 'S3')"], "Too few samples: 2 are x and 30 are not"),
         (["--subtype", "z"], "No selected sample has subtype = 'z'"),
         (["--subtype-column", "kind"], "no label 'kind'"),
         (["--steps", "shave"], "Did you mean 'shaving'"),
@@ -192,8 +205,8 @@ def test_a_draw_stands_in_for_too_many_samples(small, monkeypatch):
     assert result.frame("samples").groupby(["study", "in_subtype"]).size().tolist() == [19, 10, 19, 10]
     assert result.frame("rules").iloc[0][["covered", "correct"]].tolist() == [20, 20]
     monkeypatch.setattr(cohorts, "MAX_SAMPLES", 15)
-    with pytest.raises(InputError, match="takes 15 samples of 100 genes, too few for 2 studies"):
-        xl.regulators(small, name="too few", **QUICK)
+    result = xl.regulators(small, name="fewer studies", steps="rules", **QUICK)
+    assert result.frame("samples").groupby(["study", "in_subtype"]).size().tolist() == [8, 6]
 
 
 def test_real_apocrine_tumours():

@@ -1,6 +1,5 @@
 """The steps ``selection`` and ``bayes``: the clusters that track the subtype, and the network among them."""
 
-from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
@@ -9,7 +8,8 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from exprlake.analyses.regulators import tables
-from exprlake.analyses.regulators.work import Found, Work
+from exprlake.analyses.regulators.steps import StepInput, StepResult
+from exprlake.cluster.planner import pack
 from exprlake.errors import counted, few
 from exprlake.stats.fdr import shuffle_fdr
 from exprlake.stats.permutation import shuffled
@@ -18,50 +18,62 @@ from exprlake.stats.regulators.bayes import bootstrap_arcs, three_levels
 from exprlake.stats.regulators.families import MAX_NODES
 from exprlake.stats.streams import stream
 
-SHUFFLES, NULL_REPLICATES = 40, 128
-REPLICATES_PER_TASK = 512
+SHUFFLES = 40
+NULL_REPLICATES = 128
+REPLICATES_PER_TASK = 256
+PASSES_PER_SEARCH = 10
+"""About how often a search goes through each pair of nodes, for sizing stages."""
 
 
-def select(work: Work) -> Found:
-    settings, status_s, scores = work.settings, work.cohort.status_s, _scores(work)
+def select(step: StepInput) -> StepResult:
+    """The clusters whose scores tell the subtype from the rest."""
+    settings = step.settings
+    status_s = step.cohort.status_s
+    scores = _scores(step)
     if scores.empty:
-        return Found({tables.SELECTION: pd.DataFrame()}, [])
+        return StepResult({tables.SELECTION: pd.DataFrame()}, [])
     tau, auc = tau_and_auc(scores.to_numpy(), status_s)
     if settings.min_tau is None:
-        passing, cut = np.maximum(auc, 1 - auc) >= settings.min_auc, f"an AUC of {settings.min_auc:g}"
+        passing = np.maximum(auc, 1 - auc) >= settings.min_auc
+        cut = f"an AUC of {settings.min_auc:g}"
     else:
-        passing, cut = np.abs(tau) >= settings.min_tau, f"a tau of {settings.min_tau:g}"
+        passing = np.abs(tau) >= settings.min_tau
+        cut = f"a tau of {settings.min_tau:g}"
         ceiling = np.sqrt(2 * status_s.sum() * (~status_s).sum() / (len(status_s) * (len(status_s) - 1)))
-        work.context.notes.append(f"With this share of {settings.subtype} samples, tau cannot exceed {ceiling:.3f}.")
+        step.context.notes.append(f"With this share of {settings.subtype} samples, tau cannot exceed {ceiling:.3f}.")
     ranked = pd.DataFrame({"cluster": scores.index, "tau": tau, "auc": auc, "selected": passing})
     ranked = ranked.sort_values("tau", key=abs, ascending=False, kind="stable")
     if passing.sum() >= MAX_NODES:
         ranked["selected"] &= ranked["selected"].cumsum() < MAX_NODES
-        work.context.notes.append(f"Selected the best {MAX_NODES - 1} of the {passing.sum()} clusters that pass.")
-    top_genes = work.earlier[tables.CLUSTERS].set_index("cluster")["top_genes"]
+        step.context.notes.append(f"Selected the best {MAX_NODES - 1} of the {passing.sum()} clusters that pass.")
+    top_genes = step.earlier[tables.CLUSTERS].set_index("cluster")["top_genes"]
     best = [
         f"cluster {row.cluster} ({top_genes[row.cluster]}; tau {row.tau:+.2f}, AUC {row.auc:.2f})"
         for row in ranked[:3].itertuples()
     ]
     summary = f"Selection: {passing.sum()} of {len(ranked)} reach {cut}. Closest to {settings.subtype}: {few(best)}."
-    return Found({tables.SELECTION: ranked}, [summary])
+    return StepResult({tables.SELECTION: ranked}, [summary])
 
 
-def bayes(work: Work) -> Found:
-    settings, selection = work.settings, work.earlier[tables.SELECTION]
+def bayes(step: StepInput) -> StepResult:
+    """A Bayesian network among the status and the selected clusters, with each edge's bootstrap frequency."""
+    settings = step.settings
+    selection = step.earlier[tables.SELECTION]
     clusters = sorted(selection.loc[selection["selected"].astype(bool), "cluster"])
     if not clusters:
-        return Found({}, ["Bayesian network: no cluster was selected."])
-    levels = three_levels(_scores(work).loc[clusters].to_numpy(), settings.binning == "equal-widths")
-    levels_vs, nodes = np.vstack([work.cohort.status_s, levels]), np.array([tables.STATUS_NODE, *clusters])
+        return StepResult({}, ["Bayesian network: no cluster was selected."])
+    levels = three_levels(_scores(step).loc[clusters].to_numpy(), settings.binning == "equal-widths")
+    levels_vs = np.vstack([step.cohort.status_s, levels])
+    nodes = np.array([tables.STATUS_NODE, *clusters])
 
     label = f"Searching {settings.bayes_bootstraps:,} networks on {len(nodes)} nodes"
     search = partial(bootstrap_arcs, levels_vs, seed=settings.seed)
-    shares = work.deal(range(settings.bayes_bootstraps), REPLICATES_PER_TASK)
-    arcs = np.sum(work.context.map(search, shares, label), axis=0)
-    calibrate = partial(_null_frequencies, levels_vs, work.cohort.sizes, settings.seed)
-    shares = work.deal(range(SHUFFLES), 5)
-    null = np.vstack(work.context.map(calibrate, shares, "Searching networks on shuffled nodes"))
+    replicates = pack([1] * settings.bayes_bootstraps, REPLICATES_PER_TASK)
+    size_of_search = levels_vs.size * len(nodes) * PASSES_PER_SEARCH
+    arcs = step.context.reduce(search, replicates, np.add, label, size_of_search * settings.bayes_bootstraps)
+    calibrate = partial(_null_frequencies, levels_vs, step.cohort.sizes, settings.seed)
+    label = "Searching networks on shuffled nodes"
+    null = np.array(step.context.map(calibrate, range(SHUFFLES), label, size_of_search * SHUFFLES * NULL_REPLICATES))
 
     a, b = np.triu_indices(len(nodes), 1)
     joined = arcs[a, b] + arcs[b, a]
@@ -84,28 +96,27 @@ def bayes(work: Work) -> Found:
         }
     )[joined > 0].sort_values("frequency", ascending=False, kind="stable")
 
-    chance = ", ".join(f"{np.sum(null >= least) / SHUFFLES:.2f} {name}" for name, least in tables.TIERS.items())
-    work.context.notes.append(f"Shuffled nodes give these edges per network, at each tier or above: {chance}.")
+    if not settings.guards:
+        chance = ", ".join(f"{np.sum(null >= least) / SHUFFLES:.2f} {name}" for name, least in tables.TIERS.items())
+        step.context.notes.append(f"Shuffled nodes give these edges per network, at each tier or above: {chance}.")
     counts = ", ".join(f"{np.sum(tiered & (tier == name))} {name}" for name in tables.TIERS)
     summary = (
         f"Bayesian network: {counted(int(tiered.sum()), 'edge')} ({counts}) over "
         f"{settings.bayes_bootstraps:,} replicates; they link {np.sum(part == part[0]) - 1} of "
         f"{counted(len(clusters), 'cluster')} to {settings.subtype}."
     )
-    return Found({tables.EDGES: edges}, [summary])
+    return StepResult({tables.EDGES: edges}, [summary])
 
 
-def _scores(work: Work) -> pd.DataFrame:
+def _scores(step: StepInput) -> pd.DataFrame:
     """Clusters by samples. The table has each cluster's samples in the cohort's order."""
-    scores, samples = work.earlier[tables.SCORES], len(work.cohort.samples)
+    scores = step.earlier[tables.SCORES]
+    samples = len(step.cohort.samples)
     return pd.DataFrame(scores["score"].to_numpy().reshape(-1, samples), index=scores["cluster"][::samples].to_numpy())
 
 
-def _null_frequencies(levels_vs: np.ndarray, cohorts: list[int], seed: int, shuffles: Sequence[int]) -> np.ndarray:
-    """Shuffles by pairs of nodes: how often the bootstrap joins nodes that have nothing to do with each other."""
-    frequencies = []
-    for shuffle in shuffles:
-        null_vs = shuffled(levels_vs, cohorts, stream(seed, "shuffled nodes", shuffle))
-        arcs = bootstrap_arcs(null_vs, range(NULL_REPLICATES), seed, f"null network {shuffle}")
-        frequencies.append((arcs + arcs.T)[np.triu_indices(len(arcs), 1)] / NULL_REPLICATES)
-    return np.array(frequencies)
+def _null_frequencies(levels_vs: np.ndarray, sizes: list[int], seed: int, shuffle: int) -> np.ndarray:
+    """For each pair of nodes, how often the bootstrap joins them once each node is shuffled within studies."""
+    null_vs = shuffled(levels_vs, sizes, stream(seed, "shuffled nodes", shuffle))
+    arcs = bootstrap_arcs(null_vs, range(NULL_REPLICATES), seed, f"null network {shuffle}")
+    return (arcs + arcs.T)[np.triu_indices(len(arcs), 1)] / NULL_REPLICATES

@@ -4,22 +4,21 @@ from typing import Any
 
 import pandas as pd
 
-from exprlake.analyses.pages import Blocks, Chart, Grid, Page, sections_of
+from exprlake.analyses.pages import Blocks, Chart, GeneBlocks, GeneTable, Grid, Page, sections_of
 from exprlake.analyses.parts import part_of
 from exprlake.analyses.regulators import figures
 from exprlake.analyses.result import Result
+from exprlake.errors import counted
 
 
 def pages(result: Result) -> list[Page]:
     clusters = _clusters(result)
-    samples = result.frame("samples").groupby("study")["in_subtype"].agg(samples="size", in_subtype="sum")
     sections: dict[str, Blocks] = {
         "Gene sets": _gene_sets(result),
         "Rules": _rules(result),
         "Factors and paths": _known_network(result),
         "Gene clusters": _shaving(result, clusters),
         "Bayesian network": _bayes(result),
-        "Samples": [Grid(samples.reset_index(), "Samples by study.")],
     }
     own = Page(result.job.title, sections_of(sections))
     return [own, *(_cluster_page(result, row) for row in clusters.itertuples())]
@@ -98,34 +97,43 @@ def _cluster_page(result: Result, row: Any) -> Page:
     return Page(f"Cluster {row.cluster}: {row.top_genes}", sections_of(sections), str(row.cluster), "cluster")
 
 
-def gene_facts(result: Result) -> pd.DataFrame:
-    """Its gene clusters, how well each tells {subtype} apart (0.5 is chance), and what it predicts in any rule."""
+def gene_blocks(result: Result) -> GeneBlocks:
+    subtype = result.settings.subtype
     clusters = result.frame("cluster_genes").merge(result.frame("selection"), on="cluster", how="left")
-    clusters = clusters[["gene", "cluster", "correlation", "auc"]].astype({"cluster": "Int64"})
-    predicts = result.frame("rule_edges").groupby("gene_a")["goal"].agg("; ".join).rename("predicts")
-    facts = clusters.merge(predicts.rename_axis("gene").reset_index(), how="outer")
-    return facts.rename(columns={"auc": "cluster_auc"})
-
-
-_METHODS = {
-    "lefe": "Gene sets were ranked by LeFE (Eichler et al. 2007), with up to {repeats} forests of {trees} trees "
-    "against six random control genes per member; false discovery rates came from {lefe_permutations} shuffles of the "
-    "status within studies.",
-    "rules": "Rules were induced by backward chaining with pruned trees of depth three, for up to {rounds} rounds.",
-    "factors": "Factors were tested by the hypergeometric tail of their targets, and against degree-matched lists.",
-    "paths": "All shortest directed paths of up to {max_edges} edges were listed.",
-    "shaving": "Up to {clusters} clusters were found by {shaving} gene shaving (Hastie et al. 2000), sized by the "
-    "gap statistic.",
-    "selection": "Clusters were compared with the status by Kendall's tau-b and the area under the ROC curve.",
-    "bayes": "A K2-scored Bayesian network was sought on the selected clusters, in three levels, by sparse-candidate "
-    "hill climbing in each of {bayes_bootstraps:,} Bayesian-bootstrap replicates, and edges were counted.",
-}
+    rules = result.frame("rule_edges").rename(columns={"gene_a": "gene", "goal": "predicts"})
+    caption = f"Its gene clusters, and how well each tells {subtype} from the rest; an AUC of 0.5 is chance."
+    return [
+        GeneTable(clusters[["gene", "cluster", "correlation", "auc"]], caption, "cluster"),
+        GeneTable(rules[["gene", "predicts", "frequency"]], f"What it predicts in the rules that lead to {subtype}."),
+    ]
 
 
 def methods(result: Result) -> str:
-    """Each step by the settings that it ran with, which need not be the latest run's."""
-    steps = {name: step["settings"] for name, step in result.facts["steps"].items()}
-    sentences = {name: _METHODS[name].format(**settings) for name, settings in steps.items()}
-    if (most := steps.get("lefe", {}).get("forest_samples")) and len(result.frame("samples")) > most:
-        sentences["lefe"] += f" Each forest took {most:,} samples at random."
-    return " ".join(sentences.values())
+    """A sentence for each step that ran."""
+    settings = result.settings
+    facts = result.facts
+    lefe = (
+        f"Gene sets were ranked by LeFE (Eichler et al. 2007), with up to {settings.repeats} forests of "
+        f"{settings.trees} trees against six random control genes per member; false discovery rates came from "
+        f"{settings.lefe_permutations} shuffles of the status within studies."
+    )
+    if facts["samples_used"] > settings.forest_samples:
+        lefe += f" Each forest took {settings.forest_samples:,} samples at random."
+    shaved = min(settings.max_genes, facts["genes"])
+    by_step = {
+        "lefe": lefe,
+        "rules": "Rules were induced by backward chaining with pruned trees of depth three, for up to "
+        f"{counted(settings.rounds, 'round')}.",
+        "factors": "Factors were tested by the hypergeometric tail of their targets, and against degree-matched lists.",
+        "paths": f"All shortest directed paths of up to {counted(settings.max_edges, 'edge')} were listed.",
+        "shaving": f"Up to {settings.clusters} clusters were found among the {shaved:,} most variable genes "
+        f"by {settings.shaving} gene shaving (Hastie et al. 2000), sized by the gap statistic.",
+        "selection": "Clusters were compared with the status by Kendall's tau-b and the area under the ROC curve.",
+        "bayes": "A K2-scored Bayesian network was sought on the selected clusters, in three levels, by "
+        f"sparse-candidate hill climbing in each of {settings.bayes_bootstraps:,} Bayesian-bootstrap replicates.",
+    }
+    opening = (
+        f"{facts['samples_used']:,} samples of {counted(facts['studies_used'], 'study', 'studies')} were compared by "
+        f"{settings.subtype} status on {facts['genes']:,} genes."
+    )
+    return " ".join([opening, *(by_step[step] for step in facts["steps"])])

@@ -1,14 +1,15 @@
 """The step ``lefe``: gene sets whose genes a random forest prefers."""
 
-from functools import partial
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from exprlake.analyses.regulators import tables
-from exprlake.analyses.regulators.cohorts import Cohort
+from exprlake.analyses.regulators.cohorts import PooledCohorts
 from exprlake.analyses.regulators.settings import RegulatorsSettings
-from exprlake.analyses.regulators.work import Found, Work
+from exprlake.analyses.regulators.steps import StepInput, StepResult
 from exprlake.errors import InputError, counted, few
 from exprlake.stats.fdr import shuffle_fdr
 from exprlake.stats.permutation import shuffled
@@ -17,27 +18,30 @@ from exprlake.stats.regulators.lefe import Category, Lefe
 from exprlake.stats.streams import stream
 
 TOP_GENES = 5
+VALUES_PER_TREE_SAMPLE = 17
+"""About what one sample costs in one tree, for sizing the stage."""
 
 
-def lefe(work: Work) -> Found:
-    settings, genes = work.settings, work.cohort.genes
-    given = work.context.gene_sets(settings.gene_sets, genes.tolist())
+def lefe(step: StepInput) -> StepResult:
+    """Rank the gene sets, with a false discovery rate from shuffles of the status."""
+    settings = step.settings
+    genes = step.cohort.genes
+    given = step.context.gene_sets(settings.gene_sets, genes.tolist())
     largest = min(settings.max_set_size, len(genes) - 2)
     sets = given.subset((given.sizes >= settings.min_set_size) & (given.sizes <= largest))
     sizes = f"{settings.min_set_size} to {largest} measured genes"
     if not len(sets) and settings.steps:
         raise InputError(f"No gene set has {sizes}; see --min-set-size and --max-set-size.")
     if not len(sets):
-        return Found({}, [f"LeFE: no gene set has {sizes}."])
+        return StepResult({}, [f"LeFE: no gene set has {sizes}."])
     if len(sets) < len(given):
-        work.context.notes.append(f"LeFE left out {counted(len(given) - len(sets), 'set')} without {sizes}.")
-    if len(work.cohort.samples) > settings.forest_samples:
-        work.context.notes.append(f"Each of LeFE's forests took {settings.forest_samples:,} samples at random.")
+        step.context.notes.append(f"LeFE left out {counted(len(given) - len(sets), 'set')} without {sizes}.")
 
-    tasks = [{sets.names[i]: sets.positions(i) for i in share} for share in work.deal(range(len(sets)))]
+    tasks = [(name, sets.positions(number)) for number, name in enumerate(sets.names)]
     label = f"LeFE on {counted(len(sets), 'gene set')} and {settings.lefe_permutations} shuffles"
-    answers = work.context.map(partial(_score, work.cohort, settings), tasks, label)
-    scored = {name: runs for answer in answers for name, runs in answer.items()}
+    forests = len(sets) * (settings.lefe_permutations + 1) * min(settings.repeats, 2)
+    size = forests * settings.trees * min(len(step.cohort.samples), settings.forest_samples) * VALUES_PER_TREE_SAMPLE
+    scored = dict(zip(sets.names, step.context.map(_Scorer(step.cohort, settings), tasks, label, size), strict=True))
     observed: list[Category] = [scored[name][0] for name in sets.names]
     # Strong sets all reach the least p that the permutations allow, so t breaks ties.
     scores_pc = np.array([[run.median_p - 1e-8 * run.median_t for run in scored[name]] for name in sets.names]).T
@@ -58,22 +62,35 @@ def lefe(work: Work) -> Found:
         significant=ranked["q_value"] <= settings.fdr,
         top_genes=ranked["gene_set"].map(members.query(f"rank <= {TOP_GENES}").groupby("gene_set")["gene"].agg(few)),
     )
-    hits, best = ranked.loc[ranked["significant"], "gene_set"], ranked.iloc[0]
+    hits = ranked.loc[ranked["significant"], "gene_set"]
+    best = ranked.iloc[0]
     summary = f"LeFE: {len(hits):,} of {counted(len(sets), 'gene set')} pass a false discovery rate of {settings.fdr:g}"
     summary += f" ({few(hits)})." if len(hits) else f"; the best, {best['gene_set']}, has {best['q_value']:.2g}."
-    return Found({tables.LEFE: ranked, tables.LEFE_GENES: members}, [summary])
+    return StepResult({tables.LEFE: ranked, tables.LEFE_GENES: members}, [summary])
 
 
-def _score(cohort: Cohort, settings: RegulatorsSettings, sets: dict[str, np.ndarray]) -> dict[str, list[Category]]:
-    """Each set under the true status, then under each shuffle."""
-    codes_gs = rank_codes(cohort.values())
-    method = Lefe(settings.trees, settings.repeats, settings.stop_early, settings.forest_samples)
-    shuffles = np.tile(cohort.status_s, (settings.lefe_permutations, 1))
-    statuses = [cohort.status_s, *shuffled(shuffles, cohort.sizes, stream(settings.seed, "lefe shuffles"))]
-    return {
-        name: [
-            method.score(codes_gs, status_s, members, stream(settings.seed, "lefe", name, number))
-            for number, status_s in enumerate(statuses)
+@dataclass(frozen=True)
+class _Scorer:
+    """The task: score one set under the true status, then under each shuffle. A worker reads the values once."""
+
+    cohort: PooledCohorts
+    settings: RegulatorsSettings
+
+    @cached_property
+    def codes_gs(self) -> np.ndarray:
+        return rank_codes(self.cohort.values())
+
+    @cached_property
+    def statuses(self) -> list[np.ndarray]:
+        copies_ps = np.tile(self.cohort.status_s, (self.settings.lefe_permutations, 1))
+        generator = stream(self.settings.seed, "lefe shuffles")
+        return [self.cohort.status_s, *shuffled(copies_ps, self.cohort.sizes, generator)]
+
+    def __call__(self, gene_set: tuple[str, np.ndarray]) -> list[Category]:
+        name, members = gene_set
+        settings = self.settings
+        method = Lefe(settings.trees, settings.repeats, settings.stop_early, settings.forest_samples)
+        return [
+            method.score(self.codes_gs, status_s, members, stream(settings.seed, "lefe", name, number))
+            for number, status_s in enumerate(self.statuses)
         ]
-        for name, members in sets.items()
-    }

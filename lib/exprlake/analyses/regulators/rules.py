@@ -1,37 +1,58 @@
 """The step ``rules``: backward-chaining rule induction, with one round's goals shared among tasks."""
 
-from collections.abc import Sequence
-from functools import partial
+from dataclasses import dataclass
+from functools import cached_property
 
 import pandas as pd
 
 from exprlake.analyses.regulators import tables
-from exprlake.analyses.regulators.cohorts import Cohort
+from exprlake.analyses.regulators.cohorts import PooledCohorts
 from exprlake.analyses.regulators.settings import RegulatorsSettings
-from exprlake.analyses.regulators.work import Found, Work
-from exprlake.analyses.tasks import undealt
+from exprlake.analyses.regulators.steps import StepInput, StepResult
 from exprlake.errors import counted, few
 from exprlake.stats.regulators.chaining import Explained, Goal, chain, explain
 from exprlake.stats.regulators.trees import Condition, RuleLearner
 
-GOALS_PER_TASK = 3
+CROSS_VALIDATION_FITS = 10
 
 
-def induce(work: Work) -> Found:
-    settings, genes = work.settings, work.cohort.genes
+@dataclass(frozen=True)
+class _Explainer:
+    """The task: find the rules for one goal. A worker reads the values once for all of its goals."""
+
+    cohort: PooledCohorts
+    settings: RegulatorsSettings
+
+    @cached_property
+    def learner(self) -> RuleLearner:
+        return RuleLearner(self.cohort.values(), self.settings.guards)
+
+    def __call__(self, goal: Goal) -> Explained:
+        return explain(self.learner, self.cohort.status_s, goal, self.settings.rule_bootstraps, self.settings.seed)
+
+    def __reduce__(self) -> tuple:
+        return type(self), (self.cohort, self.settings)  # without the learner
+
+
+def induce(step: StepInput) -> StepResult:
+    """Rules that predict the subtype, then rules that predict their conditions, round after round."""
+    settings = step.settings
+    genes = step.cohort.genes
+    explainer = _Explainer(step.cohort, settings)
+    size_of_goal = len(genes) * len(step.cohort.samples) * (settings.rule_bootstraps + CROSS_VALIDATION_FITS)
 
     def explain_all(goals: list[Goal]) -> list[Explained]:
         label = f"Rules, round {len(goals[0].lineage) + 1} of at most {settings.rounds}"
-        task = partial(_explain, work.cohort, settings)
-        return undealt(work.context.map(task, work.deal(goals, GOALS_PER_TASK), label))
+        return step.context.map(explainer, goals, label, size_of_goal * len(goals))
 
     def text(condition: Condition) -> str:
         return f"{genes[condition.gene]} {'>' if condition.above else '<='} {condition.threshold:.3f}"
 
     explained, passed_over = chain(explain_all, settings.rounds, settings.max_goals)
     if passed_over:
-        work.context.notes.append(f"Rule induction passed over {counted(passed_over, 'goal')} beyond --max-goals.")
-    rules, edges = [], []
+        step.context.notes.append(f"Rule induction passed over {counted(passed_over, 'goal')} beyond --max-goals.")
+    rules = []
+    edges = []
     for done in explained:
         condition = done.goal.condition
         goal = {"round": len(done.goal.lineage) + 1, "goal": text(condition) if condition else settings.subtype}
@@ -52,9 +73,4 @@ def induce(work: Work) -> Found:
             f"Rules for {settings.subtype}: {'; or '.join(first)}. Their cross-validated balanced accuracy is "
             f"{explained[0].accuracy:.2f}. Chaining back links {counted(len(used), 'gene')}: {few(used, 10)}."
         )
-    return Found({tables.RULES: pd.DataFrame(rules), tables.RULE_EDGES: pd.DataFrame(edges)}, [summary])
-
-
-def _explain(cohort: Cohort, settings: RegulatorsSettings, goals: Sequence[Goal]) -> list[Explained]:
-    learner = RuleLearner(cohort.values(), settings.guards)
-    return [explain(learner, cohort.status_s, goal, settings.rule_bootstraps, settings.seed) for goal in goals]
+    return StepResult({tables.RULES: pd.DataFrame(rules), tables.RULE_EDGES: pd.DataFrame(edges)}, [summary])

@@ -1,140 +1,73 @@
-"""The job: run the steps that are asked for, and keep what the others stored under the same name."""
+"""The job: choose the samples and genes, then run each step that is wanted, in order."""
 
 from collections.abc import Callable
-from dataclasses import replace
-from typing import Any, NamedTuple
-
-import pandas as pd
 
 from exprlake.analyses.context import Context, Outcome
-from exprlake.analyses.regulators import JOB, clusters, interactions, known_network, pathways, rules, tables
-from exprlake.analyses.regulators.cohorts import Cohort, prepare
+from exprlake.analyses.regulators import clusters, interactions, known_network, pathways, rules, tables
+from exprlake.analyses.regulators.cohorts import PooledCohorts, prepare
 from exprlake.analyses.regulators.settings import RegulatorsSettings
-from exprlake.analyses.regulators.work import Found, Work
-from exprlake.compendium.studies import fingerprint
+from exprlake.analyses.regulators.steps import StepInput, StepResult
 from exprlake.errors import InputError, counted, few
 from exprlake.formats.networks import read_network
-from exprlake.lake.schema import Table
 
-Record = dict[str, Any]
-"""What a run's facts hold of a step: its ``settings``, ``tables``, ``summary`` and ``notes``; and
-fingerprints of what it rested on (``basis``) and of what it made (``outcome``)."""
-
-
-class Step(NamedTuple):
-    function: Callable[[Work], Found]
-    settings: str
-    """The names of those that it reads."""
-    after: str = ""
-    """The step whose tables it reads."""
-    file: str = ""
-    """The setting without which it cannot run."""
-
-    def needs(self, settings: RegulatorsSettings) -> str:
-        return "" if "genes" in self.settings.split() and settings.genes else self.after
-
-
-STEPS = {
-    "lefe": Step(
-        pathways.lefe,
-        "seed gene_sets fdr min_set_size max_set_size trees repeats forest_samples stop_early lefe_permutations",
-        file="gene_sets",
-    ),
-    "rules": Step(rules.induce, "seed guards rounds max_goals rule_bootstraps"),
-    "factors": Step(known_network.factors, "seed network genes fdr", "rules", "network"),
-    "paths": Step(known_network.paths, "seed network genes max_edges", "rules", "network"),
-    "shaving": Step(clusters.shave, "seed gene_sets network fdr guards shaving max_genes clusters shaving_bootstraps"),
-    "selection": Step(interactions.select, "min_auc min_tau", "shaving"),
-    "bayes": Step(interactions.bayes, "seed fdr guards binning bayes_bootstraps", "selection"),
+STEPS: dict[str, Callable[[StepInput], StepResult]] = {
+    "lefe": pathways.lefe,
+    "rules": rules.induce,
+    "factors": known_network.factors,
+    "paths": known_network.paths,
+    "shaving": clusters.shave,
+    "selection": interactions.select,
+    "bayes": interactions.bayes,
 }
-QUESTION = ("subtype", "subtype_column", "calls", "where", "matrix")
+NEEDS_FILE = {"lefe": "gene_sets", "factors": "network", "paths": "network"}
 
 
 def run(context: Context[RegulatorsSettings]) -> Outcome:
-    settings, stored = context.settings, _stored_steps(context)
-    wanted = _wanted(context, stored)
+    settings = context.settings
+    steps = _wanted_steps(context)
     if settings.network:
         read_network(settings.network)  # a bad file should not wait for the steps before it
     cohort = prepare(context)
-    frames: dict[Table, pd.DataFrame] = {tables.SAMPLES: cohort.samples}
-    records: dict[str, Record] = {}
-    data = _data_fingerprint(context, cohort)
-    for name, step in STEPS.items():
-        if name not in wanted and name not in stored:
+
+    given = StepInput(context, cohort, earlier={tables.SAMPLES: cohort.samples})
+    summary = []
+    for name in steps:
+        result = STEPS[name](given)
+        summary += result.summary
+        for table, rows in result.tables.items():
+            given.earlier[table] = table.to_arrow(rows, analysis="").to_pandas()  # an empty one gets its columns
+    facts = {"steps": steps, "genes": len(cohort.genes)}
+    return Outcome(given.earlier, [*summary, _describe(cohort, settings)], facts)
+
+
+def _wanted_steps(context: Context[RegulatorsSettings]) -> list[str]:
+    """The steps that were asked for and those whose tables they read; by default, all that have their files."""
+    settings = context.settings
+    wanted = set(settings.steps or STEPS)
+    for file in dict.fromkeys(NEEDS_FILE.values()):
+        unable = [step for step in STEPS if step in wanted and NEEDS_FILE.get(step) == file]
+        if getattr(settings, file) or not unable:
             continue
-        own = settings if name in wanted else settings.model_copy(update=stored[name]["settings"])
-        basis = records[step.needs(own)]["outcome"] if step.needs(own) else data
-        if name not in wanted and stored[name]["basis"] == basis:
-            records[name] = stored[name]
-            kept = (table for table in tables.TABLES if table.name in stored[name]["tables"])
-            frames |= {table: context.snapshot.frame(table, settings.name).drop(columns="analysis") for table in kept}
-            context.notes.append(f"Kept the stored results of {name}.")
-            continue
-        if name not in wanted:
-            context.notes.append(f"Ran {name} again with the settings it had, as what it rests on has changed.")
-        work = Work(replace(context, settings=own, notes=[]), cohort, frames)
-        found, used = step.function(work), own.model_dump(include=set(step.settings.split()))
-        frames |= {table: table.to_arrow(rows, analysis="").to_pandas() for table, rows in found.tables.items()}
-        records[name] = {
-            "settings": used,
-            "basis": basis,
-            "outcome": fingerprint(basis, used),
-            "tables": [table.name for table in found.tables],
-            "summary": found.summary,
-            "notes": work.context.notes,
-        }
-    context.notes += [note for record in records.values() for note in record["notes"]]
-    summary = [_describe(cohort, settings), *(line for done in records.values() for line in done["summary"])]
-    return Outcome(frames, summary, {"steps": records, "genes": len(cohort.genes)})
+        flag = f"--{file.replace('_', '-')}"
+        if settings.steps:
+            raise InputError(f"The step {unable[0]} needs {flag}.")
+        context.notes.append(f"Skipped {' and '.join(unable)}, for want of {flag}.")
+        wanted -= set(unable)
+
+    if wanted & {"factors", "paths"} and not settings.genes:
+        wanted.add("rules")
+    if "bayes" in wanted:
+        wanted.add("selection")
+    if "selection" in wanted:
+        wanted.add("shaving")
+    return [step for step in STEPS if step in wanted]
 
 
-def _stored_steps(context: Context[RegulatorsSettings]) -> dict[str, Record]:
-    """The steps to keep. A run that names no steps replaces them all."""
-    settings, last = context.settings, context.snapshot.analyses.get((JOB.name, context.settings.name))
-    if not last:
-        return {}
-    if not settings.steps:
-        steps = last.facts["steps"]
-        if lost := [name for name in steps if STEPS[name].file and not getattr(settings, STEPS[name].file)]:
-            context.notes.append(f"This run replaces all steps; run {last.run} still has the results of {few(lost)}.")
-        return {}
-    others = {name: record for name, record in last.facts["steps"].items() if name not in settings.steps}
-    for key in QUESTION:
-        if others and last.settings[key] != getattr(settings, key):
-            raise InputError(
-                f"The analysis '{settings.name}' holds {few(others, 7)} for {key} = {last.settings[key]!r}, "
-                f"not {getattr(settings, key)!r}. Repeat that setting, choose another --name, or leave out --steps."
-            )
-    return others
-
-
-def _wanted(context: Context[RegulatorsSettings], stored: dict[str, Record]) -> set[str]:
-    """The steps to run with the settings given: those asked for, and those they need that are not stored."""
-    settings, wanted = context.settings, set(context.settings.steps or STEPS)
-    for file in ("gene_sets", "network"):
-        if not getattr(settings, file) and (unable := [n for n in STEPS if n in wanted and STEPS[n].file == file]):
-            flag = f"--{file.replace('_', '-')}"
-            if settings.steps:
-                raise InputError(f"The step {unable[0]} needs {flag}.")
-            context.notes.append(f"Skipped {' and '.join(unable)}, for want of {flag}.")
-            wanted -= set(unable)
-    for name, step in reversed(STEPS.items()):
-        if name in wanted and (needed := step.needs(settings)) and needed not in {*wanted, *stored}:
-            context.notes.append(f"Ran {needed} too, which {name} needs.")
-            wanted.add(needed)
-    return wanted
-
-
-def _data_fingerprint(context: Context[RegulatorsSettings], cohort: Cohort) -> str:
-    studies = context.studies
-    values = [(studies[name].values_fingerprint, studies[name].gene_map) for name in cohort.samples["study"].unique()]
-    return fingerprint(JOB.version, values, cohort.samples.to_numpy().tolist(), cohort.genes.tolist())
-
-
-def _describe(cohort: Cohort, settings: RegulatorsSettings) -> str:
-    samples, inside = cohort.samples, int(cohort.status_s.sum())
+def _describe(cohort: PooledCohorts, settings: RegulatorsSettings) -> str:
+    inside = int(cohort.status_s.sum())
+    outside = len(cohort.samples) - inside
+    how = "called" if settings.calls or settings.discovered else "labelled"
     return (
-        f"Compared {inside:,} samples {'called' if settings.calls else 'labelled'} {settings.subtype} with "
-        f"{len(samples) - inside:,} others of {few(samples['study'].unique(), 8)}, "
-        f"on {counted(len(cohort.genes), 'gene')}."
+        f"Compared {inside:,} samples {how} {settings.subtype} with {outside:,} others of "
+        f"{few(cohort.samples['study'].unique(), 8)}, on {counted(len(cohort.genes), 'gene')}."
     )

@@ -29,7 +29,7 @@ class RegulatorsSettings(OneSubtypeSettings):
     calls: str | None = None
     """The name of a stored `subtypes` analysis, whose calls give the status in place of the labels."""
     steps: Words = []
-    """Run only these, and keep what the others stored: `lefe`, `rules`, `factors`, `paths`, `shaving`, `selection`,
+    """Run only these, with any that they need: `lefe`, `rules`, `factors`, `paths`, `shaving`, `selection`,
     `bayes`. By default, all that have their files."""
     gene_sets: Files = []
     """Gene sets (GMT) for LeFE, and to annotate clusters."""

@@ -1,6 +1,5 @@
 """What a step is given, and what it hands back."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -9,27 +8,23 @@ import numpy as np
 import pandas as pd
 
 from exprlake.analyses.context import Context
-from exprlake.analyses.regulators.cohorts import Cohort
+from exprlake.analyses.regulators.cohorts import PooledCohorts
 from exprlake.analyses.regulators.settings import RegulatorsSettings
-from exprlake.analyses.tasks import Item, dealt
 from exprlake.errors import InputError, few
 from exprlake.formats.networks import read_network
 from exprlake.lake.schema import Table
 from exprlake.paths import base_name
 
-TASKS_PER_CORE = 8
 
-
-class Found(NamedTuple):
+class StepResult(NamedTuple):
     tables: dict[Table, pd.DataFrame]
     summary: list[str]
 
 
 @dataclass
-class Work:
+class StepInput:
     context: Context[RegulatorsSettings]
-    """With the step's own settings and notes."""
-    cohort: Cohort
+    cohort: PooledCohorts
     earlier: dict[Table, pd.DataFrame]
     """The tables of the steps before it."""
 
@@ -37,17 +32,11 @@ class Work:
     def settings(self) -> RegulatorsSettings:
         return self.context.settings
 
-    @property
-    def cores(self) -> int:
-        return self.context.lake.executors.cores
-
-    def deal(self, items: Sequence[Item], least: int = 1) -> list[Sequence[Item]]:
-        return dealt(items, TASKS_PER_CORE * max(2, self.cores), least)
-
     @cached_property
     def network(self) -> pd.DataFrame:
         """The user's edges under the lake's gene names, each pair once, without loops."""
-        path, names = str(self.settings.network), self.context.gene_names
+        path = str(self.settings.network)
+        names = self.context.gene_names
         edges = read_network(path)
         nodes = sorted({*edges["source"], *edges["target"]})
         measured = names.match(nodes, self.cohort.genes)
