@@ -80,13 +80,7 @@ def test_adding_a_study_gives_the_results_of_a_run_from_nothing(cli, tmp_path):
 
     for table in (table.name for job in jobs().values() for table in job.tables):
         grown, fresh = (xl.Lake(tmp_path / lake).frame(table) for lake in ("grown", "fresh"))
-        if table in ("atlas_scores", "atlas_loadings"):  # they start from the earlier components
-            value = table.removeprefix("atlas_").removesuffix("s")
-            assert grown[value].groupby(grown.component).corr(fresh[value]).min() > 0.9999
-        elif table in ("atlas_components", "atlas_annotations"):
-            pd.testing.assert_frame_equal(grown, fresh, rtol=1e-4, atol=1e-3 * (table == "atlas_annotations"))
-        else:
-            pd.testing.assert_frame_equal(grown, fresh, check_exact=True, obj=table)
+        pd.testing.assert_frame_equal(grown, fresh, check_exact=True, obj=table)
 
 
 def test_with_nothing_new_it_writes_nothing_and_starts_no_jvm(refresh, tmp_path):

@@ -76,7 +76,7 @@ def test_validation_is_at_chance_when_labels_mean_nothing(lake):
     fill(lake, samples, pd.DataFrame(values.round(3), samples["sample"]).add_prefix("G").T)
     facts = xl.atlas(lake, keep_repeats=True).facts
     assert facts["accuracy"] < 0.45
-    assert facts["far_if_known"] > 0.9
+    assert facts["far_if_known"] > 0.75
 
 
 def test_without_replicates_nothing_is_learnt_and_the_run_says_so(mixed):

@@ -48,7 +48,7 @@ def test_gaps_do_not_move_a_sample_away_from_its_group(atlas, filled, compendium
 
 
 def test_what_cannot_be_projected_is_refused(atlas, filled, tmp_path):
-    with pytest.raises(xl.InputError, match="6 samples of other with under (650|500) of the atlas's 1,300 genes"):
+    with pytest.raises(xl.InputError, match=r"6 samples of other with under (650|500) of the atlas's 1,300 genes"):
         xl.project(filled, name=atlas.name, files=write(tmp_path / "other.tsv", matrix()))
     with pytest.raises(xl.InputError, match="scale of ratios"):
         xl.project(filled, name=atlas.name, files=tmp_path / "other.tsv", scale="log-ratio")

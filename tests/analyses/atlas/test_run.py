@@ -172,7 +172,9 @@ def test_too_few_samples_or_features_is_a_clear_error(lake, refusal):
 def test_one_odd_study_among_few_is_left_out_by_name(lake):
     values = pd.concat([matrix(30, "abcdef"), matrix([f"H{i}" for i in range(40)], "gh")], axis=1)
     fill(lake, pd.DataFrame({"study": list("AABBCCDD"), "sample": values.columns}), values)
-    assert "Left out 1 study with too few of the shared features: D." in xl.atlas(lake, components=2).notes
+    assert (
+        "Left out 2 samples of studies with too few of the shared features (D)." in xl.atlas(lake, components=2).notes
+    )
 
 
 def test_methods_say_what_was_done(result, filled):

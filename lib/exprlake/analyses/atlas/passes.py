@@ -70,9 +70,11 @@ class Tile:
         return len(self.rows) * self.reader.shape[1]
 
     def centred(self, scratch: Scratch, means_g: np.ndarray) -> np.ndarray:
-        values_sg = (
-            scratch.get(self.prepared).reshape(self.reader.shape).copy() if self.prepared else self.reader.read()
-        )
+        """Its values as they are decomposed: prepared, less these means, and with 0 in any gaps."""
+        if self.prepared:
+            values_sg = scratch.get(self.prepared).reshape(self.reader.shape).copy()
+        else:
+            values_sg = self.reader.read()
         subtract(values_sg, means_g)
         return values_sg
 
