@@ -17,8 +17,8 @@ _UNRELATED_STEP = 101
 
 def unversioned(name: str) -> str:
     """An Ensembl or RefSeq id without its version; any other name as it is."""
-    found = _VERSIONED.fullmatch(name) or _CUSTOM_PROBE_SET.fullmatch(name)
-    return found[1] if found else name
+    versioned = _VERSIONED.fullmatch(name) or _CUSTOM_PROBE_SET.fullmatch(name)
+    return versioned[1] if versioned else name
 
 
 class GeneNames:
@@ -57,7 +57,8 @@ class GeneNames:
         if name in self.symbols:
             return name
         if both := _TWO_NAMES.fullmatch(name):  # as in TP53|7157, where the id outlives the symbol
-            identifier, symbol = unversioned(both[2] or both[3]), both[1] or both[4]
+            identifier = unversioned(both[2] or both[3])
+            symbol = both[1] or both[4]
             return self._official.get(identifier) or (name if symbol == "?" else self.official(symbol))
         return self._official.get(name.upper()) or self._official.get(unversioned(name).upper(), unversioned(name))
 
@@ -73,11 +74,11 @@ class GeneNames:
         numbers = {name for name in stated if name.isdecimal() and len(name) < 20} if self.symbols else set()
         not_ids = set() if self.are_entrez(numbers) else numbers
 
-        def one(name: str) -> str:
+        def resolved(name: str) -> str:
             official = name if name in not_ids else self.official(name)
             return name if official in listed and official.upper() != name.upper() else official
 
-        known = {name: SEVERAL.join(dict.fromkeys(map(one, name.split(SEVERAL)))) for name in set(stated)}
+        known = {name: SEVERAL.join(dict.fromkeys(map(resolved, name.split(SEVERAL)))) for name in set(stated)}
         return [known[name] for name in stated]
 
     def match(self, names: Iterable[str], universe: Iterable[str]) -> dict[str, str]:
@@ -88,11 +89,11 @@ class GeneNames:
             return NO_NAMES.match(names, genes)
         loose = {self.official(gene).upper(): gene for gene in sorted(genes)}
         loose |= {gene.upper(): gene for gene in sorted(genes)}
-        found = {
+        gene_of = {
             name: name if name in genes else loose.get(name.upper()) or loose.get(self.official(name).upper())
             for name in names
         }
-        return {name: gene for name, gene in found.items() if gene}
+        return {name: gene for name, gene in gene_of.items() if gene}
 
 
 NO_NAMES = GeneNames()
@@ -109,11 +110,15 @@ def match_sets(
 ) -> tuple[dict[str, list[str]], str]:
     """Sets with their members renamed as in ``universe`` and cut to it, and a sentence on how many matched."""
     members = dict.fromkeys(member for genes in sets.values() for member in genes)
-    found = names.match(members, universe)
-    if not found:
+    gene_of = names.match(members, universe)
+    if not gene_of:
         raise InputError(
             f"{source}: no member matches a measured gene. It has {few(members)}; the lake has {few(universe)}."
         )
-    renamed = sum(name != gene for name, gene in found.items())
-    note = f"{source}: {len(found):,} of {len(members):,} genes are measured ({renamed:,} matched by case or alias)."
-    return {name: list(dict.fromkeys(found[g] for g in genes if g in found)) for name, genes in sets.items()}, note
+    renamed = sum(name != gene for name, gene in gene_of.items())
+    measured = f"{len(gene_of):,} of {len(members):,} genes are measured"
+    note = f"{source}: {measured} ({renamed:,} matched by case or alias)."
+    matched = {}
+    for name, genes in sets.items():
+        matched[name] = list(dict.fromkeys(gene_of[gene] for gene in genes if gene in gene_of))
+    return matched, note

@@ -21,6 +21,7 @@ MAX_LOG = 40
 """No logarithm of an expression value is larger."""
 MAX_RATIO_MEDIAN = 3
 VALUES_LOOKED_AT = 2_000_000
+MAX_COPIED_VALUES = 20_000_000
 USUAL_OFFSETS = (1, 0.5, 0.25, 0.125, 0.1, 0.01, 0.001, 0.0001)
 USUAL_READ_LENGTH = 100
 UNEQUAL_DEPTH = 1.4
@@ -49,6 +50,7 @@ class Logarithm(NamedTuple):
     offset: float
 
     def undo(self, values: np.ndarray) -> np.ndarray:
+        """The values before the transformation, in double precision."""
         unlogged = np.exp(values.astype(np.float64) * math.log(self.base)) - self.offset
         # A zero's logarithm was rounded when it was written.
         unlogged[unlogged < 0.005 * self.offset] = 0
@@ -72,6 +74,7 @@ class Reading:
 
     @classmethod
     def plain(cls, scale: str) -> "Reading":
+        """For a scale of which nothing more is known."""
         return cls(scale, UNIT_OF_SCALE[scale])
 
     @property
@@ -96,15 +99,15 @@ class _Values:
         if not len(self.ordered):
             raise InputError("every value is missing")
         # The least of all samples, as one negative value rules out several scales.
-        least = float(np.fmin.reduce(values_sg, axis=None))
-        self.least = least if math.isfinite(least) else float(self.ordered[0])
+        minimum = float(np.fmin.reduce(values_sg, axis=None))
+        self.minimum = minimum if math.isfinite(minimum) else float(self.ordered[0])
         self.median = self.quantile(0.5)
         self.high = self.quantile(0.99)
-        self.most = self.quantile(1)
+        self.maximum = self.quantile(1)
         self.genes = values_sg.shape[1]
 
     def __str__(self) -> str:
-        return f"values run from {self.least:.4g} to {self.most:.4g} with median {self.median:.4g}"
+        return f"values run from {self.minimum:.4g} to {self.maximum:.4g} with median {self.median:.4g}"
 
     def quantile(self, share: float) -> float:
         return float(self.ordered[math.ceil(share * (len(self.ordered) - 1))])
@@ -174,7 +177,7 @@ class _Values:
             return False
         between_genes = self.complete_sg.mean(axis=0).std()
         within_genes = np.median(self.complete_sg.std(axis=0, ddof=1))
-        return bool(between_genes > 2 and between_genes > 2 * within_genes and self.most > 8)
+        return bool(between_genes > 2 and between_genes > 2 * within_genes and self.maximum > 8)
 
     @cached_property
     def counting_noise(self) -> float:
@@ -227,9 +230,9 @@ def read_scale(values_sg: np.ndarray, wording: Wording = Wording(), two_colour: 
     log2(counts + 1)
     """
     values = _Values(values_sg)
-    candidates = _unlogged(values, wording) if values.most > MAX_LOG else _small(values, wording)
+    candidates = _unlogged(values, wording) if values.maximum > MAX_LOG else _small(values, wording)
     if two_colour and values.median < MAX_RATIO_MEDIAN:
-        candidates = _plain("log-ratio" if values.least < 0 else "ratio") + candidates
+        candidates = _plain("log-ratio" if values.minimum < 0 else "ratio") + candidates
     scales = list(dict.fromkeys(reading.scale for reading in candidates))
     if len(scales) > 1:
         raise InputError(
@@ -246,18 +249,18 @@ def stated_scale(values_sg: np.ndarray, scale: str, wording: Wording = Wording()
     """
     values = _Values(values_sg)
     unit = wording.unit if UNITS.get(wording.unit or "") == scale else None
-    if scale in ("counts", "tpm") and values.most <= MAX_LOG and values.whole_share < 0.3:
+    if scale in ("counts", "tpm") and values.maximum <= MAX_LOG and values.whole_share < 0.3:
         logged = _logged_sequencing(values, Wording(unit or ("counts" if scale == "counts" else "FPKM")))
         if logged and logged.logarithm:
             kind = logged.unit if logged.scale == scale else unit or UNIT_OF_SCALE[scale]
             return Reading(scale, kind, logged.logarithm)
-        if scale == "counts" and values.least >= 0 and values.genes >= MIN_GENES_TO_NORMALISE:
+        if scale == "counts" and values.minimum >= 0 and values.genes >= MIN_GENES_TO_NORMALISE:
             return Reading.of("estimated counts", Logarithm(2, 1))
     if scale in ("log2", "log10", "log-ratio", "log10-ratio") and values.high > MAX_LOG:
         raise InputError(f"its scale is given as {scale}, but {values}, too large for logarithms")
     if scale == "linear" and values.high <= MAX_LOG:
         raise InputError(f"its scale is given as linear, but {values}, too small for intensities")
-    if scale in ("ratio", "counts", "tpm") and values.least < 0:
+    if scale in ("ratio", "counts", "tpm") and values.minimum < 0:
         raise InputError(f"its scale is given as {scale}, which cannot be negative, but {values}")
     if scale == "counts" and unit in (None, "counts"):
         unit = _kind_of_counts(values)
@@ -274,7 +277,7 @@ def _kind_of_counts(values: _Values) -> str:
 
 def _unlogged(values: _Values, wording: Wording) -> list[Reading]:
     """The readings that fit values too large to be logarithms."""
-    if values.least < 0:
+    if values.minimum < 0:
         is_intensities = values.high > 100 and values.negatives < 0.45
         return _plain("linear") if is_intensities else _plain("linear", "log-ratio", "z-score")
     if values.sums_to_a_million:
@@ -319,13 +322,14 @@ def _are_counts(values: _Values) -> bool:
     if values.zeros > 0.02 and ones > min(0.03 * (1 - values.zeros), max(0.005, values.share(6, 9) / 2)):
         return True
     # Arrays that were not normalised differ in level too, but they have a background below which nothing falls.
-    has_background = values.least > 20 and values.median < 10 * values.least
+    has_background = values.minimum > 20 and values.median < 10 * values.minimum
     return values.has_poisson_noise or (values.depth_ratio > UNEQUAL_DEPTH_OF_WHOLE_NUMBERS and not has_background)
 
 
 def _small(values: _Values, wording: Wording) -> list[Reading]:
     """The readings that fit values small enough to be logarithms."""
-    if not values.is_whole and not wording.is_array and (logged := _logged_sequencing(values, wording)):
+    logged = None if values.is_whole or wording.is_array else _logged_sequencing(values, wording)
+    if logged:
         return [logged]
     if values.negatives > 0.1 and values.has_gene_levels:  # as log-CPM has, with weak genes below zero
         return _plain("log2")
@@ -334,31 +338,31 @@ def _small(values: _Values, wording: Wording) -> list[Reading]:
         if len(complete_sg) > 2 and complete_sg.size and np.median(abs(complete_sg.std(0, ddof=1) - 1)) < 0.03:
             return _plain("z-score")
         return _plain("log-ratio", "log10-ratio", "z-score", "log2")
-    if values.is_whole and values.least >= 0:
+    if values.is_whole and values.minimum >= 0:
         return _plain("counts") if wording.unit == "counts" and not wording.is_logged else _plain("counts", "log2")
-    if wording.unit and values.most > 6.5:
+    if wording.unit and values.maximum > 6.5:
         return [Reading("log2", f"log2 {wording.unit}")]
     if values.negatives > 0.1 and values.median < 1:
         return _plain("log-ratio", "log10-ratio", "z-score", "log2")
-    if values.least > 0 and 0.7 < values.median < 1.4:
+    if values.minimum > 0 and 0.7 < values.median < 1.4:
         return _plain("ratio", "log2")
     # Base-10 logarithms of intensities stay under 6.
-    if values.most > 6.5:
+    if values.maximum > 6.5:
         return _plain("log2")
-    return _plain("log10", "log2", "tpm") if values.least >= 0 else _plain("log2", "log10-ratio", "log-ratio")
+    return _plain("log10", "log2", "tpm") if values.minimum >= 0 else _plain("log2", "log10-ratio", "log-ratio")
 
 
 def _logged_sequencing(values: _Values, wording: Wording) -> Reading | None:
     """The reading of logarithms of counts or abundances, if that is what the values are."""
-    floor_share = values.share(values.least, values.least)
+    floor_share = values.share(values.minimum, values.minimum)
     logarithms = [
         Logarithm(base, offset)
         for base in _LOGARITHMS
         for offset in USUAL_OFFSETS
-        if abs(values.least - math.log(offset, base)) < min(values.rounding + 1e-3, 0.01)
+        if abs(values.minimum - math.log(offset, base)) < min(values.rounding + 1e-3, 0.01)
     ]
     has_floor = bool(logarithms)
-    if not has_floor and values.least > 0:  # weak genes were filtered out, and all zeros with them
+    if not has_floor and values.minimum > 0:  # weak genes were filtered out, and all zeros with them
         logarithms = [Logarithm(base, 1) for base in _LOGARITHMS]
 
     for logarithm in logarithms:
@@ -372,7 +376,7 @@ def _logged_sequencing(values: _Values, wording: Wording) -> Reading | None:
             return Reading.of("CPM" if wording.unit == "CPM" else "TPM", logarithm)
 
     # Nothing else shows the base. It is 2 unless the values are too small for that.
-    if not logarithms or logarithms[0].base != 2 or values.most <= 6.5 or values.genes < MIN_GENES_TO_NORMALISE:
+    if not logarithms or logarithms[0].base != 2 or values.maximum <= 6.5 or values.genes < MIN_GENES_TO_NORMALISE:
         return None
     logarithm = logarithms[0]
     if wording.unit and UNITS[wording.unit] == "tpm":
@@ -415,7 +419,8 @@ def to_unit(values_sg: np.ndarray, reading: Reading) -> list[str]:
         notes.append(f"Its values are {reading}, and {stored_as}.")
     if reading.unit == "base-pair sums":
         length = _read_length(values_sg)
-        np.rint(values_sg / np.float32(length), out=values_sg)
+        values_sg /= np.float32(length)
+        np.rint(values_sg, out=values_sg)
         notes.append(f"Its values are base-pair sums, and were divided by a read length of {length} to give counts.")
     return notes
 
@@ -453,7 +458,8 @@ def _composition_factors(abundances_sg: np.ndarray) -> np.ndarray:
     detected = np.flatnonzero(total_g > 0)
     if len(detected) < MIN_GENES_TO_NORMALISE:
         return factor_s
-    expressed_sg = abundances_sg[:, detected[total_g[detected] >= np.median(total_g[detected])]]
+    expressed = detected[total_g[detected] >= np.median(total_g[detected])]
+    expressed_sg = abundances_sg.take(expressed[:: 1 + len(expressed) * len(factor_s) // MAX_COPIED_VALUES], axis=1)
     size_s = library_sizes(expressed_sg)
     sequenced = size_s > 0
     level_s = (size_s * tmm_factors(expressed_sg, size_s, weighted=False))[sequenced]

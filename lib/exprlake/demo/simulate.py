@@ -32,6 +32,8 @@ ACTIVITY = {
 
 @dataclass(frozen=True)
 class Simulated:
+    """A simulated compendium in memory, with the truth that was planted in it."""
+
     truth: Truth
     samples: pd.DataFrame
     """The sample sheet. Only the first two breast studies have their ``subtype``; all have ``true_subtype``."""
@@ -69,7 +71,9 @@ def simulate(
     """Each study has ``size`` times about 50 tumours (90 in breast) and 24 normals, from its first patients."""
     truth = plant(genes, seed)
     chips = {name: _chip(truth, name, share, seed) for name, share in (("chip-a", 1.0), ("chip-b", 0.9))}
-    rows, sheets, matrices = [], [], {}
+    rows = []
+    sheets = []
+    matrices = {}
     for number in range(tissues * studies_per_tissue):
         place, repeat = divmod(number, studies_per_tissue)
         tissue = TISSUES[place] if place < len(TISSUES) else f"tissue {place + 1}"
@@ -135,9 +139,11 @@ def _patients(
     subtype = np.where(cancer & (tissue == "breast"), generator.choice(SUBTYPES, len(cancer), p=[0.28, 0.32, 0.4]), "")
     activity |= {name.upper(): (subtype == name) * generator.normal(2.0, 0.35, len(cancer)) for name in SUBTYPES}
 
-    age, grade = generator.normal(61, 11, tumours).round()[patient], generator.integers(1, 4, len(cancer))
+    age = generator.normal(61, 11, tumours).round()[patient]
+    grade = generator.integers(1, 4, len(cancer))
     hazard = np.exp(LOG_HAZARD_PER_SD * noise["HYPOXIA"] + 0.02 * (age - 61) + 0.3 * (grade - 2)) / 70
-    lifetime, followed = generator.exponential(1 / hazard), generator.uniform(24, 150, len(cancer))
+    lifetime = generator.exponential(1 / hazard)
+    followed = generator.uniform(24, 150, len(cancer))
     samples = pd.DataFrame(
         {
             "study": study,
@@ -166,7 +172,8 @@ def _expression(
     seed: int,
     generator: np.random.Generator,
 ) -> np.ndarray:
-    genes, cancer = len(truth.genes), (samples["disease"] == "cancer").to_numpy(bool)
+    genes = len(truth.genes)
+    cancer = (samples["disease"] == "cancer").to_numpy(bool)
     of_tissue = stream(seed, "tissue", tissue)
     level = (
         stream(seed, "levels").uniform(6, 11, genes) + of_tissue.normal(0, 0.7, genes) + generator.normal(0, 0.3, genes)

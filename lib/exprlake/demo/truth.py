@@ -24,6 +24,8 @@ DECOY_SETS = 60
 
 @dataclass(frozen=True)
 class Truth:
+    """The genes of a simulation, and what is true of them."""
+
     genes: np.ndarray
     programmes: dict[str, np.ndarray]
     """Each programme's genes as places in ``genes``, strongest first."""
@@ -31,6 +33,7 @@ class Truth:
     """Cancer minus normal, beyond what the programmes add."""
 
     def members(self, programme: str) -> list[str]:
+        """A programme's genes, strongest first."""
         return list(self.genes[self.programmes[programme]])
 
     @property
@@ -41,6 +44,7 @@ class Truth:
 
 
 def plant(genes: int, seed: int) -> Truth:
+    """Name this many genes, and choose the programmes and the genes that differ in cancer."""
     generator = stream(seed, "truth")
     names = np.array([f"SIM{i:05}" for i in range(genes)], dtype=object)
     programmes = {}
@@ -50,14 +54,17 @@ def plant(genes: int, seed: int) -> Truth:
     first_free = PROGRAMME_SIZE * len(PROGRAMMES)
     factors = [name for name in REGULATORS.values() if name not in names]
     names[-len(factors) :] = factors
-    effects, changed = np.zeros(genes), slice(first_free, first_free + genes // 30)
+    effects = np.zeros(genes)
+    changed = slice(first_free, first_free + genes // 30)
     effects[changed] = generator.choice([-1, 1], genes // 30) * generator.uniform(0.7, 1.8, genes // 30)
     return Truth(names, programmes, effects)
 
 
 def pathways(truth: Truth, seed: int) -> dict[str, list[str]]:
     """Three overlapping sets per programme, each with unrelated genes mixed in, and random decoys."""
-    generator, unplanted, sets = stream(seed, "pathways"), truth.unplanted, {}
+    generator = stream(seed, "pathways")
+    unplanted = truth.unplanted
+    sets = {}
     for programme in truth.programmes:
         for suffix in ("", "_CORE", "_REGULATION"):
             own = generator.choice(truth.members(programme), 28, replace=False)
@@ -69,6 +76,7 @@ def pathways(truth: Truth, seed: int) -> dict[str, list[str]]:
 
 def targets(truth: Truth, seed: int) -> dict[str, list[str]]:
     """Each regulator's targets, beside those of decoy factors."""
-    generator, unplanted = stream(seed, "targets"), truth.unplanted
+    generator = stream(seed, "targets")
+    unplanted = truth.unplanted
     decoys = {factor: list(generator.choice(truth.genes, 40, replace=False)) for factor in unplanted[:20]}
     return {factor: [g for g in truth.members(p)[:30] if g != factor] for p, factor in REGULATORS.items()} | decoys

@@ -76,6 +76,8 @@ def event_codes(cells: pd.Series, cohorts: pd.Series | None = None) -> pd.Series
 
 
 class FollowUp(NamedTuple):
+    """What was made of a table's follow-up."""
+
     labels: dict[str, pd.Series]
     """The labels to add or replace, as text on the table's index."""
     notes: list[str]
@@ -153,7 +155,8 @@ def _outcomes(
         if not words <= _TIME_WORDS | _EVENT_WORDS or not (endpoint or words):
             continue
         may_be_event = not has_unit and words <= _EVENT_WORDS | {"survival", "surv"}
-        if may_be_event and (codes := _events(cells, cohorts)) is not None:
+        codes = _events(cells, cohorts) if may_be_event else None
+        if codes is not None:
             # An end point's own event column may have been revised since the vital status was recorded.
             if endpoint not in events or events[endpoint][0] == "vital_status":
                 events[endpoint] = (name, codes)
@@ -164,10 +167,12 @@ def _outcomes(
     if vital := _vital_outcome(columns, events):
         yield "OS", vital
     # One plain time beside one named event belongs to it, and the other way round.
-    if "" in times and "" not in events and len(unpaired := events.keys() - times.keys()) == 1:
-        times[unpaired.pop()] = times.pop("")
-    if "" in events and "" not in times and len(unpaired := times.keys() - events.keys()) == 1:
-        events[unpaired.pop()] = events.pop("")
+    only_events = events.keys() - times.keys()
+    only_times = times.keys() - events.keys()
+    if "" in only_times and len(only_events) == 1:
+        times[only_events.pop()] = times.pop("")
+    elif "" in only_events and len(only_times) == 1:
+        events[only_times.pop()] = events.pop("")
     for endpoint, names in times.items():
         if endpoint not in events or (vital and endpoint == "OS"):
             continue

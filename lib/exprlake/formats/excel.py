@@ -17,8 +17,9 @@ from exprlake.errors import InputError, few
 from exprlake.formats.text import MAX_BYTES, read_bytes
 from exprlake.paths import replacing
 
-MAX_ROWS, MAX_COLUMNS = 2**20, 2**14
-"""Excel's own."""
+MAX_ROWS = 2**20
+MAX_COLUMNS = 2**14
+"""These two are Excel's own limits."""
 MAX_CELLS = 25_000_000
 _DATE_TYPES = frozenset({datetime.date, datetime.datetime, datetime.time, datetime.timedelta})
 _EPOCH = datetime.datetime(1899, 12, 30)
@@ -29,6 +30,8 @@ _FALSE_LEAP_DAY = 60
 
 @dataclass
 class Worksheet:
+    """The cells of one worksheet, row by row."""
+
     name: str
     rows: list[list[Any]]
     notes: list[str] = field(default_factory=list)
@@ -89,6 +92,7 @@ def _epoch_of(book: zipfile.ZipFile) -> datetime.datetime | None:
 
 
 def is_workbook(path: str) -> bool:
+    """Whether a file's name is that of an Excel or OpenDocument workbook."""
     return path.lower().removesuffix(".gz").endswith((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"))
 
 
@@ -155,7 +159,8 @@ def write_workbook(path: str, parts: Iterable[pa.Table]) -> None:
     with replacing(path) as stream, tempfile.TemporaryDirectory() as scratch:
         packed = io.BytesIO()
         with xlsxwriter.Workbook(packed, options | {"tmpdir": scratch}) as book:
-            sheet, line = book.add_worksheet(), 0
+            sheet = book.add_worksheet()
+            line = 0
             sheet.freeze_panes(1, 0)
             for part in parts:
                 if part.num_columns > MAX_COLUMNS or max(line, 1) + len(part) > MAX_ROWS:

@@ -65,12 +65,14 @@ def of_annotated(source: str, values_sg: Any, obs: pd.DataFrame, var: pd.DataFra
     matrix.scale = uns.get("exprlake_scale")
     # Scanpy records its logarithm, which is natural by default; X may have been scaled or restored since.
     if "log1p" in uns and not ((matrix.values_sg < 0) | (matrix.values_sg > _LARGEST_LOG1P)).any():
-        matrix.scale, matrix.log_base = "log2", float(uns["log1p"].get("base") or np.e)
+        matrix.scale = "log2"
+        matrix.log_base = float(uns["log1p"].get("base") or np.e)
     return matrix
 
 
 def _starts_with_values(frame: pd.DataFrame) -> bool:
-    first, headings = frame.iloc[:, 0], as_text(frame.columns[:2])
+    first = frame.iloc[:, 0]
+    headings = as_text(frame.columns[:2])
     if not pd.api.types.is_numeric_dtype(first) or names_rows(headings[0]):
         return False
     return pd.api.types.is_float_dtype(first) or not first.is_unique or alike(headings)
@@ -93,7 +95,8 @@ def _of_long(source: str, frame: pd.DataFrame) -> Matrix:
     # Sorted, as the rows of a Spark DataFrame come in no set order.
     (row, samples), (column, features) = (pd.factorize(frame[key], sort=True) for key in ("sample", "feature"))
     check_size(source, len(features), len(samples))
-    if (repeated := pd.Index(row * len(features) + column).duplicated()).any():
+    repeated = pd.Index(row * len(features) + column).duplicated()
+    if repeated.any():
         first = frame[repeated].iloc[0]
         raise InputError(f"{source}: sample {first['sample']} has several values for {first['feature']}.")
     values_sg = np.full((len(samples), len(features)), np.nan, dtype=np.float32)

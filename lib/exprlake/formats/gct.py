@@ -12,16 +12,20 @@ _NO_ANNOTATION = MISSING | {"-666"}
 
 
 def is_gct(rows: list[Row]) -> bool:
+    """Whether these opening rows are those of a GCT file."""
     return rows[0].cells[0] in ("#1.2", "#1.3")
 
 
 def is_res(rows: list[Row]) -> bool:
+    """Whether these opening rows are those of a RES file."""
     header = rows[0].trimmed
     return [folded(name) for name in header[:2]] == ["description", "accession"] and not any(header[3::2])
 
 
 def read_gct(lines: Lines, rows: list[Row], separator: str, hints: Hints) -> Matrix:
-    path, sizes = lines.path, " ".join(rows[1].cells).split() if len(rows) > 2 else []
+    """The second line gives the size, and in version 1.3 the numbers of row and sample annotations too."""
+    path = lines.path
+    sizes = " ".join(rows[1].cells).split() if len(rows) > 2 else []
     if len(sizes) < (4 if rows[0].cells[0] == "#1.3" else 2) or not all(map(str.isdecimal, sizes)):
         raise InputError(f"{path}: a GCT file's second line gives its numbers of rows and columns; a header follows.")
     header = rows[2].trimmed

@@ -46,6 +46,7 @@ def column_name(heading: str) -> str:
 
 
 def folded(heading: str) -> str:
+    """A heading in lower case and without punctuation, as it is compared."""
     return re.sub(r"[\W_]+", "", heading.lower())
 
 

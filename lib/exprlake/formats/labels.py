@@ -64,7 +64,8 @@ def _as_given(path: str, encoding: str | None, decimal: str | None) -> Labels:
     if magetab.is_sdrf(list(sheets[0])):
         names, attributes = zip(*map(magetab.sdrf_labels, sheets), strict=True)
         return Labels(path, _stacked(list(attributes)), _stacked(list(names)), merges=True)
-    sheet, separator = sheets[0], sheets[0].attrs["separator"]
+    sheet = sheets[0]
+    separator = sheets[0].attrs["separator"]
     sheet.attrs.clear()
     if cbioportal.is_clinical(path, sheet):
         sheet = cbioportal.clinical_labels(path, sheet)
@@ -123,7 +124,8 @@ def _of_sheet(source: str, sheet: pd.DataFrame) -> Labels:
         if [column_name(heading) for heading in headings].count(name) > 1:
             raise InputError(f"{source}: has two columns named '{name}'.")
     study = find_heading(headings, _STUDY_HEADINGS)
-    naming = [place for name in SAMPLE_HEADINGS if (place := find_heading(headings, [name])) is not None]
+    places = (find_heading(headings, [name]) for name in SAMPLE_HEADINGS)
+    naming = [place for place in places if place is not None]
     first = next((i for i in range(len(headings)) if i != study), None)
     if not naming or (first is not None and not headings[first]):
         naming += [i for i in (first, find_heading(headings, ["id", "name", *PATIENT_HEADINGS])) if i is not None]
@@ -187,7 +189,8 @@ def _respell_numbers(labels: Labels, of_sheet: Numbers) -> None:
     given = replace(of_sheet)
     of_sheet.learn(cell for cells in numeric.values() for cell in cells)
     for position, cells in numeric.items():
-        column, own = labels.cells.iloc[:, position], replace(given)
+        column = labels.cells.iloc[:, position]
+        own = replace(given)
         own.learn(cell for cell in cells if not reads_two_ways(cell))
         plain = {}
         for cell in sorted(cells):

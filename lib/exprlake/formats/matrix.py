@@ -76,7 +76,8 @@ class Matrix:
         """A key that a sample repeats keeps all its values."""
         if value := value.strip():
             values = self.descriptions.setdefault(key.strip(), {})
-            if value not in (earlier := values[sample].split("; ") if sample in values else []):
+            earlier = values[sample].split("; ") if sample in values else []
+            if value not in earlier:
                 values[sample] = "; ".join([*earlier, value])
 
     def name_by_platform(self) -> None:
@@ -85,6 +86,7 @@ class Matrix:
         self.accession = self.accession and f"{self.accession}-{self.part}"
 
     def transposed(self) -> "Matrix":
+        """The matrix with its features as samples and its samples as features, and their labels likewise."""
         annotations = {key: [of.get(name, "") for name in self.samples] for key, of in self.descriptions.items()}
         turned = replace(
             self,
@@ -100,6 +102,7 @@ class Matrix:
         return turned
 
     def keep_features(self, kept: np.ndarray) -> None:
+        """Drop the features for which the booleans ``kept`` are false."""
         if not kept.all():
             places = np.flatnonzero(kept).tolist()
             self.features = [self.features[i] for i in places]
@@ -124,6 +127,7 @@ class Matrix:
         }
 
     def check(self, source: str) -> None:
+        """Refuse a matrix that is empty, or whose samples lack distinct names."""
         if not self.features or not self.samples:
             raise InputError(f"{source}: has {len(self.features)} features and {len(self.samples)} samples.")
         if "" in self.samples:

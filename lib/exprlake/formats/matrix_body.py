@@ -16,7 +16,8 @@ from exprlake.formats.text import Lines, decode, require_legible
 
 Block = tuple[list[list[str]], np.ndarray]
 """The cells of each text column, and the values of each numeric one."""
-_LEARNT_FROM, _OPENING_BYTES = 1000, 2**13
+_LEARNT_FROM = 1000
+_OPENING_BYTES = 2**13
 _WIDE = 1500
 
 
@@ -39,12 +40,14 @@ class Body:
         texts: list[list[str]] = [[] for _ in self.texts]
         parts = []
         for line, data in lines.blocks(until):
-            cells, values = self._quickly(line, data, lines.path) or self._carefully(line, data, lines.path)
+            block = self._parse_with_arrow(line, data, lines.path)
+            cells, values = block or self._parse_in_python(line, data, lines.path)
             for column, more in zip(texts, cells, strict=True):
                 column += more
             check_size(lines.path, len(texts[0]), len(self.values))
             parts.append(values)
-        values_sg, end = np.empty((len(self.values), len(texts[0])), dtype=np.float32), len(texts[0])
+        values_sg = np.empty((len(self.values), len(texts[0])), dtype=np.float32)
+        end = len(texts[0])
         while parts:
             part = parts.pop()
             values_sg[:, end - part.shape[1] : end] = part
@@ -65,10 +68,10 @@ class Body:
         enough = rows[: 3 + _LEARNT_FROM // max(len(self.values), 1)]
         return self.numbers.mark is None and self.numbers.learn(row.cell(i) for row in enough for i in self.values)
 
-    def _quickly(self, line: int, data: bytes, path: str) -> Block | None:
+    def _parse_with_arrow(self, line: int, data: bytes, path: str) -> Block | None:
         data = data if data.isascii() else decode(data).encode()
-        least = _OPENING_BYTES if self.numbers.mark is None else 0
-        opening = decode(data[: data.index(b"\n", min(len(data) - 1, least))])
+        min_bytes = _OPENING_BYTES if self.numbers.mark is None else 0
+        opening = decode(data[: data.index(b"\n", min(len(data) - 1, min_bytes))])
         rows = self._split(path, opening, line, whole=False)
         if not rows or len(rows[0].cells) < len(self.header) or self._is_mark_in_doubt(rows):
             return None
@@ -77,7 +80,8 @@ class Body:
         names = [str(i) for i in range(len(rows[0].cells))]
         types = {names[i]: pa.string() for i in self.texts} | {names[i]: pa.float32() for i in self.values}
         types |= dict.fromkeys(names[len(self.header) :], pa.null())
-        if (table := self._with_arrow(data, names, types)) is None:
+        table = self._with_arrow(data, names, types)
+        if table is None:
             return None
         texts = [pc.utf8_trim_whitespace(column) for column in table.columns[: len(self.texts)]]
         # Arrow lets a stray quote swallow rows, and keeps the quotes of a cell that is padded.
@@ -93,7 +97,9 @@ class Body:
 
     def _as_one_column(self, line: int, data: bytes, path: str) -> Block | None:
         """Arrow pays for each column of each block, so a wide table's values go to it one to a line."""
-        separator, first, count = self.numbers.separator[0].encode(), self.values[0], len(self.values)
+        separator = self.numbers.separator[0].encode()
+        first = self.values[0]
+        count = len(self.values)
         rows = [row.split(separator, first) for row in data[:-1].split(b"\n")]
         if first + count != len(self.header) or any(row[-1].count(separator) != count - 1 for row in rows):
             return None
@@ -132,7 +138,7 @@ class Body:
         except pa.ArrowInvalid:
             return None
 
-    def _carefully(self, line: int, data: bytes, path: str) -> Block:
+    def _parse_in_python(self, line: int, data: bytes, path: str) -> Block:
         """Python splits the rows. Arrow still converts their cells, unless one needs respelling or is at fault."""
         rows = [row for row in self._split(path, decode(data), line) if not row.is_comment]
         rows = [row for row in rows if row.trimmed != self.header]

@@ -41,12 +41,15 @@ def whole_number(cell: str) -> str:
         return cell
     if _WHOLE_AND_GROUPED.fullmatch(cell):
         return re.sub(r"\D", "", cell)
-    if _WHOLE_AS_FLOAT.fullmatch(cell) and (number := float(cell.replace(",", "."))).is_integer():
-        return str(int(number))
+    if _WHOLE_AS_FLOAT.fullmatch(cell):
+        number = float(cell.replace(",", "."))
+        if number.is_integer():
+            return str(int(number))
     return cell
 
 
 def reads_two_ways(cell: str) -> bool:
+    """Whether a cell such as ``1,234`` may be either a fraction or over a thousand."""
     return bool(_EITHER.fullmatch(cell))
 
 
@@ -61,15 +64,19 @@ class Numbers:
 
     @classmethod
     def given(cls, separator: str, decimal: str | None) -> "Numbers":
+        """For a table with this separator. ``decimal`` is "point", "comma", or None if the cells must show it."""
         return cls(separator, MARKS[decimal], True) if decimal else cls(separator)
 
     @property
     def likely_mark(self) -> str:
+        """The decimal mark, or until that is settled, the one that usually goes with the separator."""
         return self.mark or ("," if self.separator == ";" else ".")
 
     def learn(self, cells: Iterable[str]) -> bool:
         """Settle the decimal mark if ``cells`` show it. Returns whether any is left that could be read two ways."""
-        votes, either, whole = {".": 0, ",": 0}, [], 0
+        votes = {".": 0, ",": 0}
+        either = []
+        whole = 0
         for cell in filter(is_numeral, cells):
             if reads_two_ways(cell):
                 either.append(cell[-4])
@@ -83,7 +90,8 @@ class Numbers:
             self.mark = max(votes, key=votes.__getitem__)
         elif self.mark is None and len(set(either)) == 1:
             # Thousands that are set apart come mixed with whole numbers under a thousand; fixed decimals do not.
-            usual, point = either[0] == self.likely_mark, either[0] == "."
+            usual = either[0] == self.likely_mark
+            point = either[0] == "."
             is_fixed = not whole and (usual or point)
             is_by_chance = usual and point and len(either) < _SELDOM_BY_CHANCE
             if is_fixed or is_by_chance:
@@ -105,4 +113,5 @@ class Numbers:
         return text.replace(",", ".").replace("\u2212", "-")
 
     def value(self, cell: str) -> float:
+        """The number in a cell, with NaN for a missing one."""
         return math.nan if cell in NO_NUMBER else float(self.plain(cell))

@@ -14,11 +14,13 @@ from exprlake.formats.text import Lines, require_legible
 
 _CLUSTER_ROWS = ("aid", "eweight", "eorder")
 _FEATURE_COUNTS = ["geneid", "chr", "start", "end", "strand", "length"]
-_CELLS_LOOKED_AT, _FEWEST_ROWS = 600, 12
+_CELLS_LOOKED_AT = 600
+_MIN_ROWS = 12
 _VALUES_COMPARED = 2_000_000
 
 
 def read_plain_matrix(lines: Lines, rows: list[Row], separator: str, hints: Hints) -> Matrix:
+    """Find the header and the samples' columns in the opening ``rows``, and then read all of ``lines``."""
     path = lines.path
     above, body = _split_at_values(path, rows)
     chosen = _header_row(above, body)
@@ -71,9 +73,14 @@ def note_annotations(path: str, matrix: Matrix) -> None:
 def _numeric_columns(rows: list[Row]) -> list[int]:
     """Those, after the first, with at least as many numbers as words."""
     width = max(len(row.cells) for row in rows)
-    rows = rows[:: max(1, len(rows) // max(_CELLS_LOOKED_AT // width, _FEWEST_ROWS))]
-    columns = ([cell for row in rows if (cell := row.cell(i)) not in NO_NUMBER] for i in range(width))
+    rows = rows[:: max(1, len(rows) // max(_CELLS_LOOKED_AT // width, _MIN_ROWS))]
+    columns = (_filled_cells(rows, i) for i in range(width))
     return [i for i, cells in enumerate(columns) if i and 2 * sum(map(is_numeral, cells)) >= len(cells)]
+
+
+def _filled_cells(rows: list[Row], column: int) -> list[str]:
+    cells = (row.cell(column) for row in rows)
+    return [cell for cell in cells if cell not in NO_NUMBER]
 
 
 def _split_at_values(path: str, rows: list[Row]) -> tuple[list[Row], list[Row]]:
@@ -149,13 +156,14 @@ def _roles(path: str, header: list[str], body: list[Row], hints: Hints) -> tuple
                 f"{path}: the first column, {header[used[0]]}, should name the features but holds values. "
                 "If they are names, call it 'id'."
             )
-        used, numeric = [texts[0], *(i for i in used if i != texts[0])], {used[0], *numeric}
+        numeric.add(used[0])
+        used = [texts[0], *(i for i in used if i != texts[0])]
     return [used[0], *(i for i in used[1:] if i not in numeric)], [i for i in used[1:] if i in numeric]
 
 
 def _is_sample(header: list[str], column: int, body: list[Row]) -> bool:
     """Whether a column that stands where the names belong holds fractions, or is headed like the next."""
-    cells = [cell for row in body if (cell := row.cell(column)) not in NO_NUMBER]
+    cells = _filled_cells(body, column)
     if not header[column] or names_rows(header[column]) or not all(map(is_numeral, cells)):
         return False
     return alike(header[column : column + 2]) or 4 * sum(map(str.isdigit, cells)) < 3 * len(cells)

@@ -14,16 +14,20 @@ csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_BYTES))
 
 SPACES = "  "
 """The separator of columns that are lined up by any number of spaces."""
-_ROWS_LOOKED_AT, _LINES_COMPARED = 200, 60
+_ROWS_LOOKED_AT = 200
+_LINES_COMPARED = 60
 
 
 class Row(NamedTuple):
+    """The trimmed cells of one row."""
+
     line: int
     """The row's last line, as a quoted cell may span several."""
     cells: list[str]
 
     @property
     def filled(self) -> int:
+        """How many cells are not empty."""
         return len(self.cells) - self.cells.count("")
 
     @property
@@ -36,9 +40,11 @@ class Row(NamedTuple):
 
     @property
     def is_comment(self) -> bool:
+        """Whether it is a single cell that starts with ``#``."""
         return self.cells[0].startswith("#") and self.filled == 1
 
     def cell(self, column: int) -> str:
+        """The cell in a column, which is empty if the row ends before it."""
         return self.cells[column] if column < len(self.cells) else ""
 
 
@@ -85,9 +91,11 @@ def split_rows(path: str, text: str, separator: str, first_line: int = 1, whole:
     stream = io.StringIO(text, newline=None)
     lines = (line.strip(" \n") + "\n" for line in stream) if separator == SPACES else stream
     reader = csv.reader(lines, delimiter=separator[0], skipinitialspace=separator != " ")
-    rows, last = [], first_line - 1
+    rows = []
+    last = first_line - 1
     for cells in reader:
-        first, last = last + 1, first_line - 1 + reader.line_num
+        first = last + 1
+        last = first_line - 1 + reader.line_num
         if last > first:
             # A cell may hold a line break, but one that holds whole rows began with a stray quote.
             if any("\n" in cell and cell.count(separator[0]) >= max(len(cells) - 1, 1) for cell in cells):
@@ -96,7 +104,8 @@ def split_rows(path: str, text: str, separator: str, first_line: int = 1, whole:
                 if whole:
                     raise InputError(f"{path}: line {first} opens a quote that it does not close.")
             cells = [" ".join(cell.split()) for cell in cells]
-        if any(cells := list(map(str.strip, cells))):
+        cells = list(map(str.strip, cells))
+        if any(cells):
             rows.append(Row(last, cells))
     return rows
 
@@ -108,6 +117,7 @@ def tab_cells(line: str) -> list[str]:
 
 
 def split_plainly(text: str, first_line: int) -> list[Row]:
+    """The rows of text that is separated by tabs, and in which a quote never spans cells."""
     rows = (Row(number, tab_cells(line)) for number, line in enumerate(io.StringIO(text, newline=None), first_line))
     return [row for row in rows if row.filled]
 

@@ -16,7 +16,8 @@ from exprlake.formats.text import decode, read_bytes, require_legible, require_t
 
 _Cells = tuple[list[str], Sequence[int], Sequence[Sequence[str]]]
 """A sheet's headings, the line of each row, and its columns."""
-_TITLE_ROWS, _OPENING_LINES = 200, 1000
+_TITLE_ROWS = 200
+_OPENING_LINES = 1000
 _FIRST_HEADINGS = (*SAMPLE_HEADINGS, *PROBE_HEADINGS, "study", "sourcename", "source")
 _ADVICE = " or as a workbook, or name a sheet's --encoding"
 
@@ -49,14 +50,16 @@ def sheet_texts(path: str, encoding: str | None = None, legible: bool = True) ->
 
 def sheet_in(path: str, texts: Iterable[str], headings: Collection[str]) -> pd.DataFrame:
     """The table whose header has one of ``headings``, below any titles and in any of the texts; or else the first."""
-    wanted, others = {folded(name) for name in headings}, []
+    wanted = {folded(name) for name in headings}
+    others = []
     for saved in texts:
         text = saved.replace("\r\n", "\n").replace("\r", "\n")
         separator = separator_of(text)
         opening = "\n".join(text.split("\n", _OPENING_LINES)[:_OPENING_LINES])
         rows = split_rows(path, opening, separator, whole=False)
         candidates = _header_candidates(rows)
-        if (named := next((i for i in candidates if _has_heading(rows, i, wanted)), None)) is not None:
+        named = next((i for i in candidates if _has_heading(rows, i, wanted)), None)
+        if named is not None:
             return _frame(path, text, separator, rows[named])
         others += [(text, separator, rows[first]) for first in candidates[:1]]
     if not others:
@@ -87,7 +90,8 @@ def _headings(path: str, header: Row, body: list[Row]) -> list[str]:
     width = len(header.trimmed)
     if not body or header.filled < width or any(len(row.cells) != width + 1 for row in body):
         return header.cells
-    filled, padded = sum(bool(row.cells[-1]) for row in body), len(header.cells) > width
+    filled = sum(bool(row.cells[-1]) for row in body)
+    padded = len(header.cells) > width
     if filled and not padded:
         return ["", *header.cells]
     if padded and 2 * filled <= len(body):
@@ -100,7 +104,8 @@ def _headings(path: str, header: Row, body: list[Row]) -> list[str]:
 
 
 def _frame(path: str, text: str, separator: str, header: Row) -> pd.DataFrame:
-    headings, lines, columns = _quickly(text, separator, header) or _carefully(path, text, separator, header)
+    cells = _parse_with_arrow(text, separator, header)
+    headings, lines, columns = cells or _parse_in_python(path, text, separator, header)
     used = [place for place, heading in enumerate(headings) if heading or any(columns[place])]
     sheet = pd.DataFrame({place: columns[place] for place in used}, index=lines, dtype=object)
     sheet.columns = [headings[place] for place in used]
@@ -108,7 +113,7 @@ def _frame(path: str, text: str, separator: str, header: Row) -> pd.DataFrame:
     return sheet
 
 
-def _quickly(text: str, separator: str, header: Row) -> _Cells | None:
+def _parse_with_arrow(text: str, separator: str, header: Row) -> _Cells | None:
     """Arrow reads a table in which each line is a row like the header. Large ones, which programs write, are so."""
     body = "".join(text.split("\n", header.line)[header.line :]).rstrip("\n").encode()
     names = [str(place) for place in range(len(header.cells))]
@@ -133,7 +138,7 @@ def _quickly(text: str, separator: str, header: Row) -> _Cells | None:
     return header.cells, lines, [column.to_numpy() for column in columns]
 
 
-def _carefully(path: str, text: str, separator: str, header: Row) -> _Cells:
+def _parse_in_python(path: str, text: str, separator: str, header: Row) -> _Cells:
     below = (row for row in split_rows(path, text, separator) if row.line > header.line)
     body = [row for row in below if row.cells != header.cells and not row.is_comment]
     headings = _headings(path, header, body)

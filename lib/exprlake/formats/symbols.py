@@ -41,7 +41,8 @@ def undo_dates(names: Sequence[str]) -> dict[str, str]:
 def one_spelling(symbols: str) -> str:
     """A cell's genes, each once, joined by ``SEVERAL``."""
     if "///" not in symbols:
-        return "" if (gene := symbols.strip()) in _NO_GENE else gene
+        gene = symbols.strip()
+        return "" if gene in _NO_GENE else gene
     parts = (part.strip() for part in symbols.split("///"))
     return SEVERAL.join(dict.fromkeys(part for part in parts if part not in _NO_GENE))
 

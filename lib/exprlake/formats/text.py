@@ -17,7 +17,8 @@ MAX_LINE_BYTES = 32 * 2**20
 UNDECODED = "\ufffd"
 """What stands for bytes that are not text."""
 _CHUNK_BYTES = 4 * 2**20
-_PEEK_BYTES, _PEEK_LINES = 2**17, 40
+_PEEK_BYTES = 2**17
+_PEEK_LINES = 40
 
 _MISSING = ("", "NA", "N/A", "N.A.", "NaN", "Null", "<NA>", "#N/A", "#NUM!", "#DIV/0!", "#VALUE!", "#NULL!", "\\N")
 _MISSING_IN_CBIOPORTAL = ("[Not Available]", "[Not Applicable]", "[Not Evaluated]", "[Unknown]", "[Discrepancy]")
@@ -30,7 +31,7 @@ MISSING = frozenset(
 """Missing wherever it stands. Among numbers more is: see ``numerals.NO_NUMBER``."""
 
 
-class _Sipped(io.BufferedReader):
+class _SmallReads(io.BufferedReader):
     """Keeps a decompressor from reading far ahead, which would hide the rate at which a file unpacks."""
 
     def readinto(self, buffer: Any) -> int:
@@ -40,9 +41,10 @@ class _Sipped(io.BufferedReader):
 def unpacked(path: str, limit: int) -> Iterator[bytes]:
     """A file's bytes in chunks. One that unpacks at a rate that leads well past ``limit`` is refused early."""
     with open_input(path) as raw:
-        size, packed_size = 0, raw.size()
+        size = 0
+        packed_size = raw.size()
         try:
-            with xopen(_Sipped(raw), "rb", threads=0) as stream:
+            with xopen(_SmallReads(raw), "rb", threads=0) as stream:
                 while chunk := stream.read(_CHUNK_BYTES):
                     size += len(chunk)
                     expected = size * packed_size / raw.tell() if size > 4 * _CHUNK_BYTES else 0
@@ -66,6 +68,7 @@ def _check(path: str, size: float, limit: int) -> None:
 
 
 def read_bytes(path: str) -> bytes:
+    """A whole file, unpacked if it is compressed."""
     return b"".join(unpacked(path, MAX_BYTES))
 
 
@@ -75,13 +78,15 @@ def decode(data: bytes, encoding: str = "utf-8-sig") -> str:
 
 
 def read_text(path: str) -> str:
+    """A whole file as UTF-8, with ``UNDECODED`` for any bytes that are not."""
     return decode(read_bytes(path))
 
 
 def require_legible(path: str, text: str, first_line: int = 1, advice: str = "") -> str:
-    """Names and labels must not be stored with holes where bytes could not be decoded."""
-    if found := [place for mark in "\ufffd\0" if (place := text.find(mark)) >= 0]:
-        line = first_line + text.count("\n", 0, min(found))
+    """Names must not be stored with holes where bytes could not be decoded."""
+    holes = [text.index(mark) for mark in (UNDECODED, "\0") if mark in text]
+    if holes:
+        line = first_line + text.count("\n", 0, min(holes))
         raise InputError(f"{path}: line {line} is not UTF-8 text. Save the file as UTF-8{advice}.")
     return text
 
@@ -100,7 +105,8 @@ class Lines:
         self.number = 1
         """Of the next line."""
         self._blocks = self._whole_lines(unpacked(path, MAX_STREAMED_BYTES) if chunks is None else chunks)
-        self._block, self._at = next(self._blocks, b"").removeprefix(b"\xef\xbb\xbf"), 0
+        self._block = next(self._blocks, b"").removeprefix(b"\xef\xbb\xbf")
+        self._at = 0
 
     def peek(self) -> str:
         """The next lines, without moving on: 40 of them or 128 KiB, whichever is more."""
@@ -109,7 +115,8 @@ class Lines:
             if count > 3 and size > _PEEK_BYTES * _PEEK_LINES:
                 break
             if self._at + size == len(self._block):
-                self._block, self._at = self._block[self._at :] + next(self._blocks, b""), 0
+                self._block = self._block[self._at :] + next(self._blocks, b"")
+                self._at = 0
             size = max(size, self._block.find(b"\n", self._at + size) + 1 - self._at)
         end = self._block.rfind(b"\n", self._at, self._at + max(size, _PEEK_BYTES)) + 1
         return decode(self._block[self._at : end])
@@ -123,6 +130,7 @@ class Lines:
         return decode(self._take(self._block.index(b"\n", self._at) + 1)) if self._has_more() else ""
 
     def skip_to(self, number: int) -> None:
+        """Move on to the line of this number."""
         while self.number < number and self.read():
             pass
 
@@ -147,11 +155,13 @@ class Lines:
 
     def _has_more(self) -> bool:
         if self._at == len(self._block):
-            self._block, self._at = next(self._blocks, b""), 0
+            self._block = next(self._blocks, b"")
+            self._at = 0
         return bool(self._block)
 
     def _take(self, end: int) -> bytes:
-        taken, self._at = self._block[self._at : end], end
+        taken = self._block[self._at : end]
+        self._at = end
         self.number += taken.count(b"\n")
         return taken
 
@@ -160,7 +170,8 @@ class Lines:
         for chunk in chunks:
             data = rest + chunk
             end = data.rfind(b"\n") + 1 or data.rfind(b"\r", 0, -1) + 1
-            block, rest = data[:end], data[end:]
+            block = data[:end]
+            rest = data[end:]
             if len(rest) > MAX_LINE_BYTES:
                 raise InputError(f"{self.path}: has a line of over {MAX_LINE_BYTES >> 20} MiB, which is the limit.")
             if block:

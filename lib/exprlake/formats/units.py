@@ -23,6 +23,8 @@ _ARRAYS = re.compile(r"\b(mas|rma|gcrma|affymetrix|affy|microarray|beadchip|sign
 
 
 class Wording(NamedTuple):
+    """What is said of a matrix's values, as opposed to what they show."""
+
     unit: str | None = None
     """A key of ``UNITS``, if the words name one and no other."""
     is_logged: bool = False

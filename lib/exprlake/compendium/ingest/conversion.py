@@ -14,6 +14,8 @@ from exprlake.formats.units import Wording, read_wording, unit_in
 
 
 class Conversion(NamedTuple):
+    """What a study's record keeps of how its values were converted."""
+
     scale: str
     origin: str
     """Where the scale came from: ``given``, ``file`` or ``inferred``."""

@@ -35,7 +35,11 @@ _TOTALS = frozenset(
 def kind_of(names: Sequence[str]) -> str | None:
     """The kind that most of the names are; None for symbols and whatever else has no pattern."""
     some = some_of(names)
-    return next((k for k, form in _KINDS.items() if 2 * sum(map(bool, map(form.fullmatch, some))) > len(some)), None)
+    for kind, pattern in _KINDS.items():
+        fitting = sum(map(bool, map(pattern.fullmatch, some)))
+        if 2 * fitting > len(some):
+            return kind
+    return None
 
 
 def some_of(names: Sequence[str]) -> Sequence[str]:
@@ -48,11 +52,11 @@ def gene_ids(probe_sets: list[str]) -> list[str] | None:
 
     A maker's whole chip is told by names such as ``1007_s_at``.
     """
-    found = [_CUSTOM_SET.fullmatch(name) for name in probe_sets]
-    others = [name for name, match in zip(probe_sets, found, strict=True) if not match]
+    matches = [_CUSTOM_SET.fullmatch(name) for name in probe_sets]
+    others = [name for name, match in zip(probe_sets, matches, strict=True) if not match]
     if len(probe_sets) < MIN_CUSTOM_SETS or not all(name.startswith("AFFX") for name in others):
         return None
-    return [match[1] if match else "" for match in found]
+    return [match[1] if match else "" for match in matches]
 
 
 def tidy_features(matrix: Matrix) -> None:
@@ -70,7 +74,8 @@ def tidy_features(matrix: Matrix) -> None:
         matrix.keep_features(~unnamed & np.array([name not in totals for name in matrix.features]))
     if folded(matrix.corner) in ENTREZ_HEADINGS or all(re.fullmatch(r"\d+\.0", name) for name in matrix.features):
         matrix.features = [name if name.isdigit() else whole_number(name) for name in matrix.features]
-    if repaired := {date: gene for date, gene in _dates(matrix.features, matrix.notes).items() if gene}:
+    repaired = {date: gene for date, gene in _dates(matrix.features, matrix.notes).items() if gene}
+    if repaired:
         matrix.features = [repaired.get(name, name) for name in matrix.features]
     if repeats := len(matrix.features) - len(set(matrix.features)):
         matrix.notes.append(f"{counted(repeats, 'row')} repeat an identifier, and are kept with #2, #3 and so on.")
@@ -85,6 +90,7 @@ def _footnotes(matrix: Matrix) -> set[str]:
 
 
 def without_dates(genes: list[str], notes: list[str]) -> list[str]:
+    """The genes, with those that a spreadsheet made into dates repaired. ``notes`` is told which."""
     dates = _dates(genes, notes)
     return [dates.get(gene, gene) for gene in genes] if dates else genes
 
@@ -102,7 +108,8 @@ def _dates(names: Sequence[str], notes: list[str]) -> dict[str, str]:
 
 def own_genes(matrix: Matrix, names: GeneNames) -> list[str]:
     """Each row's gene by the file itself: from a column of genes, or else from the row's name."""
-    kind, beside = kind_of(matrix.features), genes_in(matrix.annotations)
+    kind = kind_of(matrix.features)
+    beside = genes_in(matrix.annotations)
     if not beside and kind == "Ensembl ids":  # GTEx's GCT files have symbols for descriptions
         beside = genes_in({"symbol": matrix.annotations.get("Description", [])})
     # A DataSet with no annotation repeats its probes where the genes would be.
@@ -111,11 +118,12 @@ def own_genes(matrix: Matrix, names: GeneNames) -> list[str]:
         matrix.notes.append(f"Genes are from the file: {coverage(stated, names)}.")
         return stated
 
-    if kind == "numbers" and _count_rows(matrix.features):
+    if kind == "numbers" and _are_row_numbers(matrix.features):
         matrix.notes.append("Its rows are numbered in a run, as spots are, so it has no genes until --platforms.")
         return [""] * len(matrix.features)
     stated = without_dates([one_spelling(name) if "///" in name else name for name in matrix.features], [])
-    if known := sum(gene in names.symbols for gene in names.resolve(stated)) if names.symbols else 0:
+    known = sum(gene in names.symbols for gene in names.resolve(stated)) if names.symbols else 0
+    if known:
         matrix.notes.append(
             f"Rows are {'Entrez ids' if kind == 'numbers' else kind or 'symbols'}: {known:,} of {len(stated):,} "
             f"({known / len(stated):.0%}) are in the gene table."
@@ -133,20 +141,23 @@ def _outranks(genes: list[str], heading: str) -> bool:
 
 
 def coverage(stated: Sequence[str], names: GeneNames) -> str:
+    """A clause on how many rows have one gene, several, or one that the gene table lacks."""
     several = sum(SEVERAL in gene for gene in stated)
     single = len(stated) - stated.count("") - several
     sentence = f"{single:,} of {len(stated):,} rows ({single / len(stated):.0%}) have one"
-    sentence += f" and {several:,} have several" * bool(several)
+    if several:
+        sentence += f" and {several:,} have several"
     if names.symbols:
         strangers = {gene for gene in set(stated) if gene and SEVERAL not in gene} - names.symbols
         unknown = sum(names.official(gene) not in names.symbols for gene in strangers)
-        sentence += f"; the gene table lacks {unknown:,} of those names" * bool(unknown)
+        if unknown:
+            sentence += f"; the gene table lacks {unknown:,} of those names"
     elif kind := kind_of([*filter(None, stated)]):
         sentence += f"; they are {kind} until --genes gives their symbols"
     return sentence
 
 
-def _count_rows(features: list[str]) -> bool:
+def _are_row_numbers(features: list[str]) -> bool:
     """Entrez ids leave gaps. Taken for them, a chip's spot numbers would name unrelated genes."""
     numbers = {int(name) for name in features if name.isdecimal()}
     return len(numbers) >= 100 and len(numbers) > 0.9 * (max(numbers) - min(numbers))

@@ -14,7 +14,7 @@ _SAMPLE = re.compile(
     r"(?i)(GSM|[SED]RR)\d+.*|(TCGA|GTEX)[-.].*|.*\.(cel|bam)(\.gz)?|[ACGT]{12,}([-_]\w+)?"
     r"|(sample|patient|subject|case|cell|array|tumou?r|normal|control)[-_. ]?\d+"
 )
-_MORE_THAN_ANY_COHORT = 15_000
+_MAX_COHORT_SIZE = 15_000
 
 
 def oriented(matrix: Matrix, samples_in: str | None, labelled: frozenset[str], names: GeneNames) -> Matrix:
@@ -28,13 +28,15 @@ def oriented(matrix: Matrix, samples_in: str | None, labelled: frozenset[str], n
     def is_labelled(name: str) -> bool:
         return loosest(name) in labelled
 
-    if labelled and (as_read := _share(matrix.samples, is_labelled)) < 0.5:
+    if labelled:
+        labelled_share = _share(matrix.samples, is_labelled)
+        if labelled_share >= 0.5:
+            return matrix
         # Numbered rows match a sheet of numbered samples by chance.
-        if as_read == 0 and _share(matrix.features, is_labelled) > (0.9 if kind_of(matrix.features) else 0.5):
+        min_share = 0.9 if kind_of(matrix.features) else 0.5
+        if labelled_share == 0 and _share(matrix.features, is_labelled) > min_share:
             matrix.notes.append(f"The sample sheet shows that its samples are in {other}.")
             return matrix.transposed()
-    elif labelled:
-        return matrix
     if _looks_turned(matrix, names):
         raise InputError(
             f"its samples seem to be in {other} ({few(matrix.features, 3)}), with {few(matrix.samples, 3)} for "
@@ -50,7 +52,8 @@ def _looks_turned(matrix: Matrix, names: GeneNames) -> bool:
     def is_gene(name: str) -> bool:
         return not name.isdigit() and names.official(name) in names.symbols
 
-    features, samples = [name for name in matrix.features if name], matrix.samples
+    features = [name for name in matrix.features if name]
+    samples = matrix.samples
     if _share(samples, is_sample) > 0.5:
         return False
     if _share(features, is_sample) > 0.5 or kind_of(samples) not in (None, "numbers"):
@@ -61,7 +64,7 @@ def _looks_turned(matrix: Matrix, names: GeneNames) -> bool:
         return False
     return (
         folded(matrix.corner) in (*SAMPLE_HEADINGS, *PATIENT_HEADINGS)
-        or len(samples) > _MORE_THAN_ANY_COHORT
+        or len(samples) > _MAX_COHORT_SIZE
         or _share(samples, is_gene) > 0.5
         or (len(samples) >= 20 and _variety(samples) > 0.4 and _variety(features) < 0.25)
     )

@@ -47,7 +47,8 @@ def match_probes(
 
     A table named after the platform is tried first; otherwise the one that lists most of the rows wins.
     """
-    paths, probes = files_in(platforms), list(map(unversioned, features))
+    paths = files_in(platforms)
+    probes = list(map(unversioned, features))
     rows = set(probes)
     named = [path for path in paths if platform and name_of(path).lower() == platform.lower()]
     numeric = sum(map(str.isdigit, rows)) > 0.9 * len(rows)

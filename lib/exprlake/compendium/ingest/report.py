@@ -10,6 +10,8 @@ from exprlake.errors import InputError, counted
 
 @dataclass
 class IngestReport:
+    """Printing it gives a line for each study, then the notes and the summary."""
+
     studies: dict[str, Study] = field(default_factory=dict)
     actions: dict[str, str] = field(default_factory=dict)
     """By study: added, replaced, extended, updated, remapped, relabelled or unchanged; on a dry run, read."""
@@ -23,6 +25,7 @@ class IngestReport:
 
     @property
     def summary(self) -> list[str]:
+        """One sentence that counts the studies by what was done, or none if nothing was read."""
         counts = {action: list(self.actions.values()).count(action) for action in sorted(set(self.actions.values()))}
         parts = [f"{counted(count, 'study', 'studies')} {action}" for action, count in counts.items()]
         parts += [f"{len(self.problems):,} refused"] if self.problems else []

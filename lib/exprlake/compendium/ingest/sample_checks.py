@@ -19,7 +19,8 @@ from exprlake.stats.counts import library_sizes
 MISSING_CODES = (-9, -99, -666, -888, -999, -9999, -99999, -999999, 99, 999, 9999, 99999)
 MIN_FEATURES = 100
 """With fewer, two samples' distributions and correlation say too little."""
-FEATURES_COMPARED = 2000
+MAX_FEATURES_COMPARED = 2000
+VALUES_COMPARED = 4_000_000
 MIN_LIBRARY_SHARE = 0.05
 MIN_DETECTED_SHARE = 0.6
 """A library has failed if it is under both of these shares of the study's upper quartile, in reads and in genes."""
@@ -54,22 +55,24 @@ def keep_one_quantity(matrix: Matrix) -> bool:
 def clear_missing_codes(matrix: Matrix) -> None:
     """Make a code such as -999 missing, if it stands far outside all other values."""
     values_sg = matrix.values_sg
-    least = float(np.fmin.reduce(values_sg, axis=None))
-    most = float(np.fmax.reduce(values_sg, axis=None))
-    for code in (least, most):
+    minimum = float(np.fmin.reduce(values_sg, axis=None))
+    maximum = float(np.fmax.reduce(values_sg, axis=None))
+    for code in (minimum, maximum):
         # Among logarithms -1 is an ordinary floor, but no count or intensity is negative.
-        if code not in MISSING_CODES and not (code == -1 and most > MAX_LOG):
+        if code not in MISSING_CODES and not (code == -1 and maximum > MAX_LOG):
             continue
-        is_code_sg = values_sg == code
-        if code < 0:
-            is_apart = np.fmin.reduce(values_sg, axis=None, where=~is_code_sg, initial=np.inf) > (code + 1) / 3 - 1e-9
-        else:
-            others_sg = np.where(is_code_sg, np.nan, values_sg)
-            is_apart = np.fmax.reduce(others_sg, axis=None) <= MAX_LOG and (others_sg % 1 > 0).any()
-        if is_apart and not is_code_sg.all():
-            values_sg[is_code_sg] = np.nan
-            cells = counted(int(is_code_sg.sum()), "cell")
-            matrix.notes.append(f"{code:g} is taken as the code for a missing value ({cells}).")
+        cells = sum(np.count_nonzero(values_g == code) for values_g in values_sg)
+        if cells < values_sg.size and all(_is_far_from(code, values_g[values_g != code]) for values_g in values_sg):
+            for values_g in values_sg:
+                values_g[values_g == code] = np.nan
+            matrix.notes.append(f"{code:g} is taken as the code for a missing value ({counted(cells, 'cell')}).")
+
+
+def _is_far_from(code: float, values: np.ndarray) -> bool:
+    """A positive code is told only among logarithms, since any number may be the largest of a few counts."""
+    if code < 0:
+        return not (values < (code + 1) / 3).any()
+    return not (values > MAX_LOG).any() and bool((values % 1 > 0).any() or not len(values))
 
 
 def check_columns(matrix: Matrix) -> dict[str, str]:
@@ -77,7 +80,8 @@ def check_columns(matrix: Matrix) -> dict[str, str]:
 
     Returns the reason for each of the remaining samples that has failed.
     """
-    part_sg = matrix.values_sg[:, :: 1 + len(matrix.features) // FEATURES_COMPARED]
+    compared = int(np.clip(VALUES_COMPARED // len(matrix.samples), 2 * MIN_FEATURES, MAX_FEATURES_COMPARED))
+    part_sg = matrix.values_sg[:, :: 1 + len(matrix.features) // compared]
     part_sg = np.where(np.isfinite(part_sg), part_sg, np.nan)
     has_values_s = ~np.isnan(part_sg).all(axis=1)
     empty = [row for row in np.flatnonzero(~has_values_s) if np.isnan(matrix.values_sg[row]).all()]
@@ -110,15 +114,15 @@ def _on_other_scales(values_sg: np.ndarray) -> dict[int, str]:
     ordered_sg = np.sort(values_sg, axis=1)
     measured_s = np.sum(~np.isnan(values_sg), axis=1)
     places = np.rint(np.outer(measured_s - 1, [0.05, 0.5, 0.95, 1])).astype(int)
-    low_s, median_s, high_s, most_s = np.take_along_axis(ordered_sg, places, axis=1).T
+    low_s, median_s, high_s, maximum_s = np.take_along_axis(ordered_sg, places, axis=1).T
     nonzero_s = np.sum(abs(values_sg) > 0, axis=1)
     fractional_s = np.sum(abs(values_sg - np.rint(values_sg)) > 0, axis=1) / np.maximum(nonzero_s, 1)
     typical_high = np.median(high_s)
     # A failed library has small values too, but most of them are zero.
     is_judged_s = (nonzero_s > MIN_DETECTED_SHARE * np.median(nonzero_s)) & (nonzero_s >= 15)
 
-    if np.median(most_s) > MAX_LOG:
-        is_odd_s = (most_s <= 25) & (fractional_s > 0.5) & (typical_high > 5 * high_s) & (np.median(most_s) > 200)
+    if np.median(maximum_s) > MAX_LOG:
+        is_odd_s = (maximum_s <= 25) & (fractional_s > 0.5) & (typical_high > 5 * high_s) & (np.median(maximum_s) > 200)
         if np.median(fractional_s) == 0:
             is_odd_s |= fractional_s > 0.9
     else:
@@ -129,7 +133,7 @@ def _on_other_scales(values_sg: np.ndarray) -> dict[int, str]:
             is_odd_s |= _stands_apart(median_s) & _stands_apart(spread_s)
     return {
         int(row): f"it is on another scale, with {'fractional ' if fractional_s[row] > 0.5 else ''}values up to "
-        f"{most_s[row]:.4g} where the others reach {np.median(most_s[~is_odd_s]):.4g}"
+        f"{maximum_s[row]:.4g} where the others reach {np.median(maximum_s[~is_odd_s]):.4g}"
         for row in np.flatnonzero(is_odd_s & is_judged_s & ~is_odd_s.all())
     }
 

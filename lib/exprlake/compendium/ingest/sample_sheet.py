@@ -23,6 +23,8 @@ class NoMatchError(InputError):
 
 @dataclass
 class Matched:
+    """What a sheet says of the samples that it was matched to."""
+
     labels: pd.DataFrame
     """Rows for the ``annotations`` table."""
     problems: dict[str, str] = field(default_factory=dict)
@@ -34,7 +36,9 @@ class SampleSheet:
     """It checks what it can by itself, so that its faults show before any matrix is read."""
 
     def __init__(self, labels: Labels) -> None:
-        self.labels, self.path, self._lines = labels, labels.source, labels.cells.index
+        self.labels = labels
+        self.path = labels.source
+        self._lines = labels.cells.index
         self._names = [(str(heading), [name or "" for name in column]) for heading, column in labels.names.items()]
         self._studies = [name or "" for name in labels.studies] if labels.studies is not None else None
         if len(self._names) == 1:
@@ -43,24 +47,29 @@ class SampleSheet:
             self._annotations([(*key, row) for row, key in enumerate(keys) if key[1] and counts[key] > 1])
 
     def loose_names(self) -> frozenset[str]:
+        """Every name that may be a sample's, in its loosest spelling."""
         return frozenset(loosest(name) for _, names in self._names for name in set(names) if name)
 
     def match(self, samples_of: Mapping[str, Sequence[str]], arriving: Sequence[str]) -> Matched:
         """``samples_of`` has every study that the lake will hold, and ``arriving`` those named in this command."""
-        matched, pairs = Matched(pd.DataFrame(), notes=list(self.labels.notes)), list[Pair]()
-        candidates, unknown = [name for name in arriving or samples_of if name in samples_of], []
+        matched = Matched(pd.DataFrame(), notes=list(self.labels.notes))
+        pairs = list[Pair]()
+        candidates = [name for name in arriving or samples_of if name in samples_of]
+        unknown = []
         if not self._names:
             pairs = self._by_position(samples_of, candidates)
         elif self._studies is None:
             pairs = self._by_name(range(len(self._lines)), {name: samples_of[name] for name in candidates}, matched)
         else:
             for name, rows, studies in self._by_study(self._studies, samples_of):
-                found = self._by_name(rows, {study: samples_of[study] for study in studies}, matched) if studies else []
                 if not studies:
                     unknown.append(name or "(blank)")
-                for study in [] if found else studies:
-                    matched.problems[study] = self._no_match(f" of {study}", rows, samples_of[study])
-                pairs += found
+                    continue
+                own_pairs = self._by_name(rows, {study: samples_of[study] for study in studies}, matched)
+                pairs += own_pairs
+                if not own_pairs:
+                    for study in studies:
+                        matched.problems[study] = self._no_match(f" of {study}", rows, samples_of[study])
         if not pairs and not matched.problems:
             if unknown:
                 raise NoMatchError(
@@ -132,10 +141,10 @@ class SampleSheet:
         for heading, names in self._names:
             own = [names[row] for row in rows]
             pairing = pair_names(own, samples)
-            tried.append(
-                (heading, names, pairing if pairing.name_of or pairing.ambiguous else pair_patients(own, samples))
-            )
-            if len(tried[-1][2].name_of) == len(samples):
+            if not pairing.name_of and not pairing.ambiguous:
+                pairing = pair_patients(own, samples)
+            tried.append((heading, names, pairing))
+            if len(pairing.name_of) == len(samples):
                 break
         return max(tried, key=lambda each: len(each[2].name_of))
 
@@ -148,7 +157,8 @@ class SampleSheet:
 
     def _annotations(self, pairs: list[Pair]) -> pd.DataFrame:
         """One row for each sample and label, in the order of the sheet's columns."""
-        cells, headings = self.labels.cells, np.array(self.labels.cells.columns, dtype=object)
+        cells = self.labels.cells
+        headings = np.array(self.labels.cells.columns, dtype=object)
         paired = pd.DataFrame(pairs, columns=["study", "sample", "row"], dtype=object)
         rows = paired["row"].to_numpy(int)
         column, pair = np.nonzero(cells.notna().to_numpy(bool)[rows].T)
@@ -183,7 +193,10 @@ def _notes(heading: str, names: list[str], samples_of: Mapping[str, Sequence[str
     about = f"{few(samples_of, 3)}: " if samples_of else ""
     if column_name(heading) not in ("sample", ""):
         yield f"{about}samples are named by the sheet's column '{heading}'."
-    if respelt := [f"{sample} to {name}" for sample, name in pairing.name_of.items() if sample != name]:
+    respelt = [f"{sample} to {name}" for sample, name in pairing.name_of.items() if sample != name]
+    if pairing.by_patient:
+        yield f"{about}{counted(len(pairing.name_of), 'sample')} took the row of the patient in their barcode."
+    elif respelt:
         yield f"{about}{counted(len(respelt), 'sample')} matched to another spelling in the sheet ({few(respelt, 3)})."
     if pairing.ambiguous:
         yield f"{about}these names in the sheet are ambiguous, and were not matched: {few(pairing.ambiguous, 10)}."

@@ -32,6 +32,8 @@ from exprlake.paths import base_name
 
 @dataclass(frozen=True)
 class Task:
+    """One source to read, or one stored study to map again."""
+
     request: Request
     fingerprint: str = ""
     """Of the request's source."""
@@ -67,10 +69,13 @@ class Ingester:
 
     @property
     def names(self) -> GeneNames:
+        """The lake's gene table, with any that this ingest brings."""
         return gene_names(self.snapshot.storage, self.gene_files)
 
     def store(self, task: Task, matrix: Matrix, several: bool = False) -> Attempt:
-        request, name = task.request, task.request.study or matrix.accession or name_of(task.request.file)
+        """Check, convert and write one matrix. ``several`` says that its file holds other studies too."""
+        request = task.request
+        name = task.request.study or matrix.accession or name_of(task.request.file)
         if several and matrix.platform:  # a study sheet's one platform cannot be that of each part
             task = replace(task, request=replace(request, platform=matrix.platform))
         needs_part = several and (request.study or not matrix.accession)
@@ -87,7 +92,11 @@ class Ingester:
     def _store(self, task: Task, matrix: Matrix, attempt: Attempt) -> Stored:
         request = task.request
         earlier = self.studies.get(attempt.name)
-        conversion = convert(matrix, request.scale, base_name(request.file))
+        scale = request.scale
+        # The same bytes keep the scale that the user once gave for them.
+        if earlier and earlier.scale_origin == "given" and earlier.source_fingerprint == task.fingerprint:
+            scale = scale or earlier.scale
+        conversion = convert(matrix, scale, base_name(request.file))
         add_clinical_labels(matrix)
         earlier_mapping = earlier.mapping_fingerprint if earlier else ""
         study = Study(
@@ -121,7 +130,7 @@ class Ingester:
         """The study with its organism, which its genes show if nothing states it, and the gene names that suit it."""
         organism = study.organism or organism_of(features, stated)
         if organism not in (study.organism, HUMAN):
-            attempt.notes.append(f"Its genes show it to be of {organism}; --organism says otherwise.")
+            attempt.notes.append(f"By its genes it is taken to be of {organism}. If it is not, give --organism.")
         names = self.names.for_study(organism, stated)
         if self.names.symbols and not names.symbols:
             attempt.notes.append("The gene table is of another species, and is not used for it.")
@@ -134,6 +143,7 @@ class Ingester:
         return Stored(replace(study, genes=genes), descriptions=descriptions)
 
     def remap(self, request: Request, study: Study) -> Attempt:
+        """Give a stored study the genes that the request's probe tables and the gene table now imply."""
         assert self.writer is not None
         mapping = self.fingerprints.get(request.platforms or "", study.mapping_fingerprint)
         stored = Stored(replace(study, platform=request.platform or study.platform, mapping_fingerprint=mapping))

@@ -24,7 +24,8 @@ class Verdicts:
     """``attempts`` has a list for each file, since a file may hold several studies."""
 
     def __init__(self, snapshot: Snapshot, plan: Plan, attempts: list[list[Attempt]], dry_run: bool) -> None:
-        self._before, self._dry_run = plan.before, dry_run
+        self._before = plan.before
+        self._dry_run = dry_run
         self.report = IngestReport(problems=dict(plan.problems), notes=list(plan.notes))
         self.accepted: dict[str, Stored] = {}
         for study in plan.unchanged.values():
@@ -40,7 +41,8 @@ class Verdicts:
         reads = Counter(attempt.name for attempt in attempts if attempt.stored and has_new_values(attempt.stored))
         claims = reads + Counter(self.report.studies.keys())
         for attempt in attempts:
-            name, stored = attempt.name, attempt.stored
+            name = attempt.name
+            stored = attempt.stored
             if claims[name] > 1:
                 self._refuse(name, "Several files give a study of this name; name them apart in a study sheet.")
             elif stored is None:
@@ -105,7 +107,8 @@ class Verdicts:
     def _mark_incomplete(self, of_file: list[Attempt]) -> None:
         """A file that gave only some of its studies must be read again next time."""
         for name in (attempt.name for attempt in of_file if attempt.name in self.accepted):
-            stored, earlier = self.accepted[name], self._before.get(name)
+            stored = self.accepted[name]
+            earlier = self._before.get(name)
             stored.study = replace(stored.study, source_fingerprint=stored.study.source_fingerprint + _INCOMPLETE)
             if earlier and earlier == replace(stored.study, labels_fingerprint=earlier.labels_fingerprint):
                 del self.accepted[name]
@@ -117,7 +120,8 @@ class Verdicts:
         self.report.notes += [f"{attempt.name}: {note}" for note in attempt.notes]
 
     def _record(self, study: Study, action: str) -> None:
-        self.report.studies[study.study], self.report.actions[study.study] = study, action
+        self.report.studies[study.study] = study
+        self.report.actions[study.study] = action
 
     def _refuse(self, name: str, problem: str) -> None:
         self.report.problems[name] = problem
