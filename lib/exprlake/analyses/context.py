@@ -101,15 +101,19 @@ class Context(Generic[S]):
         return gene_names(self.snapshot.storage, tuple(self.snapshot.files(GENES.name)))
 
     def select(
-        self, where: str | None, without_scales: Collection[str] = (), needs: Collection[str] = ()
+        self,
+        where: str | None,
+        without_scales: Collection[str] = (),
+        needs: Collection[str] = (),
+        prefers: Collection[str] = (),
     ) -> pd.DataFrame:
         """The samples that meet ``where``, by the rules that every job shares, with each specimen once.
 
         ``without_scales`` are scales that the job cannot use. ``needs`` are labels that a sample must have, so
-        that the copy of a repeated specimen which is kept has them.
+        that the copy of a repeated specimen which is kept has them. Where it can, that copy also has ``prefers``.
         """
         samples = self._eligible(where, without_scales, needs)
-        return self._each_specimen_once(self.selection.labelled(samples, needs))
+        return self._each_specimen_once(self.selection.labelled(samples, needs), prefers)
 
     def select_sides(
         self,
@@ -132,10 +136,10 @@ class Context(Generic[S]):
         samples = self.selection.primary_tissue(samples, self.settings.skip_materials, where, compared)
         return self.selection.one_species(samples)
 
-    def _each_specimen_once(self, samples: pd.DataFrame) -> pd.DataFrame:
+    def _each_specimen_once(self, samples: pd.DataFrame, prefers: Collection[str] = ()) -> pd.DataFrame:
         if self.settings.keep_repeats:
             return samples
-        return self.selection.without_repeats(samples, self.specimens.kept_copies(samples))
+        return self.selection.without_repeats(samples, self.specimens.kept_copies(samples, prefers))
 
     def specimens_of(self, samples: pd.DataFrame) -> np.ndarray:
         """An integer for each sample, equal for the copies of one specimen. Give all groups in one frame."""

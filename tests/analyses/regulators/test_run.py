@@ -214,7 +214,7 @@ def test_real_apocrine_tumours():
     result = xl.regulators(
         real_lake(), name="apocrine", subtype="apocrine", network=network, rounds=2, bayes_bootstraps=200
     )
-    assert {"AR", "FOXA1"} <= set(result.frame("rule_edges").query("round == 1").gene_a)
+    assert {"AR", "ERBB2", "ESR1"} <= set(result.frame("rule_edges").query("round == 1").gene_a)
     high = result.frame("selection").query("selected and tau > 0").cluster
     assert {"AR", "CLCA2"} <= set(result.frame("cluster_genes").merge(high).query("sign > 0").gene)
     assert result.frame("edges").shown.any()

@@ -19,7 +19,7 @@ def result(demo_lake):
 def pages_of(result):
     module = result.job.module("pages")
     assert "SAM" in module.methods(result)
-    assert len(module.gene_facts(result))
+    assert len(module.gene_blocks(result)[0].rows)
     return module.pages(result)
 
 
@@ -61,7 +61,7 @@ def test_noise_gives_no_equivalence_no_signature_and_no_call(lake):
     assert not result.frame("equivalence")[CRITERIA].any(axis=None)
     assert not result.frame("signature").selected.any()
     assert not result.frame("calls").called.any()
-    assert "no sample is called" in result.summary[-1]
+    assert "no sample is called" in result.summary[0]
     assert "Calls" not in [section.title for section in pages_of(result)[0].sections]
 
 
@@ -92,7 +92,7 @@ def test_unlike_cohorts_constant_genes_and_gaps_are_handled_and_reported(lake):
 def test_one_labelled_cohort_still_gives_calls_by_the_papers_rules(lake):
     filled(lake, cohort("A", group=[1] * 10 + [2] * 20), cohort("B"))
     result = xl.subtypes(lake, subtype=1, subtype_column="Group", preset="paper", permutations=100)
-    assert "untested" in result.summary[1]
+    assert "untested" in result.summary[2]
     assert result.frame("calls").query("study == 'B'").called.tolist() == [True] * 10 + [False] * 20
     assert len(pages_of(result)) == 1
 
@@ -101,7 +101,7 @@ def test_one_labelled_cohort_still_gives_calls_by_the_papers_rules(lake):
     ("options", "message"),
     [
         (["--subtype", "rare"], "needs 3 whose subtype is rare and 3 with another subtype, but A has 2 and 30"),
-        (["--subtype", "apocrine", "--where", "subtype = 'apocrine'"], "A has 10 and 0"),
+        (["--subtype", "apocrine", "--where", "subtype = 'apocrine'"], "Every selected sample that has a subtype is apocrine"),
         (["--subtype", "apocrin"], "Did you mean 'apocrine'"),
         (["--subtype", "apocrine", "--subtype-column", "nothing"], "no label 'nothing'"),
     ],

@@ -40,9 +40,9 @@ def mapped(monkeypatch):
     """The label of each stage of tasks."""
     labels, run = [], Executors.map
 
-    def spy(self, function, tasks, label):
+    def spy(self, function, tasks, label, *size):
         labels.extend([label] * bool(tasks))
-        return run(self, function, tasks, label)
+        return run(self, function, tasks, label, *size)
 
     monkeypatch.setattr(Executors, "map", spy)
     return labels

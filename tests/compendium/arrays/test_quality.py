@@ -2,6 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from exprlake.compendium.arrays.quality import judge_arrays
+from exprlake.compendium.arrays.records import Array, Recipe
 from tests import chips
 from tests.builders import page_text, stored
 from tests.chips import binary_cel, folder_of_arrays, put, scan
@@ -46,3 +48,12 @@ def test_a_table_without_mismatches_borrows_them_for_quality(tmp_path, lake, cdf
     assert "2 probe sets with too few" in repr(lake.ingest(folder_of_arrays(tmp_path / "a", [0]), cdf=table, study="A"))
     lake.ingest(folder_of_arrays(tmp_path / "b", [1]), cdf=table, study="B", quality_cdf=cdf)
     assert lake.frame("quality").percent_present.isna().tolist() == [True, False]
+
+
+@pytest.mark.parametrize(("chip", "excluded"), [("HG-U133A", 5), ("Hu6800", 1)])
+def test_limits_suit_the_chip(chip, excluded):
+    """An older chip's sound arrays are brighter, and fewer of their probe sets are detected."""
+    sound = {"background": 450.0, "scale_factor": 0.5, "percent_present": 18.0, "degradation_slope": 2.0}
+    failed = sound | {"scale_factor": 4.0, "percent_present": 3.0}
+    arrays = [Array("A", "S", None, Recipe(), chip=chip, measures=measures) for measures in [failed, *[sound] * 4]]
+    assert [bool(array.fault) for array in judge_arrays(arrays, [])] == [True] * excluded + [False] * (5 - excluded)

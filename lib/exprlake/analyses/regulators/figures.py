@@ -18,7 +18,10 @@ from exprlake.figures.network import Edge, Stroke, network
 from exprlake.figures.style import DOWN, GREY, INK, UP, Drawing, rule, shortened
 from exprlake.stats.ranks import unit_length
 
-BARS, HEATMAP_ROWS, HEATMAP_SAMPLES, DRAWN_EDGES = 20, 60, 400, 120
+BARS = 20
+HEATMAP_ROWS = 60
+HEATMAP_SAMPLES = 400
+DRAWN_EDGES = 120
 STABLE = 0.5
 
 
@@ -31,7 +34,8 @@ def gene_sets(result: Result) -> Drawing:
 
 def importances(result: Result, gene_set: str | None = None) -> Drawing:
     """The most important genes of one set, by default the best."""
-    gene_set, genes = gene_set or next(iter(result.frame("lefe")["gene_set"]), ""), result.frame("lefe_genes")
+    gene_set = gene_set or next(iter(result.frame("lefe")["gene_set"]), "")
+    genes = result.frame("lefe_genes")
     best = genes[genes["gene_set"] == gene_set][:BARS]
     if gene_set and best.empty:
         raise InputError(f"LeFE tested no set '{gene_set}'.")
@@ -40,9 +44,11 @@ def importances(result: Result, gene_set: str | None = None) -> Drawing:
 
 def rule_network(result: Result) -> Drawing:
     """From each gene of a rule to the goal that it predicts."""
-    subtype, rows = _subtype(result), result.frame("rule_edges")
+    subtype = _subtype(result)
+    rows = result.frame("rule_edges")
     rows = rows.fillna({"gene_b": subtype}).groupby(["gene_a", "gene_b"], sort=False, as_index=False)["frequency"].max()
-    stable, unstable = "in half the bootstraps or more", "in fewer"
+    stable = "in half the bootstraps or more"
+    unstable = "in fewer"
     edges = [Edge(a, b, stable if share >= STABLE else unstable) for a, b, share in rows[:DRAWN_EDGES].to_numpy()]
     strokes = {stable: Stroke(INK, width=1.6), unstable: Stroke(GREY)}
     return network(edges, "Rules, chained back from the subtype", strokes, {subtype: UP}, directed=True)
@@ -51,7 +57,8 @@ def rule_network(result: Result) -> Drawing:
 def path_network(result: Result) -> Drawing:
     """The shortest paths between the rules' genes, through the busiest go-betweens if there are too many."""
     paths = result.frame("paths")
-    ends, traffic = {*paths["gene_a"], *paths["gene_b"]}, paths["path"].explode().value_counts()
+    ends = {*paths["gene_a"], *paths["gene_b"]}
+    traffic = paths["path"].explode().value_counts()
     pairs: dict[tuple[str, str], None] = {}
     for path in sorted(paths["path"], key=lambda path: (len(path), -traffic[path[1]])):
         if len(pairs) >= DRAWN_EDGES:
@@ -72,7 +79,8 @@ def selection(result: Result) -> Drawing:
 
 def cluster_scores(result: Result) -> Drawing:
     """The first clusters' scores in every sample."""
-    scores, labels = result.frame("scores"), _labels(result)
+    scores = result.frame("scores")
+    labels = _labels(result)
     clusters = list(labels)[:HEATMAP_ROWS]
     values_cs = scores["score"].to_numpy().reshape(-1, len(result.frame("samples")))[: len(clusters)]
     return _heatmap(result, values_cs, [labels[cluster] for cluster in clusters], "Cluster scores")
@@ -80,7 +88,8 @@ def cluster_scores(result: Result) -> Drawing:
 
 def cluster_genes(result: Result, cluster: int = 1) -> Drawing:
     """One cluster's leading genes in every sample, centred within studies."""
-    members, samples = result.frame("cluster_genes"), result.frame("samples")
+    members = result.frame("cluster_genes")
+    samples = result.frame("samples")
     genes = members.loc[members["cluster"] == cluster, "gene"][:HEATMAP_ROWS].tolist()
     if not genes and len(members):
         raise InputError(f"There is no cluster {cluster}; they run from 1 to {members['cluster'].max()}.")
@@ -92,7 +101,8 @@ def cluster_genes(result: Result, cluster: int = 1) -> Drawing:
 
 def bayesian_network(result: Result) -> Drawing:
     """Edges that most replicates agree on, among the clusters that they link to the subtype."""
-    labels, rows = _labels(result) | {STATUS_NODE: _subtype(result)}, result.frame("edges")
+    labels = _labels(result) | {STATUS_NODE: _subtype(result)}
+    rows = result.frame("edges")
     kinds = {tier: f"{least:.1%} or more" for tier, least in TIERS.items()}
     strokes = dict(zip(kinds.values(), (Stroke(width=6), Stroke(width=2), Stroke(GREY, "dash", 2)), strict=True))
     edges = [Edge(labels[e.cluster_a], labels[e.cluster_b], kinds[e.tier]) for e in rows.itertuples() if e.shown]
@@ -116,7 +126,8 @@ def _heatmap(result: Result, values_rs: np.ndarray, rows: list[str], title: str)
     tree = linkage(scaled, "average") if len(rows) > 1 else None
     sides = {result.settings.subtype: samples[samples["in_subtype"]], "others": samples[~samples["in_subtype"]]}
     shown = [side.iloc[evenly(len(side), HEATMAP_SAMPLES)] for side in sides.values()]
-    edge, above = len(shown[0]) - 0.5, {"y": 1, "yref": "paper", "yanchor": "bottom", "showarrow": False}
+    edge = len(shown[0]) - 0.5
+    above = {"y": 1, "yref": "paper", "yanchor": "bottom", "showarrow": False}
     names = [
         above | {"x": x, "text": name if len(own) == len(side) else f"{name} ({len(own)} of {len(side):,})"}
         for (name, side), own, x in zip(sides.items(), shown, (edge / 2, edge + len(shown[1]) / 2), strict=True)

@@ -77,7 +77,8 @@ def _bayes(result: Result) -> Blocks:
 
 def _clusters(result: Result) -> pd.DataFrame:
     """Each cluster with its closeness to the subtype, and its best gene set and factor."""
-    clusters, annotations = result.frame("clusters"), result.frame("annotations")
+    clusters = result.frame("clusters")
+    annotations = result.frame("annotations")
     for source in ("gene set", "factor"):
         best = annotations[annotations["source"] == source].groupby("cluster")["gene_set"].first()
         clusters[source.replace(" ", "_")] = clusters["cluster"].map(best)

@@ -9,22 +9,23 @@ from exprlake.analyses.context import Context
 from exprlake.analyses.label_columns import label_columns, shares_by_study, unequal_mix
 from exprlake.analyses.subtypes.settings import SubtypesSettings
 from exprlake.compendium.align import Aligned
-from exprlake.compendium.selection import level_of
+from exprlake.compendium.contrast import REST, Contrast
 from exprlake.errors import InputError, few
 from exprlake.stats.sampling import proportional_draw
 from exprlake.stats.streams import stream
 
 TRAINING_VALUES = 100_000_000
-COMPARED_VALUES, COMPARED_SAMPLES = 10_000_000, 1000
+COMPARED_VALUES = 10_000_000
+COMPARED_SAMPLES = 1000
 """Of one cohort."""
-LEAST_DRAWN = 20
+MIN_DRAWN = 20
 """Of each class, where a draw stands in for a cohort."""
 
 
 def prepare(context: Context[SubtypesSettings]) -> Aligned:
     """The samples come back as ``study``, ``sample``, ``label``, ``labelled`` (true, false or null) and ``class``."""
     settings = context.settings
-    samples = context.select(settings.where)
+    samples = context.select(settings.where, prefers=[settings.subtype_column])
     samples = samples.assign(_labelled=_labels(context, samples))
     for column in label_columns(samples, settings, "alike"):
         if seen := sorted(samples.loc[samples["_labelled"].notna(), column].dropna().unique()):
@@ -46,13 +47,18 @@ def prepare(context: Context[SubtypesSettings]) -> Aligned:
         )
     slim["class"] = _classes(slim, settings.min_samples)
     slim["labelled"] = slim["labelled"].where(_for_training(context, slim, len(aligned.features)))
+    roles = slim["labelled"].map({True: f"labelled {settings.subtype}", False: "labelled otherwise"})
+    context.selection.assign(slim, roles.fillna("called"))
     return replace(aligned, samples=slim)
 
 
 def _for_training(context: Context[SubtypesSettings], samples: pd.DataFrame, features: int) -> pd.Series:
-    labelled, most = samples.dropna(subset="labelled"), TRAINING_VALUES // features
+    labelled = samples.dropna(subset="labelled")
+    max_samples = TRAINING_VALUES // features
     strata = labelled.groupby(["study", "class"]).ngroup().to_numpy()
-    kept = proportional_draw(strata, most, context.settings.min_samples, stream(context.settings.seed, "training"))
+    kept = proportional_draw(
+        strata, max_samples, context.settings.min_samples, stream(context.settings.seed, "training")
+    )
     if not kept.all():
         context.notes.append(
             f"The signature rests on a random {kept.sum():,} of the {len(kept):,} labelled samples. "
@@ -63,10 +69,12 @@ def _for_training(context: Context[SubtypesSettings], samples: pd.DataFrame, fea
 
 def for_comparing(context: Context[SubtypesSettings], aligned: Aligned) -> pd.DataFrame:
     """The labelled samples, with a draw standing in for each large cohort."""
-    most, cohorts, drawn = min(COMPARED_SAMPLES, COMPARED_VALUES // len(aligned.features)), [], []
+    max_samples = min(COMPARED_SAMPLES, COMPARED_VALUES // len(aligned.features))
+    cohorts = []
+    drawn = []
     for study, own in aligned.samples.dropna(subset="labelled").groupby("study", sort=False):
         generator = stream(context.settings.seed, "compared", str(study))
-        cohorts.append(own[proportional_draw(own["class"].to_numpy(), most, LEAST_DRAWN, generator)])
+        cohorts.append(own[proportional_draw(own["class"].to_numpy(), max_samples, MIN_DRAWN, generator)])
         if len(cohorts[-1]) < len(own):
             drawn.append(f"{study} ({len(cohorts[-1]):,} of {len(own):,})")
     if drawn:
@@ -74,28 +82,33 @@ def for_comparing(context: Context[SubtypesSettings], aligned: Aligned) -> pd.Da
     return pd.concat(cohorts, ignore_index=True)
 
 
-def _classes(samples: pd.DataFrame, least: int) -> np.ndarray:
+def _classes(samples: pd.DataFrame, min_samples: int) -> np.ndarray:
     """0 for the subtype, 1 for the rare labels together, and a number for each other label."""
     rest = samples["label"].where(samples["labelled"].eq(False).fillna(False))
-    common = rest.where(rest.map(rest.value_counts()) >= least)
+    common = rest.where(rest.map(rest.value_counts()) >= min_samples)
     return np.where(samples["labelled"].fillna(False), 0, common.factorize(sort=True)[0] + 2)
 
 
 def _labels(context: Context[SubtypesSettings], samples: pd.DataFrame) -> pd.Series:
     """A cohort that never names the subtype may use another scheme, so its labels say nothing here."""
     settings = context.settings
-    column, least = settings.subtype_column, settings.min_samples
-    subtype = level_of(samples, column, settings.subtype)
-    inside, known = samples[column].isin([subtype]), samples[column].notna()
+    column = settings.subtype_column
+    min_samples = settings.min_samples
+    contrast = Contrast.resolve(samples, column, settings.subtype, REST)
+    subtype = contrast.sides[0]
+    inside = contrast.is_case(samples)
+    known = samples[column].notna()
     counts = pd.DataFrame({"inside": inside, "rest": known & ~inside}).groupby(samples["study"]).sum()
     counts = counts[counts["inside"] > 0]
-    enough = counts.min(axis=1) >= least
+    enough = counts.min(axis=1) >= min_samples
     short = few(f"{study} has {n} and {rest}" for study, n, rest in counts[~enough].itertuples())
     if not enough.any():
         raise InputError(
-            f"Too few samples: a cohort needs {least} whose {column} is {subtype} and {least} with another {column}, "
-            f"but {short}."
+            f"Too few samples: a cohort needs {min_samples} whose {column} is {subtype} and {min_samples} with "
+            f"another {column}, but {short}."
         )
     if short:
-        context.notes.append(f"Taken as unlabelled, for want of {least} {subtype} samples and {least} others: {short}.")
+        context.notes.append(
+            f"Taken as unlabelled, for want of {min_samples} {subtype} samples and {min_samples} others: {short}."
+        )
     return inside.astype("boolean").where(known & samples["study"].isin(counts.index[enough]))

@@ -24,7 +24,8 @@ HEATMAP_FEATURES = 30
 
 def dendrogram(result: Result, comparison: int = 0) -> Drawing:
     """Two cohorts' joint tree over strips of cohort and subtype, and a heat map of the signature."""
-    (key, samples), tree = _rows(result, "joint", comparison), _rows(result, "trees", comparison)[1]
+    key, samples = _rows(result, "joint", comparison)
+    tree = _rows(result, "trees", comparison)[1]
     genes, values = _markers(result, samples)
     return heatmap(
         values.T,
@@ -66,7 +67,8 @@ def margins(result: Result) -> Drawing:
 
 def all_cohorts(result: Result) -> Drawing:
     """Every sample's first components on the classifier's features, coloured by call, cohort or label."""
-    calls, subtype = result.frame("calls"), result.settings.subtype
+    calls = result.frame("calls")
+    subtype = result.settings.subtype
     how = calls["labelled"].isna().map({True: "by call", False: "by label"})
     status = calls["labelled"].astype("boolean").fillna(calls["called"]).map({True: subtype, False: "other"})
     labels = pd.DataFrame({"status": status + ", " + how, "cohort": calls["study"], "label": calls["label"]})
@@ -87,7 +89,8 @@ def _markers(result: Result, samples: pd.DataFrame) -> tuple[pd.Series, np.ndarr
     own = all_values.loc[pd.MultiIndex.from_frame(samples[["study", "sample"]])]
     measured = own.notna().any().to_numpy()
     cohorts = [median_centred(rows.to_numpy()[:, measured]) for _, rows in own.groupby("study", sort=False)]
-    values, inside = np.vstack(cohorts), samples["labelled"].to_numpy(bool)
+    values = np.vstack(cohorts)
+    inside = samples["labelled"].to_numpy(bool)
     shown = np.argsort(-np.abs(means(values[inside]) - means(values[~inside])))[:HEATMAP_FEATURES]
     return full_names(signature[measured]).iloc[shown], values[:, shown]
 

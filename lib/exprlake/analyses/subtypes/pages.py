@@ -3,10 +3,11 @@
 import pandas as pd
 
 from exprlake.analyses.names import of_one_gene
-from exprlake.analyses.pages import Blocks, Chart, Grid, Page, sections_of
+from exprlake.analyses.pages import Blocks, Chart, GeneBlocks, GeneTable, Grid, Page, sections_of
 from exprlake.analyses.result import Result
 from exprlake.analyses.subtypes import figures
 from exprlake.analyses.subtypes.summary import COMPARISON, verdict
+from exprlake.errors import counted
 
 _SIGNATURE = ["rank", "gene", "feature", "d", "difference", "q_value", "selected", "status"]
 _VERDICTS = ["comparison", "merge", "equivalent", "clusters", "overlaps", "predicts"]
@@ -52,12 +53,13 @@ def _calls(result: Result) -> Blocks:
 
 
 def _comparison_page(result: Result, name: str, rows: pd.DataFrame) -> Page:
-    first, predictions = rows.iloc[0], result.frame("predictions")
+    first = rows.iloc[0]
+    predictions = result.frame("predictions")
     both = predictions[["trained_on", "tested_on"]].isin([first["study_a"], first["study_b"]]).all(axis=1)
     predictions = predictions[both & (predictions["against"] == first["against"])].drop(columns="against")
     sections: dict[str, Blocks] = {
         "Joint clustering": [
-            f"{result.summary[0]} These two are {verdict(rows)}.",
+            f"These two are {verdict(rows)}.",
             Grid(
                 rows[_CLUSTERING], "The best node must hold most of each cohort's subtype, and be mostly the subtype."
             ),
@@ -73,23 +75,33 @@ def _comparison_page(result: Result, name: str, rows: pd.DataFrame) -> Page:
     return Page(name, sections_of(sections), name, "comparison")
 
 
-def gene_facts(result: Result) -> pd.DataFrame:
-    """Its log2 difference in {subtype} samples, and SAM's score d. Selected genes make the signature."""
-    return of_one_gene(result.frame("signature"))[_SIGNATURE]
+def gene_blocks(result: Result) -> GeneBlocks:
+    subtype = result.settings.subtype
+    caption = f"Its log2 difference in {subtype} samples, and SAM's score d. Selected genes make the signature."
+    return [GeneTable(of_one_gene(result.frame("signature"))[_SIGNATURE], caption)]
 
 
 def methods(result: Result) -> str:
-    settings, facts = result.settings, result.facts
-    tests = "by relabelling within cohorts" if settings.tests == "permutation" else "by formula"
-    equivalence = (
-        "Pairs of labelled cohorts were compared by average-linkage clustering with a Fasano-Franceschini test on two "
-        f"principal components, by the overlap of their strongest SAM features (both with p-values {tests}), and by "
-        f"predicting each from the other, at a level of {settings.alpha:g}. "
+    settings = result.settings
+    facts = result.facts
+    sentences = [
+        f"The analysis took {facts['samples_used']:,} samples of {counted(facts['studies_used'], 'study', 'studies')}."
+    ]
+    if len(result.frame("equivalence")):
+        tests = "by relabelling within cohorts" if settings.tests == "permutation" else "by formula"
+        sentences.append(
+            "Pairs of labelled cohorts were compared by average-linkage clustering with a Fasano-Franceschini test on "
+            f"two principal components, by the overlap of their strongest SAM features (both with p-values {tests}), "
+            f"and by predicting each from the other, at a level of {settings.alpha:g}."
+        )
+    sentences.append(
+        f"The signature of {settings.subtype} came from SAM (Tusher et al. 2001; s0 = {facts['s0']:.3g}; "
+        f"{facts['relabellings']:,} relabellings within cohorts) at a false discovery rate of {settings.fdr:g}, from "
+        f"the {settings.fdr_rule} number of false calls."
     )
-    return (
-        f"{equivalence if len(result.frame('equivalence')) else ''}The signature of {settings.subtype} came from SAM "
-        f"(Tusher et al. 2001; s0 = {facts['s0']:.3g}; {facts['relabellings']:,} relabellings within cohorts) at a "
-        f"false discovery rate of {settings.fdr:g}, from the {settings.fdr_rule} number of false calls. "
-        "Samples were assigned to the nearest "
-        f"class centroid on up to {settings.top} of its {facts['level']}s, each cohort being centred and scaled alone."
-    )
+    if used := int(result.frame("signature")["classifies"].sum()):
+        sentences.append(
+            f"Samples were assigned to the nearest class centroid on {counted(used, facts['level'])} of it, each "
+            "cohort being centred and scaled alone."
+        )
+    return " ".join(sentences)

@@ -27,8 +27,10 @@ from exprlake.stats.subtypes.equivalence import (
 from exprlake.stats.subtypes.fasano import fasano_franceschini
 from exprlake.stats.xpn import xpn
 
-CENTRED, THE_REST = "median centring", "the rest"
-LEAST_FEATURES, LEADING = 10, 10
+CENTRED = "median centring"
+THE_REST = "the rest"
+MIN_FEATURES = 10
+LEADING = 10
 
 
 class Pair(NamedTuple):
@@ -85,7 +87,8 @@ class Comparer:
 
     def __call__(self, pair: Pair) -> Compared | None:
         """None if the two share too few features."""
-        settings, rows = self.settings, [pair.samples[pair.samples["study"] == study] for study in pair.studies]
+        settings = self.settings
+        rows = [pair.samples[pair.samples["study"] == study] for study in pair.studies]
         if not (merges := self._merges(rows)):
             return None
         labels = [own["labelled"].to_numpy(bool) for own in rows]
@@ -96,16 +99,19 @@ class Comparer:
         signatures = {merge: self._signatures(shared.cohorts, draws) for merge, shared in merges.items()}
 
         # Joined values carry each cohort into the other, so prediction has only those that were centred alone.
-        (one, other), classes = signatures[CENTRED], [own["class"].to_numpy() for own in rows]
-        found = [cross_prediction(other, classes[1], one), cross_prediction(one, classes[0], other)]
-        predictions = pd.DataFrame(found).assign(
+        one, other = signatures[CENTRED]
+        classes = [own["class"].to_numpy() for own in rows]
+        predicted = [cross_prediction(other, classes[1], one), cross_prediction(one, classes[0], other)]
+        predictions = pd.DataFrame(predicted).assign(
             trained_on=pair.studies[::-1], tested_on=pair.studies, against=pair.against
         )
         margins = np.concatenate(predictions.pop("margins_s"))
-        predicts = predict_each_other(found[0], found[1], settings.alpha)
+        predicts = predict_each_other(predicted[0], predicted[1], settings.alpha)
 
         plane_draws = self._plane_draws(labels)
-        verdicts, leaves, trees = [], [], []
+        verdicts = []
+        leaves = []
+        trees = []
         for merge, shared in merges.items():
             key = {"study_a": pair.studies[0], "study_b": pair.studies[1], "against": pair.against, "merge": merge}
             joint = joint_clustering(np.vstack(shared.cohorts), np.concatenate(labels))
@@ -120,7 +126,7 @@ class Comparer:
     def _merges(self, rows: list[pd.DataFrame]) -> dict[str, Shared]:
         ingested = Shared.read(self.ingested, rows)
         joined = Shared.read(self.derived, rows) if self.derived else ingested
-        if min(len(ingested.names), len(joined.names)) < LEAST_FEATURES:
+        if min(len(ingested.names), len(joined.names)) < MIN_FEATURES:
             return {}
         centred = Shared([median_centred(values) for values in ingested.cohorts], ingested.names)
         if self.derived:
@@ -134,12 +140,16 @@ class Comparer:
 
     def _plane_draws(self, labels: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
         """Relabellings of subtype within cohort, and of cohort within subtype, lest a mix pass for a platform."""
-        labels_s, count = np.concatenate(labels), 10 * self.settings.permutations - 1
-        in_first, generator = np.arange(len(labels_s)) < len(labels[0]), stream(self.settings.seed, "plane")
+        labels_s = np.concatenate(labels)
+        count = 10 * self.settings.permutations - 1
+        in_first = np.arange(len(labels_s)) < len(labels[0])
+        generator = stream(self.settings.seed, "plane")
         return relabellings(labels_s, count, generator, in_first), relabellings(in_first, count, generator, labels_s)
 
     def _clustering(self, joint: Joint, labels_ps: np.ndarray, in_first_ps: np.ndarray) -> dict[str, Any]:
-        settings, labels_s, in_first = self.settings, labels_ps[0], in_first_ps[0]
+        settings = self.settings
+        labels_s = labels_ps[0]
+        in_first = in_first_ps[0]
         apart, bias = (fasano_franceschini(joint.scores_s2, draws) for draws in (labels_ps, in_first_ps))
         node = NodeFit.of(joint, labels_s, in_first)
         p_value = apart.p_value if settings.tests == "permutation" else apart.formula_p_value

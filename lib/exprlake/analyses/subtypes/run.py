@@ -19,6 +19,9 @@ from exprlake.stats.centring import mean_centred
 from exprlake.stats.pca.gram import leading_scores
 
 FEATURES_TO_CALL = 10
+XPN_PASSES = 30
+RELABELLINGS_PER_PASS = 20
+"""These two size the stage that compares cohorts."""
 
 
 def run(context: Context[SubtypesSettings]) -> Outcome:
@@ -26,7 +29,8 @@ def run(context: Context[SubtypesSettings]) -> Outcome:
     (trained,) = context.map(partial(train, context.settings), [aligned], "Finding the signature")
     if constant := int((trained.signature["status"] == "constant").sum()):
         context.notes.append(f"Not scored: {counted(constant, aligned.level)}, constant in too many labelled cohorts.")
-    compared, calls = _compare_pairs(context, aligned), _call(context, aligned, trained)
+    compared = _compare_pairs(context, aligned)
+    calls = _call(context, aligned, trained)
     results = {
         tables.CALLS: calls,
         tables.SIGNATURE: trained.signature,
@@ -41,34 +45,49 @@ def run(context: Context[SubtypesSettings]) -> Outcome:
 
 
 def _compare_pairs(context: Context[SubtypesSettings], aligned: Aligned) -> Compared:
-    settings, labelled = context.settings, for_comparing(context, aligned)
+    """Test the equivalence of each labelled cohort's subtype with that of each of the largest."""
+    settings = context.settings
+    labelled = for_comparing(context, aligned)
     ingested = align(context.snapshot, labelled, INGESTED, settings.level)
-    derived = (
-        None if settings.matrix == INGESTED else align(context.snapshot, labelled, settings.matrix, settings.level)
-    )
+    derived = None
+    if settings.matrix != INGESTED:
+        derived = align(context.snapshot, labelled, settings.matrix, settings.level)
     sizes = aligned.samples.dropna(subset="labelled").groupby("study").size()
     largest = sizes.nlargest(settings.index_cohorts).index
     if len(sizes) > len(largest) + 1:
         context.notes.append(f"Each cohort is compared with the largest only (--index-cohorts): {few(largest, 10)}.")
+
     pairs = list(pairs_of(labelled, set(largest), settings.min_samples))
-    compared = context.map(Comparer(ingested, derived, settings), pairs, "Comparing cohorts")
-    if skipped := {" with ".join(pair.studies) for pair, found in zip(pairs, compared, strict=True) if not found}:
+    passes = XPN_PASSES + settings.permutations / RELABELLINGS_PER_PASS
+    work = [len(pair.samples) * len(ingested.features) * passes for pair in pairs]
+    answers = context.map(Comparer(ingested, derived, settings), pairs, "Comparing cohorts", work)
+    if skipped := {" with ".join(pair.studies) for pair, answer in zip(pairs, answers, strict=True) if not answer}:
         context.notes.append(f"Too few shared features to compare {few(sorted(skipped))}.")
-    found = [each for each in compared if each] or [Compared(*[pd.DataFrame()] * len(Compared._fields))]
-    return Compared(*(pd.concat(frames, ignore_index=True) for frames in zip(*found, strict=True)))
+    compared = [answer for answer in answers if answer]
+    if not compared:
+        return Compared(pd.DataFrame(), pd.DataFrame(), pd.DataFrame(), pd.DataFrame())
+    return Compared(*(pd.concat(frames, ignore_index=True) for frames in zip(*compared, strict=True)))
 
 
 def _call(context: Context[SubtypesSettings], aligned: Aligned, trained: Trained) -> pd.DataFrame:
-    cohorts, size = list(aligned.rows_by("study").values()), len(trained.projector.chosen)
+    """Every sample's margin by the classifier, each cohort being centred and scaled alone."""
+    cohorts = list(aligned.rows_by("study").values())
+    classifier_size = len(trained.projector.chosen)
     calls = aligned.samples.iloc[np.concatenate(cohorts)]
-    if not size:
+    if not classifier_size:
         return calls.assign(called=False, margin=np.nan, features=0, pc1=np.nan, pc2=np.nan)
-    projected = context.map(trained.projector, cohorts, f"Calling {counted(len(calls), 'sample')}")
-    values = np.vstack([trained.centroids.recentred(cohort) for cohort in projected])
-    margins, features = trained.centroids.margins(values), np.count_nonzero(~np.isnan(values), axis=1)
-    first, second = leading_scores(mean_centred(values), 2).T
-    calls = calls.assign(called=margins > 0, margin=margins, features=features, pc1=first, pc2=second)
-    least = min(FEATURES_TO_CALL, (size + 1) // 2)
-    sparse = calls["features"] < least
+
+    work = [len(rows) * len(trained.projector.scored) for rows in cohorts]
+    projected = context.map(trained.projector, cohorts, f"Calling {counted(len(calls), 'sample')}", work)
+    values_sg = np.vstack([trained.centroids.recentred(cohort) for cohort in projected])
+    margin_s = trained.centroids.margins(values_sg)
+    features_s = np.count_nonzero(~np.isnan(values_sg), axis=1)
+    pc1, pc2 = leading_scores(mean_centred(values_sg), 2).T
+    calls = calls.assign(called=margin_s > 0, margin=margin_s, features=features_s, pc1=pc1, pc2=pc2)
+
+    needed = min(FEATURES_TO_CALL, (classifier_size + 1) // 2)
+    sparse = calls["features"] < needed
     studies = few(calls["study"][sparse].unique(), 30)
-    return context.drop(calls, sparse, f"with under {least} of the classifier's {size} features ({studies})")
+    return context.drop(
+        calls, sparse, f"with under {needed} of the classifier's {classifier_size} features ({studies})"
+    )

@@ -55,7 +55,8 @@ def train(settings: SubtypesSettings, aligned: Aligned) -> Trained:
     parts = [rows[own] for rows, own in zip(cohorts.values(), known, strict=True)]
     survey = _survey(aligned.reader, parts)
     needed = max(min(2, len(cohorts)), len(cohorts) / 2)
-    measured, scored = survey.measured_g >= needed, np.flatnonzero(survey.varying_g >= needed)
+    measured = survey.measured_g >= needed
+    scored = np.flatnonzero(survey.varying_g >= needed)
     if not len(scored):
         raise InputError(f"The labelled cohorts ({few(cohorts)}) share no {aligned.level} that varies.")
     # Centred on their means, cohorts with more of the subtype add nothing to its difference.

@@ -22,23 +22,33 @@ def summarise(
         f"{study} ({inside} of {size} samples; {counted(aligned.studies[str(study)].features, 'feature')})"
         for study, inside, size in counts.itertuples()
     ]
-    lines = [f"Labelled {settings.subtype}: {few(cohorts, 8)}.", *_equivalence(compared)]
-    selected, scored = signature[signature["selected"]], counted(signature["d"].count(), aligned.level)
+    findings = [*_signature_and_calls(aligned.level, compared, signature, calls, settings), *_equivalence(compared)]
+    return [*findings, f"Labelled {settings.subtype}: {few(cohorts, 8)}."]
+
+
+def _signature_and_calls(
+    level: str, compared: Compared, signature: pd.DataFrame, calls: pd.DataFrame, settings: SubtypesSettings
+) -> list[str]:
+    selected = signature[signature["selected"]]
+    scored = counted(signature["d"].count(), level)
     if selected.empty:
-        return [*lines, f"None of {scored} passes a false discovery rate of {settings.fdr:g}, so no sample is called."]
-    names, up = short_names(selected), selected["d"] > 0
+        return [f"None of {scored} passes a false discovery rate of {settings.fdr:g}, so no sample is called."]
+    names = short_names(selected)
+    up = selected["d"] > 0
     sides = [f"{word}: {few(names[side].unique()[:8], 8)}" for word, side in (("Up", up), ("Down", ~up)) if side.any()]
-    lines.append(
+    lines = [
         f"The signature has {len(selected):,} of {scored}, at a false discovery rate of {settings.fdr:g}. "
         f"{'. '.join(sides)}."
-    )
-    if len(new := calls[calls["labelled"].isna()]):
-        doubted = len(compared.equivalence) and not _all_agree(compared.equivalence)
-        lines.append(
-            f"{new['called'].sum():,} of {counted(len(new), 'unlabelled sample')} in "
-            f"{counted(new['study'].nunique(), 'study', 'studies')} are called {settings.subtype}."
-            + (POOLED if doubted else "")
+    ]
+    unlabelled = calls[calls["labelled"].isna()]
+    if len(unlabelled):
+        sentence = (
+            f"{unlabelled['called'].sum():,} of {counted(len(unlabelled), 'unlabelled sample')} in "
+            f"{counted(unlabelled['study'].nunique(), 'study', 'studies')} are called {settings.subtype}."
         )
+        if len(compared.equivalence) and not _all_agree(compared.equivalence):
+            sentence += POOLED
+        lines.append(sentence)
     return lines
 
 

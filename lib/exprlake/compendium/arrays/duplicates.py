@@ -14,7 +14,8 @@ from exprlake.formats.affymetrix.files import ArrayFile, inflated
 
 ROUNDING = 0.06
 """The most that writing an intensity with one decimal changes it."""
-CANDIDATES, SKETCH = 2, 32
+CANDIDATES = 2
+SKETCH = 32
 
 
 def digest(data: bytes | np.ndarray) -> str:
@@ -39,7 +40,8 @@ def with_intensities(array: Array, cells_yx: np.ndarray) -> Array:
 
 def originals(executors: Executors, earlier: Sequence[Array], arriving: Sequence[Array]) -> list[Array | None]:
     """For each arriving array, the first that it repeats among the earlier ones and those arriving before it."""
-    everything, start = [*earlier, *arriving], len(earlier)
+    everything = [*earlier, *arriving]
+    start = len(earlier)
     first_with: dict[str, int] = {}
     first = [first_with.setdefault(array.intensity_hash, i) for i, array in enumerate(everything)]
 

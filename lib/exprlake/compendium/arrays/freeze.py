@@ -1,6 +1,6 @@
 """Training frozen RMA's vectors, and storing them in the lake."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -9,11 +9,11 @@ import numpy as np
 from exprlake.compendium.arrays.batches import draw_batches, read_batches
 from exprlake.compendium.arrays.duplicates import file_digest, originals
 from exprlake.compendium.arrays.joint import Normalised
-from exprlake.compendium.arrays.quality import ENOUGH_BATCHES, GNUSE_SLACK, judged
+from exprlake.compendium.arrays.quality import ENOUGH_BATCHES, GNUSE_SLACK, judge_arrays
 from exprlake.compendium.arrays.records import Recipe
 from exprlake.compendium.arrays.remarks import unreadable
 from exprlake.compendium.arrays.scan import Scan
-from exprlake.compendium.arrays.settings import FreezeSettings, Limit, limits_of
+from exprlake.compendium.arrays.settings import FreezeSettings
 from exprlake.compendium.arrays.source import Source
 from exprlake.compendium.arrays.vectors import stored_vectors, vector_changes
 from exprlake.compendium.handle import Handle
@@ -54,12 +54,13 @@ def freeze(lake: Handle, settings: FreezeSettings, sheet: Labels | None = None) 
         if newest and newest.vectors == name:
             return FreezeReport(name, ["The lake has these vectors already."])
 
-        report, scratch = FreezeReport(name, notes=source.notes), Scratch(opened.writer)
+        report = FreezeReport(name, notes=source.notes)
+        scratch = Scratch(opened.writer)
         files = [file for file in source.files if batch_of is None or file in batch_of]
         if unlabelled := len(source.files) - len(files):
             report.notes.append(f"Left out {counted(unlabelled, 'array')} that the sheet excludes or gives no batch.")
         scans = source.scan(lake.executors, files, "", Recipe(), scratch)
-        sound = _sound(lake, scans, limits_of(settings.limits), report.notes)
+        sound = _sound(lake, scans, settings.limits, report.notes)
         labels = [batch_of[scan.array.file] if batch_of else scan.array.scan_date for scan in sound]
         batches = draw_batches(labels, settings, report.notes)
         drawn = [sound[row] for row in batches.ravel()]
@@ -90,12 +91,17 @@ def freeze(lake: Handle, settings: FreezeSettings, sheet: Labels | None = None) 
     return report
 
 
-def _sound(lake: Handle, scans: Sequence[Scan], limits: Mapping[str, Limit], notes: list[str]) -> list[Scan]:
+def _sound(lake: Handle, scans: Sequence[Scan], limits: list[str], notes: list[str]) -> list[Scan]:
     notes += unreadable([scan.array for scan in scans])
-    readable, sound = [scan for scan in scans if scan.array.is_stored], []
-    for scan, original in zip(readable, originals(lake.executors, [], [s.array for s in readable]), strict=True):
-        if reason := judged(scan.array.copy_of(original), limits).reason:
-            notes.append(f"Left out {scan.array.file}: {reason}.")
+    readable = [scan for scan in scans if scan.array.is_stored]
+    arrays = [scan.array for scan in readable]
+    marked = [
+        array.copy_of(original) for array, original in zip(arrays, originals(lake.executors, [], arrays), strict=True)
+    ]
+    sound = []
+    for scan, array in zip(readable, judge_arrays(marked, limits), strict=True):
+        if array.reason:
+            notes.append(f"Left out {scan.array.file}: {array.reason}.")
         else:
             sound.append(scan)
     return sound

@@ -54,9 +54,11 @@ class Intake:
     def _without_moved(self, scans: list[Scan]) -> list[Scan]:
         """A stored array's file may have been compressed or converted, or replaced by another scan."""
         unnamed = {array.sample: array for array in self.kept if array.file not in self.plan.named}
-        kept, arriving = {array.sample: array for array in self.kept}, []
+        kept = {array.sample: array for array in self.kept}
+        arriving = []
         for scan in scans:
-            new, old = scan.array, unnamed.get(scan.array.sample)
+            new = scan.array
+            old = unnamed.get(scan.array.sample)
             if old and old.intensity_hash == new.intensity_hash:
                 kept[new.sample] = replace(
                     unnamed.pop(new.sample), file=new.file, file_fingerprint=new.file_fingerprint

@@ -46,7 +46,8 @@ class Normalised:
         return executors.map(partial(self._fit, fit), range(len(self.blocks)), label)
 
     def _normalise(self, target_p: np.ndarray, paths: Sequence[str]) -> str:
-        y_sp, offsets = np.empty((len(paths), len(target_p)), np.float32), offsets_of(self.sizes_g)
+        y_sp = np.empty((len(paths), len(target_p)), np.float32)
+        offsets = offsets_of(self.sizes_g)
         for row, path in enumerate(paths):
             normalize_quantiles(self.scratch.get(path)[None], target_p, out=y_sp[row : row + 1])
         np.log2(y_sp, out=y_sp)

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 from exprlake.compendium.arrays.chips import folded
 from exprlake.compendium.arrays.duplicates import digest, file_digest
-from exprlake.compendium.arrays.quality import judged
+from exprlake.compendium.arrays.quality import judge_arrays
 from exprlake.compendium.arrays.records import Array, Recipe, arrays_of
-from exprlake.compendium.arrays.settings import ArrayIngestSettings, limits_of
+from exprlake.compendium.arrays.settings import ArrayIngestSettings
 from exprlake.compendium.arrays.source import Source
 from exprlake.compendium.arrays.vectors import StoredVectors, stored_vectors
 from exprlake.errors import InputError, few
@@ -18,9 +18,10 @@ from exprlake.stats.arrays import affinity_basis
 
 class Plan:
     def __init__(self, snapshot: Snapshot, study: str, paths: Sequence[str], settings: ArrayIngestSettings) -> None:
-        self.snapshot, self.study, self.settings = snapshot, study, settings
+        self.snapshot = snapshot
+        self.study = study
+        self.settings = settings
         self.source = Source(settings, paths, settings.sequences)
-        self.limits = limits_of(settings.limits)
         self.before = arrays_of(snapshot, study)
         self.recipe_before = next((array.recipe for array in self.before if array.is_stored), None)
 
@@ -48,12 +49,12 @@ class Plan:
         """Nothing if the lake is as the command would leave it."""
         if self.recipe_before not in (None, self.recipe):
             return [f"all arrays of {self.study}"]
-        if [self.judged(array) for array in self.before] != self.before and not self.unread:
+        if self.judged(self.before) != self.before and not self.unread:
             return [f"quality limits of {self.study}"]
         return [file.sample for file in self.unread]
 
-    def judged(self, array: Array) -> Array:
-        return judged(array, self.limits, self.vectors)
+    def judged(self, arrays: Sequence[Array]) -> list[Array]:
+        return judge_arrays(arrays, self.settings.limits, self.vectors)
 
     def _recognise(self) -> None:
         places: dict[str, list[int]] = {}
@@ -77,7 +78,9 @@ class Plan:
                 del self.named[file]
 
     def _choose_recipe(self) -> Recipe:
-        layout, before, settings = self.source.layout, self.recipe_before, self.settings
+        layout = self.source.layout
+        before = self.recipe_before
+        settings = self.settings
         available = list(stored_vectors(self.snapshot))
         fitting = [vectors for vectors in available if vectors.layout == layout.fingerprint]
         wanted: str | None = settings.normalize or ("gcrma" if settings.sequences else None)

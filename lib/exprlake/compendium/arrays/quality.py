@@ -1,19 +1,30 @@
 """An array's measures, and from them its flags and its exclusion."""
 
-from collections.abc import Mapping
+import math
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from exprlake.compendium.arrays.chips import places_of
 from exprlake.compendium.arrays.records import Array
-from exprlake.compendium.arrays.settings import Limit
+from exprlake.compendium.arrays.settings import LIMITS, Limit, limits_of
 from exprlake.compendium.arrays.vectors import StoredVectors
 from exprlake.formats.affymetrix.layout import Layout
 from exprlake.stats import arrays as stats
 from exprlake.stats.arrays.mas5 import PRESENT
 
-ENOUGH_BATCHES, GNUSE_SLACK = 10, 3
+U133 = re.compile(r"U133[_ -]?(A|Plus)", re.IGNORECASE)
+MIN_PEERS = 3
+MIN_PRESENT = 10
+"""Under this percentage of probe sets detected, the hybridisation failed, whatever the chip."""
+MAX_FOLD = 3
+PRESENT_SPAN = 20
+SLOPE_SPAN = 3.2
+"""These two are about half the width of the U133 limits."""
+ENOUGH_BATCHES = 10
+GNUSE_SLACK = 3
 """Vectors from fewer batches fit their own arrays so closely that sound new ones have a GNUSE of 1.3 to 2.8.
 With such vectors, exclusion takes this multiple of the limit."""
 
@@ -26,7 +37,8 @@ def raw_measures(cells_yx: np.ndarray, layout: Layout) -> dict[str, float]:
     if has_zones := np.isfinite(zones.level_yx).any():
         measures["background"] = np.nanmean(zones.level_yx)
     if len(sizes_g := places.paired_sizes_g):
-        pm_at, mm_at = places.pm_p[places.paired_p], places.mm_p[places.paired_p]
+        pm_at = places.pm_p[places.paired_p]
+        mm_at = places.mm_p[places.paired_p]
         p_values = stats.detection_p_values(cells_yx.take(pm_at), cells_yx.take(mm_at), sizes_g)
         measures["percent_present"] = 100 * np.mean(p_values < PRESENT)
         if has_zones:
@@ -45,12 +57,42 @@ def spread(name: str, values: np.ndarray, *percentiles: int) -> dict[str, float]
     return {f"{name}_median": middle, f"{name}_iqr": upper - lower} | others
 
 
-def judged(array: Array, limits: Mapping[str, Limit], vectors: StoredVectors | None = None) -> Array:
+def judge_arrays(arrays: Sequence[Array], given: list[str], vectors: StoredVectors | None = None) -> list[Array]:
+    """One study's arrays with their flags and exclusions. ``given`` changes limits, as the setting ``limits`` does."""
+    limits = limits_of(given, chip_limits([array for array in arrays if array.is_stored]))
+    return [_judged(array, limits, vectors) for array in arrays]
+
+
+def chip_limits(arrays: Sequence[Array]) -> dict[str, Limit]:
+    """The default limits for these arrays of one chip.
+
+    Background, scale, detection and slope depend on the chip and its scanner. Where no limits are customary, an
+    array is held to the medians of its study.
+    """
+    if all(U133.search(array.chip or "") for array in arrays):
+        return LIMITS
+    limits = dict(LIMITS)
+    for measure in ("background", "scale_factor", "percent_present", "degradation_slope"):
+        values = [array.measures[measure] for array in arrays if measure in array.measures]
+        if len(values) < MIN_PEERS:
+            limits[measure] = Limit(MIN_PRESENT if measure == "percent_present" else -math.inf, math.inf)
+            continue
+        median = float(np.median(values))
+        if measure == "percent_present":
+            limits[measure] = Limit(max(MIN_PRESENT, median - PRESENT_SPAN), max(median + PRESENT_SPAN, MIN_PRESENT))
+        elif measure == "degradation_slope":
+            limits[measure] = Limit(median - SLOPE_SPAN, median + SLOPE_SPAN)
+        else:
+            limits[measure] = Limit(median / MAX_FOLD, median * MAX_FOLD)
+    return limits
+
+
+def _judged(array: Array, limits: Mapping[str, Limit], vectors: StoredVectors | None) -> Array:
     """One failed measure also marks an unusual tissue or protocol, so exclusion takes two, or GNUSE alone."""
     if not array.is_stored:
         return array
     failed = {
-        name: f"{name} {value:.3g} is " + (f"under {low:g}" if value < low else f"over {high:g}")
+        name: f"{name} {value:.3g} is " + (f"under {low:.3g}" if value < low else f"over {high:.3g}")
         for name, (low, high) in limits.items()
         if (value := array.measures.get(name)) is not None and not low <= value <= high
     }

@@ -42,7 +42,8 @@ class Scanner:
             array = replace(array, file_fingerprint=digest(data))
             content = inflated(data)
             cel = parse_cel(content)
-            cells_yx, (rows, columns) = cel.cells_yx, cel.cells_yx.shape
+            cells_yx = cel.cells_yx
+            rows, columns = cel.cells_yx.shape
             array = replace(array, chip=cel.chip, scan_date=cel.scan_date, rows=rows, columns=columns)
             if why := misfit(self.layout, rows, columns) or misfit(self.quality_layout, rows, columns):
                 return Scan(of_another_chip(array, why))

@@ -1,6 +1,7 @@
 """What commands that read CEL files can be told."""
 
 import math
+from collections.abc import Mapping
 from typing import Literal, NamedTuple, Self
 
 from pydantic import Field, field_validator, model_validator
@@ -23,13 +24,14 @@ LIMITS = {
     "nuse_median": Limit(0.97, 1.05),
     "gnuse_median": Limit(-math.inf, 1.25),
 }
+"""The first four are customary for U133A and U133 Plus 2.0 chips. See ``quality.chip_limits`` for others."""
 
 
-def limits_of(given: list[str]) -> dict[str, Limit]:
+def limits_of(given: list[str], defaults: Mapping[str, Limit] = LIMITS) -> dict[str, Limit]:
     """The default limits, changed by words such as ``background=20:500``."""
     if given == ["none"]:
         return {}
-    limits = dict(LIMITS)
+    limits = dict(defaults)
     for word in given:
         measure, _, span = word.partition("=")
         if measure not in LIMITS:

@@ -17,7 +17,8 @@ from exprlake.paths import folder_of
 
 def describe(intake: Intake, base: Study) -> Stored:
     """The study's record and labels, with no files yet. ``base`` gives all that the arrays do not decide."""
-    arrays, recipe = intake.stored, intake.plan.recipe
+    arrays = intake.stored
+    recipe = intake.plan.recipe
     paths = {array.file.path for array in arrays}
     study = replace(
         base,
@@ -42,7 +43,9 @@ def store(
     kept_genes: Callable[[Study], list[DataFile]],
 ) -> Stored:
     """Write the fresh arrays' values. ``kept_genes`` gives the kept arrays' gene values under a study's gene map."""
-    plan, scratch, layout = intake.plan, intake.scratch, intake.plan.source.layout
+    plan = intake.plan
+    scratch = intake.scratch
+    layout = intake.plan.source.layout
     assert scratch is not None
     files = [scan.values for scan in intake.fresh]
     values: Values
@@ -53,7 +56,8 @@ def store(
     else:  # only verdicts or genes change
         values = SingleValues(scratch, [], np.zeros((1, len(layout.names_g))))
     stored, columns = writer.index(described.study, layout.names_g, values.typical_sg, stated, names)
-    samples, slot = [scan.array.sample for scan in intake.fresh], stored.study.slot
+    samples = [scan.array.sample for scan in intake.fresh]
+    slot = stored.study.slot
     written, measures = store_values(intake.executors, values, stored.study, samples, columns)
     if intake.kept:
         written[EXPRESSION.name][:0] = plan.snapshot.files(EXPRESSION.name, slot)

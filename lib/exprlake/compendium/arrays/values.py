@@ -55,7 +55,8 @@ class JointValues:
         return cls(scratch, files, np.concatenate(means)[None], len(corrected))
 
     def read(self, rows: slice) -> tuple[np.ndarray, Measures]:
-        part, count = rows.start // ARRAYS_PER_FILE, len(range(self.arrays)[rows])
+        part = rows.start // ARRAYS_PER_FILE
+        count = len(range(self.arrays)[rows])
         blocks = [self.scratch.get(path, part).reshape(3, count, -1) for path in self.files]
         values_sg, rle_sg, nuse_sg = np.concatenate(blocks, axis=2)
         if self.arrays < MIN_FELLOWS:
@@ -73,7 +74,8 @@ def store_values(
 
     def store_run(rows: slice) -> tuple[dict[Table, list[DataFile]], Measures]:
         values_sg, measures = values.read(rows)
-        writer, names = values.scratch.writer, samples[rows]
+        writer = values.scratch.writer
+        names = samples[rows]
         return {t: write_blocks(writer, t, study, names, values_sg, chosen) for t, chosen in columns.items()}, measures
 
     answers = executors.map(store_run, list(runs_of(len(samples), ARRAYS_PER_FILE)), "Storing arrays")

@@ -54,7 +54,7 @@ class RawStudy:
             self._store(intake, ingester, attempt)
         except InputError as error:
             return Attempt(self.name, problem=str(error))
-        self.records = [*map(plan.judged, intake.stored), *intake.left_out]
+        self.records = [*plan.judged(intake.stored), *intake.left_out]
         attempt.notes += new_verdicts(plan.before, self.records)
         if intake.kept:
             attempt.action = "extended" if intake.fresh else "updated"

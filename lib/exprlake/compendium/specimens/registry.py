@@ -1,7 +1,7 @@
 """The lake's record of repeated specimens, which each job brings up to date for the studies that it selects."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -62,19 +62,21 @@ class Specimens:
         graph = coo_array((np.ones(both.sum()), (a[both], b[both])), shape=(len(distinct), len(distinct)))
         return csgraph.connected_components(graph, directed=False)[1][row_s]
 
-    def kept_copies(self, samples: pd.DataFrame) -> np.ndarray:
+    def kept_copies(self, samples: pd.DataFrame, prefers: Collection[str] = ()) -> np.ndarray:
         """For each sample, the row of the copy that stands for its specimen, which is usually its own.
 
-        That is the copy in the study with the most genes, and then in the one with the earliest accession.
+        That is the copy with most of the labels ``prefers``; then the one in the study with the most genes; and then
+        the one with the earliest accession.
         """
         specimen_s = self.numbers(samples)
         kept_s = np.arange(len(samples))
         repeated = np.flatnonzero(np.bincount(specimen_s)[specimen_s] > 1)
         studies = studies_of(self.cache.snapshot)
         study_s = samples["study"].to_numpy(object)
+        labels_s = samples.reindex(columns=list(prefers)).notna().to_numpy().sum(axis=1)
 
-        def preference(row: int) -> tuple[int, list[str], int]:
-            return -studies[study_s[row]].genes, accession_order(study_s[row]), row
+        def preference(row: int) -> tuple[int, int, list[str], int]:
+            return -labels_s[row], -studies[study_s[row]].genes, accession_order(study_s[row]), row
 
         best: dict[int, int] = {}
         for row in sorted(repeated.tolist(), key=preference):

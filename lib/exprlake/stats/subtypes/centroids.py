@@ -37,7 +37,8 @@ class Centroids:
     @classmethod
     def fit(cls, cohorts: Sequence[np.ndarray], class_s: np.ndarray, unit_g: np.ndarray) -> Self:
         """From standardised cohorts, by least squares with a shift for each. ``class_s`` runs through them all."""
-        values_sg, class_s = np.vstack(cohorts, dtype=np.float64), np.unique(class_s, return_inverse=True)[1]
+        values_sg = np.vstack(cohorts, dtype=np.float64)
+        class_s = np.unique(class_s, return_inverse=True)[1]
         parts = np.split(np.arange(len(class_s)), np.cumsum([len(cohort) for cohort in cohorts[:-1]], dtype=int))
         for _ in range(ROUNDS):
             centres = np.array([means(values_sg[class_s == k]) for k in range(class_s.max() + 1)])
@@ -57,7 +58,8 @@ class Centroids:
         nearest = np.full(len(values_sg), -1)
         for _ in range(ROUNDS):
             distances = self._distances(values_sg)
-            previous, nearest = nearest, distances.argmin(axis=1)
+            previous = nearest
+            nearest = distances.argmin(axis=1)
             if (previous == nearest).all():
                 break
             values_sg = values_sg - means(values_sg - self.centres_kg[nearest])

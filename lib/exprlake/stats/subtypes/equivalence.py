@@ -24,11 +24,13 @@ class Joint(NamedTuple):
 
 
 def joint_clustering(values_sg: np.ndarray, labels_s: np.ndarray) -> Joint:
-    centred, count = mean_centred(values_sg), len(labels_s)
+    centred = mean_centred(values_sg)
+    count = len(labels_s)
     gram = (centred @ centred.T).astype(np.float64)
     squared = np.diag(gram)[:, None] + np.diag(gram) - 2 * gram
     tree = linkage(np.sqrt(np.maximum(squareform(squared, checks=False), 0)), "average")
-    hits, sizes = np.append(labels_s, np.zeros(count - 1)), np.append(np.ones(count), tree[:, 3])
+    hits = np.append(labels_s, np.zeros(count - 1))
+    sizes = np.append(np.ones(count), tree[:, 3])
     order = leaves_list(tree)
     first_leaf = np.append(np.argsort(order), np.zeros(count - 1, int))
     for node, children in enumerate(tree[:, :2].astype(int), count):
@@ -63,15 +65,19 @@ class Signatures:
     """One cohort's ``top`` features by SAM's ``|d|``, under the true labels (row 0) and under each relabelling."""
 
     def __init__(self, values_sg: np.ndarray, labels_ps: np.ndarray, top: int) -> None:
-        self.values_sg, self.labels_ps = values_sg, labels_ps
+        self.values_sg = values_sg
+        self.labels_ps = labels_ps
         scorer = Scorer(mean_centred(values_sg), labels_ps[0])
-        self.d, self.unit_g = scorer.d, scorer.error + scorer.s0
-        features, scores = [], []
+        self.d = scorer.d
+        self.unit_g = scorer.error + scorer.s0
+        features = []
+        scores = []
         for block in scorer.blocks(labels_ps):
             for d in block:
                 features.append(np.argpartition(-np.abs(d), top - 1)[:top].astype(np.int32))
                 scores.append(d[features[-1]])
-        self.features_pt, self.d_pt = np.array(features), np.array(scores)
+        self.features_pt = np.array(features)
+        self.d_pt = np.array(scores)
 
 
 class Overlap(NamedTuple):
@@ -85,7 +91,8 @@ class Overlap(NamedTuple):
 
 
 def signature_overlap(first: Signatures, second: Signatures, generator: np.random.Generator) -> Overlap:
-    draws, top = max(len(first.labels_ps), len(second.labels_ps)), first.features_pt.shape[1]
+    draws = max(len(first.labels_ps), len(second.labels_ps))
+    top = first.features_pt.shape[1]
     # A cohort with few relabellings repeats them, so the pairing is random.
     rows = [np.append(0, 1 + generator.permutation(draws - 1)) % len(each.labels_ps) for each in (first, second)]
     both = np.sort(np.hstack([first.features_pt[rows[0]], second.features_pt[rows[1]]]))
@@ -110,7 +117,8 @@ class Prediction(NamedTuple):
 
 def cross_prediction(training: Signatures, class_s: np.ndarray, tested: Signatures) -> Prediction:
     """``class_s`` is the training samples' classes, 0 for the subtype. The tested labels serve only to judge."""
-    chosen, labels_s = training.features_pt[0], tested.labels_ps[0]
+    chosen = training.features_pt[0]
+    labels_s = tested.labels_ps[0]
     centred = median_centred(training.values_sg[:, chosen])
     centroids = Centroids.fit([centred], class_s, training.unit_g[chosen])
     values = standardised(tested.values_sg[:, chosen], spreads(training.values_sg) / spreads(tested.values_sg))

@@ -23,7 +23,8 @@ class PlaneTest(NamedTuple):
 def fasano_franceschini(points_s2: np.ndarray, labels_ps: np.ndarray) -> PlaneTest:
     """The first row of ``labels_ps`` is the true labels, as ``relabellings`` gives them."""
     labels_s = labels_ps[0]
-    inside, outside = int(labels_s.sum()), int((~labels_s).sum())
+    inside = int(labels_s.sum())
+    outside = int((~labels_s).sum())
     blocks = np.array_split(labels_ps, 1 + labels_ps.size // VALUES_AT_ONCE)
     # Whole weights keep the sums exact.
     gaps = [_widest_gaps(points_s2, np.where(block, np.int32(outside), np.int32(-inside)).T.copy()) for block in blocks]
@@ -38,7 +39,8 @@ def fasano_franceschini(points_s2: np.ndarray, labels_ps: np.ndarray) -> PlaneTe
 
 def _widest_gaps(points_s2: np.ndarray, weights_sp: np.ndarray) -> np.ndarray:
     """Per relabelling: the largest sum over a quadrant about a point inside, plus that about a point outside."""
-    (x, y), level = points_s2.T, np.zeros(len(points_s2))
+    x, y = points_s2.T
+    level = np.zeros(len(points_s2))
     left, low, corner = (_corner_sums(a, b, weights_sp) for a, b in ((x, level), (y, level), (x, y)))
     # The weights add to 0, so these three give all four quadrants.
     widest = np.maximum.reduce([abs(corner), abs(left - corner), abs(low - corner), abs(left + low - corner)])
@@ -47,8 +49,10 @@ def _widest_gaps(points_s2: np.ndarray, weights_sp: np.ndarray) -> np.ndarray:
 
 def _corner_sums(x: np.ndarray, y: np.ndarray, weights_sp: np.ndarray) -> np.ndarray:
     """For each point, the sum over those at or below it on both axes."""
-    order, (heights, height_s) = np.argsort(x), np.unique(y, return_inverse=True)
-    tree, sums_sp = np.zeros((len(heights) + 1, weights_sp.shape[1]), np.int32), np.zeros_like(weights_sp)
+    order = np.argsort(x)
+    heights, height_s = np.unique(y, return_inverse=True)
+    tree = np.zeros((len(heights) + 1, weights_sp.shape[1]), np.int32)
+    sums_sp = np.zeros_like(weights_sp)
     _sweep(order, np.searchsorted(x[order], x, "right"), height_s + 1, weights_sp, tree, sums_sp)
     return sums_sp
 

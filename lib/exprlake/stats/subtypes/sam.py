@@ -8,9 +8,11 @@ import pandas as pd
 
 from exprlake.stats.centring import row_medians
 
-PERMUTATIONS_AT_ONCE, VALUES_AT_ONCE = 256, 2**21
+PERMUTATIONS_AT_ONCE = 256
+VALUES_AT_ONCE = 2**21
 KEPT_BYTES = 256 * 2**20
-TABLE_ROWS, STEPS_PER_ROW = 50, 10
+TABLE_ROWS = 50
+STEPS_PER_ROW = 10
 
 
 class Scorer:
@@ -18,10 +20,13 @@ class Scorer:
 
     def __init__(self, values_sg: np.ndarray, labels_s: np.ndarray) -> None:
         labels_s = np.asarray(labels_s, bool)
-        count, inside = len(labels_s), int(labels_s.sum())
+        count = len(labels_s)
+        inside = int(labels_s.sum())
         if min(inside, count - inside) < 2:
             raise ValueError(f"SAM needs two samples in each class, but has {inside} and {count - inside}.")
-        self._values_sg, self._spread, self._freedom = values_sg, 1 / inside + 1 / (count - inside), count - 2
+        self._values_sg = values_sg
+        self._spread = 1 / inside + 1 / (count - inside)
+        self._freedom = count - 2
         squares = np.concatenate([np.einsum("sg,sg->g", part, part) for _, part in self._centred()])
         self._total = self._spread * squares / self._freedom
         [self.difference] = self._differences(labels_s[None])
@@ -39,7 +44,8 @@ class Scorer:
             yield features, part
 
     def _differences(self, labels_ps: np.ndarray) -> np.ndarray:
-        weights_ps, differences = self._spread * labels_ps, np.empty((len(labels_ps), self._values_sg.shape[1]))
+        weights_ps = self._spread * labels_ps
+        differences = np.empty((len(labels_ps), self._values_sg.shape[1]))
         for features, part in self._centred():
             np.matmul(weights_ps, part, out=differences[:, features])
         return differences
@@ -66,7 +72,8 @@ class Scorer:
 def fudge_factor(difference_g: np.ndarray, error_g: np.ndarray) -> float:
     """``s0``: the quantile of the errors that makes the scores' spread depend least on the error."""
     order = np.argsort(error_g)
-    errors, differences = error_g[order], difference_g[order]
+    errors = error_g[order]
+    differences = difference_g[order]
     positive = errors[errors > 0]
     if not len(positive):
         return 1.0
@@ -104,14 +111,18 @@ class Sam:
 
 def sam(values_sg: np.ndarray, labels_ps: np.ndarray, min_fold: float = 1.0) -> Sam:
     """SAM on log2 values. The first row of ``labels_ps`` is the true labels, as ``relabellings`` gives them."""
-    scorer, null_ps, least = Scorer(values_sg, labels_ps[0]), labels_ps[1:], float(np.log2(min_fold))
-    features, total = len(scorer.d), np.zeros(len(scorer.d))
+    scorer = Scorer(values_sg, labels_ps[0])
+    null_ps = labels_ps[1:]
+    least = float(np.log2(min_fold))
+    features = len(scorer.d)
+    total = np.zeros(len(scorer.d))
     kept: list[np.ndarray] = []  # blocks that need not be computed again when false calls are counted
     for block in _sorted(scorer.blocks(null_ps)):
         total += block.sum(axis=0)
         if not kept or (not least and (len(kept) + 1) * kept[0].nbytes <= KEPT_BYTES):
             kept.append(block)
-    expected, (lower, upper) = total / len(null_ps), _quartiles(kept[0])
+    expected = total / len(null_ps)
+    lower, upper = _quartiles(kept[0])
     null_share = min(1.0, np.count_nonzero((lower < scorer.d) & (scorer.d < upper)) / (0.5 * features))
 
     steps = np.linspace(0, 1, (TABLE_ROWS - 1) * STEPS_PER_ROW + 1)
@@ -122,7 +133,8 @@ def sam(values_sg: np.ndarray, labels_ps: np.ndarray, min_fold: float = 1.0) -> 
     # samr counts no false call on a side with no true call, though a relabelling would be called there.
     open_low = np.where(np.isfinite(cut_low), cut_low, min(expected[0], 0) - deltas)
     open_up = np.where(np.isfinite(cut_up), cut_up, max(expected[-1], 0) + deltas)
-    lows, ups = np.stack([cut_low, open_low]), np.stack([cut_up, open_up])
+    lows = np.stack([cut_low, open_low])
+    ups = np.stack([cut_up, open_up])
     kept = [] if least else kept
     rest = _sorted(scorer.blocks(null_ps[sum(map(len, kept)) :], least))
     counts = [_beyond(row, lows, ups) for blocks in (kept, rest) for block in blocks for row in block]
@@ -164,7 +176,8 @@ def _quartiles(sorted_pg: np.ndarray) -> list[float]:
     for share in (0.25, 0.75):
         own = int(share * (sorted_pg.shape[1] - 1))
         near = sorted_pg[:, max(own - 1, 0) : own + 3]
-        least, most = near.min(), near.max()
+        least = near.min()
+        most = near.max()
         spans = [(row.searchsorted(least), row.searchsorted(most, "right")) for row in sorted_pg]
         pool = np.concatenate([row[first:end] for row, (first, end) in zip(sorted_pg, spans, strict=True)])
         place = share * (sorted_pg.size - 1) - sum(first for first, _ in spans)
@@ -176,7 +189,8 @@ def _cuts(d: np.ndarray, eligible: np.ndarray, expected: np.ndarray, deltas: np.
     """Per delta, the called scores nearest 0, below and above; infinite where a side has none."""
     cuts = []
     for sign in (-1, 1):
-        rising, null = np.sort(sign * d), np.sort(sign * expected)
+        rising = np.sort(sign * d)
+        null = np.sort(sign * expected)
         excess = np.maximum.accumulate(np.where(null > 0, rising - null, -np.inf))
         start = np.append(rising, np.inf)[np.searchsorted(excess, deltas, "right")]
         callable_ = np.append(np.sort(sign * eligible), np.inf)
