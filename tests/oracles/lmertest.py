@@ -57,13 +57,24 @@ def paired():
     return samples, values, "y ~ disease + (1|study/patient) + (1|study:disease)"
 
 
+def weighted():
+    samples, values, formula = paired()
+    values = values.iloc[:, :40]
+    return samples, values.mask(np.random.default_rng(6).random(values.shape) < 0.03), formula
+
+
+def weights_of(name, values):
+    """The precision weights of a case, if it has any."""
+    return np.random.default_rng(6).lognormal(0, 0.8, values.shape).astype(np.float32) if name == "weighted" else None
+
+
 def real():
     from tests.shared_data import real_features
 
     return *real_features(), FORMULA
 
 
-CASES = {case.__name__: case for case in (paper, zero_variances, missing, covariates, paired, real)}
+CASES = {case.__name__: case for case in (paper, zero_variances, missing, covariates, paired, weighted, real)}
 
 
 def answers(name):
@@ -77,4 +88,8 @@ if __name__ == "__main__":
             samples.to_csv(f"{folder}/samples.tsv", sep="\t", index=False)
             values.astype(float).to_csv(f"{folder}/values.tsv", sep="\t", index=False)
             files = [f"{folder}/samples.tsv", f"{folder}/values.tsv", formula, HERE / f"lmertest_{name}.tsv"]
+            weights = weights_of(name, values)
+            if weights is not None:
+                files.append(f"{folder}/weights.tsv")
+                pd.DataFrame(weights.astype(float)).to_csv(files[-1], sep="\t", index=False)
             subprocess.run(["Rscript", HERE / "lmertest.R", *files], check=True)

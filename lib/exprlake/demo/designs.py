@@ -1,4 +1,4 @@
-"""The sample design of Torrente et al. 2016, and features drawn from the mixed model on any design."""
+"""The sample design of Torrente et al. 2016, and simulated arrays and counts for any design."""
 
 import numpy as np
 import pandas as pd
@@ -6,7 +6,8 @@ import pandas as pd
 from exprlake.stats.mixed.design import levels_of
 from exprlake.stats.streams import stream
 
-PAPER_FEATURES, PAPER_STUDIES = 54_675, 212
+PAPER_FEATURES = 54_675
+PAPER_STUDIES = 212
 PAPER_COUNTS = {
     "lung": (309, 447),
     "bone": (37, 23),
@@ -59,3 +60,35 @@ def mixed_features(samples: pd.DataFrame, effects: np.ndarray, seed: int, zero_s
     values += generator.uniform(4, 11, count).astype(np.float32)
     values[(samples["disease"] == "cancer").to_numpy(bool)] += effects.astype(np.float32)
     return values
+
+
+def mixed_platform_features(
+    samples: pd.DataFrame, effects: np.ndarray, seed: int, proportional: float = 0.2
+) -> np.ndarray:
+    """As ``mixed_features``, measured by studies that differ in range and in noise.
+
+    A true effect also differs between studies by ``proportional`` times its size.
+    """
+    generator = stream(seed, "mixed platforms")
+    study_s = levels_of(samples, ("study",))
+    studies = study_s.max() + 1
+    values_sg = mixed_features(samples, effects, seed)
+    deviations_dg = proportional * effects * generator.standard_normal((studies, len(effects)))
+    values_sg += (samples["disease"] == "cancer").to_numpy(bool)[:, None] * deviations_dg[study_s]
+
+    range_d = generator.lognormal(0, 0.4, (studies, 1))
+    noise_dg = generator.lognormal(-1.2, 0.6, (studies, 1)) * generator.lognormal(0, 0.4, (studies, len(effects)))
+    noise_sg = noise_dg[study_s] * generator.standard_normal(values_sg.shape, dtype=np.float32)
+    return np.asarray(8 + range_d[study_s] * (values_sg - 8 + noise_sg), np.float32)
+
+
+def negative_binomial_counts(
+    is_case_s: np.ndarray, effects: np.ndarray, seed: int, case_depth: float = 2.0
+) -> np.ndarray:
+    """Read counts, samples by features, with log2 ``effects``. Depths differ, and cases are sequenced deeper."""
+    generator = stream(seed, "counts")
+    mean_g = generator.lognormal(3.5, 2, len(effects))
+    dispersion_g = (0.05 + 1 / np.sqrt(1 + mean_g) / 2) * generator.lognormal(0, 0.4, len(effects))
+    depth_s = generator.lognormal(0, 0.3, len(is_case_s)) * np.where(is_case_s, case_depth, 1)
+    mean_sg = depth_s[:, None] * mean_g * 2 ** np.outer(is_case_s, effects)
+    return np.asarray(generator.poisson(generator.gamma(1 / dispersion_g, mean_sg * dispersion_g)))

@@ -81,7 +81,7 @@ def least_squares(
     order_s = np.arange(samples) if patient_s is None else np.argsort(patient_s, kind="stable")
     closes_patient_s = np.zeros(samples, bool)
     if patient_s is not None:
-        closes_patient_s = np.diff(patient_s[order_s], append=-1) != 0
+        closes_patient_s[order_s] = np.diff(patient_s[order_s], append=-1) != 0
     penalty_g = np.zeros(features) if patient_ratio_g is None else 1 / np.maximum(patient_ratio_g, 1e-9)
     results = _least_squares(
         np.ascontiguousarray(values_sg, np.float32),

@@ -22,10 +22,15 @@ from exprlake.stats.jit import kernel
 
 MIN_SIGNAL = 0.25
 """A study's squared scale is at least this share of its sampling variance."""
-MAX_DEVIATIONS = 5.0
+MAX_DEVIATIONS = 4.0
 """Effects are winsorised at this many of their study's standard deviations, as platforms saturate differently."""
+MIN_AGREEMENT = 0.2
+"""Unless the studies' effects correlate this well, a large one is no sign of saturation, and is left as it is."""
 PSEUDO_FEATURES = 5
-"""So many imaginary features are spread over the grid, since a variance larger than any yet seen is still possible."""
+"""So many imaginary features are spread over the grid, since a variance larger than any yet seen is still possible.
+Two studies give a feature one residual, which says little of the prior's tail, so they get twice as many."""
+MAX_VARIANCE = 25.0
+"""The top of the grid, in units of the variance of a study's effects."""
 MAX_LEFT_OUT = 3
 """How many of a feature's most influential studies are left out in turn."""
 MANY_STUDIES = 50
@@ -86,21 +91,23 @@ def pooled_test(effects_dg: np.ndarray, variance_d: np.ndarray, tissue_d: np.nda
     studies, features = effects_dg.shape
     scale_d = study_scales(effects_dg, variance_d)
     variance_d = variance_d / scale_d**2
-    limit_d = (MAX_DEVIATIONS * np.sqrt(1 + variance_d)).astype(np.float32)
     scaled_dg = effects_dg / scale_d[:, None].astype(np.float32)
-    np.clip(scaled_dg, -limit_d[:, None], limit_d[:, None], out=scaled_dg)
+    agreement_d = _agreement(scaled_dg, 1 / (variance_d + 0.5))
+    if np.median(np.nan_to_num(agreement_d)) > MIN_AGREEMENT:
+        limit_d = (MAX_DEVIATIONS * np.sqrt(1 + variance_d)).astype(np.float32)
+        np.clip(scaled_dg, -limit_d[:, None], limit_d[:, None], out=scaled_dg)
     model = _Hierarchy.of(variance_d, np.zeros(studies, int) if tissue_d is None else tissue_d)
 
     width = max(64, _BLOCK_VALUES // max(studies, model.points))
     blocks = [np.ascontiguousarray(scaled_dg[:, first : first + width]) for first in range(0, features, width)]
     fits = [model.fit(block_dg) for block_dg in blocks]
     prior_k = mixture_weights(np.hstack([_relative(fit.log_likelihood_kg) for fit in fits]))
-    log_prior_k = np.log(prior_k + PSEUDO_FEATURES / (features * model.points))
+    pseudo_features = PSEUDO_FEATURES if studies > 2 else 2 * PSEUDO_FEATURES
+    log_prior_k = np.log(prior_k + pseudo_features / (features * model.points))
 
     parts = [model.test(block_dg, fit, log_prior_k) for block_dg, fit in zip(blocks, fits, strict=True)]
     sign_g, p_value_g, worst_p_g, scores_gt = map(np.concatenate, zip(*parts, strict=True))
     statistic_g = -sign_g * special.ndtri(p_value_g / 2)
-    agreement_d = _agreement(scaled_dg, 1 / (variance_d + 0.5))
     return PooledTest(statistic_g, p_value_g, worst_p_g, scale_d, agreement_d, scores_gt)
 
 
@@ -195,7 +202,7 @@ class _Hierarchy:
         bounds = np.concatenate([[0], np.flatnonzero(np.diff(tissue_d)) + 1, [studies]])
         tissues = len(bounds) - 1
         typical = 1 / np.mean(1 / variance_d)
-        largest = MAX_DEVIATIONS**2 * (1 + typical)
+        largest = MAX_VARIANCE * (1 + typical)
         if tissues == 1:
             study_variances = _grid(typical, largest, np.clip(3 / studies**0.5, 0.25, 0.7))
             return cls(variance_d, bounds, study_variances, np.zeros(1))

@@ -12,14 +12,16 @@ from tests.oracles import lmertest
 CANCER = Estimand("disease", "cancer", "normal")
 
 
-def fit(samples, values, formula=lmertest.FORMULA):
+def fit(samples, values, formula=lmertest.FORMULA, weights=None):
     model = build_design(samples, parse_formula(formula), CANCER).model()
-    return fit_mixed(model, model.summarise(np.asarray(values)))
+    return fit_mixed(model, model.summarise(np.asarray(values), weights_sg=weights))
 
 
 @pytest.mark.parametrize("case", lmertest.CASES)
 def test_agrees_with_lmertest(case):
-    ours, theirs = fit(*lmertest.CASES[case]()), lmertest.answers(case)
+    samples, values, formula = lmertest.CASES[case]()
+    ours = fit(samples, values, formula, lmertest.weights_of(case, values))
+    theirs = lmertest.answers(case)
 
     assert set(ours.status) == {"ok"}
     assert np.max(ours.reml - theirs.reml) < 1e-4

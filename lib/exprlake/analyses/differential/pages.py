@@ -117,7 +117,7 @@ def gene_blocks(result: Result) -> GeneBlocks:
 
 
 def _gene_sentences(result: Result, best: pd.DataFrame) -> pd.Series:
-    sides = result.facts["sides"]
+    sides = result.facts["side_names"]
     is_slope = len(sides) == 1
     number = result.facts["contrast"].removeprefix("one unit of ")
     sentences = []
@@ -142,10 +142,10 @@ def _gene_sentences(result: Result, best: pd.DataFrame) -> pd.Series:
 def _forest_rows(result: Result, best: pd.DataFrame) -> pd.DataFrame:
     """Each gene's best feature in the largest studies, in each tissue that has several, and overall."""
     agreement = result.frame("agreement")
-    sides = result.facts["sides"]
+    sides = result.facts["side_names"]
     shown = agreement.assign(size=agreement[["cases", "controls"]].sum(axis=1)).nlargest(MAX_FOREST_STUDIES, "size")
     shown["detail"] = [
-        f"{cases:.0f} samples" if len(sides) == 1 else f"{cases:.0f} {sides[0]}, {controls:.0f} {sides[1]}"
+        f"{cases:.0f} samples" if len(sides) == 1 else f"{sides[0]}: {cases:.0f}, {sides[1]}: {controls:.0f}"
         for cases, controls in zip(shown["cases"], shown["controls"], strict=True)
     ]
     columns = ["feature", "study", "tissue", "estimate", "std_error"]

@@ -1,5 +1,6 @@
 """The job: reduce each study to its effects on the executors, then pool, test, rank and annotate them."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -78,17 +79,20 @@ def _test(
 
 def _design_facts(comparison: Comparison, observed: ObservedEffects, settings: DifferentialSettings) -> dict[str, Any]:
     """What was compared, for the summary and the report."""
+    contrast = comparison.contrast
+    side_names = [_side_name(contrast.column, side) for side in contrast.sides]
     samples = comparison.samples
     if not settings.tests_samples:
         samples = samples.iloc[np.concatenate([view.rows for view in observed.views])]
     models = observed.studies["model"].str.split(", ").explode().value_counts()
     side_counts = samples[SIDE].value_counts()
     return {
-        "contrast": str(comparison.contrast),
-        "sides": comparison.contrast.sides,
+        "contrast": str(contrast) if contrast.is_numeric else " against ".join(side_names),
+        "sides": contrast.sides,
+        "side_names": side_names,
         "level": comparison.aligned.level,
         "fixed_terms": observed.fitter.fixed,
-        "covariates": [name for name in observed.labels[0].covariates if name != comparison.contrast.column],
+        "covariates": [name for name in observed.labels[0].covariates if name != contrast.column],
         "min_group": comparison.min_group,
         "side_counts": {str(side): int(count) for side, count in side_counts.items()},
         "study_count": int(samples["study"].nunique()),
@@ -96,6 +100,12 @@ def _design_facts(comparison: Comparison, observed: ObservedEffects, settings: D
         "study_models": {str(model): int(count) for model, count in models.items()},
         "centred": observed.studies.loc[observed.studies["centred"].astype(bool), "study"].tolist(),
     }
+
+
+def _side_name(column: str, side: str) -> str:
+    """A level such as ``1`` or ``yes`` means nothing without its column."""
+    is_code = re.fullmatch(r"(non-)?(.|[-+\d.]+|[IV]+|yes|no|true|false|pos(itive)?|neg(ative)?)", side, re.IGNORECASE)
+    return f"{column} = {side}" if is_code else side
 
 
 def _variance_rows(variances_g: dict[str, np.ndarray], features: pa.Array) -> dict[str, Any]:

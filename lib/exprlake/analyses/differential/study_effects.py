@@ -54,7 +54,7 @@ class StudyEffects(NamedTuple):
     """Why the study gives no effects, such as ``disease is confounded with batch``."""
 
 
-STUDY_EFFECTS = SummaryKind("effects", StudyEffects)
+STUDY_EFFECTS = SummaryKind("study_effects", StudyEffects)
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from exprlake.errors import counted, few
 
 NAMED_GENES = 8
 LOOSER_FDR = 0.05
+WEAK_AGREEMENT = 0.5
 _UNTESTED = {
     "not_estimable": "constant or barely measured",
     "too_few_tissues": "in too few tissues",
@@ -34,22 +35,27 @@ def summarise(
         *_genes(effects, genes, facts, settings),
         *_gene_sets(gene_sets, enrichment),
         *_evidence(effects, facts),
-        *_doubts(agreement),
+        *_doubts(agreement, has_calls=effects["significant"].any()),
         *_permutations(facts, settings),
     ]
 
 
 def samples_compared(facts: dict[str, Any]) -> str:
-    """Such as ``40 cancer and 12 normal samples of lung, from 2 studies``."""
+    """Such as ``52 samples (40 cancer, 12 normal) of lung, from 2 studies``."""
     counts = facts["side_counts"]
     sides = [*facts["sides"], *(side for side in counts if side not in facts["sides"])]
-    samples = " and ".join(f"{counts[side]:,} {side}" for side in sides) + " samples"
-    if len(sides) == 1:
-        samples = counted(counts[sides[0]], "sample")
+    names = dict(zip(facts["sides"], facts["side_names"], strict=True))
+    samples = counted(sum(counts.values()), "sample")
+    if len(sides) > 1:
+        samples += f" ({', '.join(_side_count(counts.get(side, 0), names.get(side, side)) for side in sides)})"
     tissues = facts["tissue_names"]
     if tissues != [UNKNOWN_TISSUE]:
         samples += f" of {tissues[0] if len(tissues) == 1 else counted(len(tissues), 'tissue')}"
     return f"{samples}, from {counted(facts['study_count'], 'study', 'studies')}"
+
+
+def _side_count(count: int, name: str) -> str:
+    return f"{count:,} with {name}" if " = " in name else f"{count:,} {name}"
 
 
 def _finding(effects: pd.DataFrame, facts: dict[str, Any], settings: DifferentialSettings) -> str:
@@ -135,8 +141,14 @@ def _evidence(effects: pd.DataFrame, facts: dict[str, Any]) -> list[str]:
     return [sentence, f"Not tested: {', '.join(untested)}."] if untested else [sentence]
 
 
-def _doubts(agreement: pd.DataFrame) -> list[str]:
+def _doubts(agreement: pd.DataFrame, has_calls: bool) -> list[str]:
     lines = []
+    correlation = agreement["agreement"].dropna()
+    if not has_calls and len(correlation) and correlation.median() < WEAK_AGREEMENT:
+        lines.append(
+            f"The studies' effects agree weakly (r = {correlation.median():.2f}), so little can be shown to hold "
+            "beyond any one of them. To test a study by itself, select it with --where."
+        )
     opposed = agreement[agreement["opposed"]].sort_values("agreement")
     if len(opposed):
         studies = few(f"{row.study} (r = {row.agreement:.2f})" for row in opposed.itertuples())
