@@ -14,6 +14,7 @@ from exprlake.compendium.ingest.settings import IngestSettings
 from exprlake.formats.gene_sets import read_gene_sets
 from tests.builders import files_of, matrix, stored, write
 from tests.formats.files import series_matrix, soft_record
+from tests.lake.test_object_storage import bucket  # noqa: F401
 from tests.servers import LOOPBACK
 
 FOLDER = "/geo/series/GSE10nnn/GSE10072/matrix/"
@@ -53,7 +54,7 @@ def geo(tmp_path, monkeypatch):
     monkeypatch.setenv("no_proxy", LOOPBACK)
     with HTTPServer((LOOPBACK, 0), Handler) as server:
         url = f"http://{LOOPBACK}:{server.server_port}"
-        server.settings = {"ncbi_url": url, "go_url": url, "cache": tmp_path / "cache"}
+        server.settings = {"ncbi_url": url, "go_url": url, "recount3_url": url, "cache": tmp_path / "cache"}
         server.asked, server.faults = [], {}
         server.files = {
             FOLDER: b'<a href="GSE10072_series_matrix.txt.gz">GSE10072_series_matrix.txt.gz</a>',
@@ -145,3 +146,112 @@ def test_a_file_named_like_an_accession_is_not_downloaded(geo, lake, tmp_path, m
     with pytest.raises(InputError, match="no such file"):
         lake.ingest("data/GSE10072", **geo.settings)
     assert geo.asked == []
+
+
+CAPTCHA = b"<!DOCTYPE html><html><title>Checking your browser - reCAPTCHA</title></html>"
+
+
+@pytest.mark.parametrize("path", [FOLDER, SERIES])
+def test_a_captcha_is_reported_and_not_kept(geo, lake, path):
+    content, geo.files[path] = geo.files[path], CAPTCHA
+    with pytest.raises(InputError, match="asks for a CAPTCHA"):
+        lake.ingest("GSE10072", **geo.settings)
+    assert [asked for asked, _ in geo.asked].count(path) == 1
+    geo.files[path] = content
+    assert lake.ingest("GSE10072", **geo.settings).actions == {"GSE10072": "added"}
+
+
+def test_one_failed_download_does_not_cost_the_rest(geo, lake):
+    geo.files[FOLDER] += b" GSE10072-GPL97_series_matrix.txt.gz"
+    geo.faults["/geo/platforms/GPLnnn/GPL96/annot/GPL96.annot.gz"] = [500] * 5
+    with pytest.raises(InputError) as caught:
+        lake.ingest("GSE10072", download="genes,go", **geo.settings)
+    report = caught.value.report
+    assert report.actions == {"GSE10072": "added"}
+    assert set(report.problems) == {"GSE10072-GPL97", "Platform GPL96", "The Gene Ontology", "The gene table"}
+
+    with pytest.raises(InputError) as caught:
+        lake.ingest("GSE10072", **geo.settings)
+    assert (caught.value.report.actions, len(stored(lake, level="gene"))) == ({"GSE10072": "remapped"}, 150)
+
+
+@pytest.mark.parametrize("url", ["http://s3cret@{}", "http://me:s3cret@{}", "http://{}/?s3cret", "s3cret@{}"])
+def test_a_token_in_an_address_is_neither_stored_nor_printed(geo, lake, refusal, tmp_path, url):
+    address = url.format(f"{LOOPBACK}:{geo.server_port}")
+    said = refusal("ingest", lake, write(tmp_path / "a.tsv", matrix()), "--ncbi-url", address)
+    assert "may not hold" in said
+    assert "s3cret" not in said
+
+
+def test_a_cache_on_object_storage(geo, lake, bucket, tmp_path, monkeypatch):  # noqa: F811
+    monkeypatch.chdir(tmp_path)
+    settings = geo.settings | {"cache": "s3://compendium/cache"}
+    assert lake.ingest("GSE10072", **settings).studies["GSE10072"].genes == 150
+    assert sorted(item.key for item in bucket.objects.filter(Prefix="cache/") if item.size) == [
+        "cache/GPL96/GPL96.annot.gz",
+        "cache/GSE10072/GSE10072_series_matrix.txt.gz",
+        "cache/GSE10072/index.html",
+    ]
+    geo.asked = []
+    assert (lake.ingest("GSE10072", **settings).run, geo.asked) == (None, [])
+    assert [path.name for path in tmp_path.iterdir()] == ["lake"]
+
+
+def test_a_sequencing_series_gets_ncbis_counts(geo, lake):
+    described = matrix(0, ["GSM1", "GSM2", "GSM3"])
+    geo.files[SERIES] = packed(series_matrix(described, "GSE10072", fields=[("title", ["a", "b", "c"])]))
+    with pytest.raises(InputError, match="has no values"):
+        lake.ingest("GSE10072", **geo.settings)
+
+    counts, genes = "GSE10072_raw_counts_GRCh39_NCBI.tsv.gz", "Human.GRCh39.annot.tsv.gz"
+    links = {
+        f"/geo/download/?type=rnaseq_counts&acc=GSE10072&format=file&file={counts}": (
+            "GeneID\tGSM2\tGSM1\n7157\t10\t30\n768\t0\t5\n4609\t200\t100\n"
+        ),
+        f"/geo/download/?type=rnaseq_counts&format=file&file={genes}": (
+            "GeneID\tSymbol\tDescription\n7157\tTP53\tx\n768\tCA9\tx\n4609\tMYC\tx\n"
+        ),
+    }
+    geo.files |= {link: packed(text) for link, text in links.items()}
+    page = "<html>" + "".join(f'<a href="{link.replace("&", "&amp;")}">' for link in links)
+    geo.files["/geo/download/?acc=GSE10072"] = page.encode()
+    report = lake.ingest("GSE10072", **geo.settings)
+    assert "GSE10072: NCBI has no counts for 1 sample (GSM3)." in report.notes
+    assert stored(lake, level="gene").index.tolist() == ["CA9", "MYC", "TP53"]
+    assert lake.frame("libraries").set_index("sample").library_size.to_dict() == {"GSM2": 210, "GSM1": 135}
+    assert lake.frame("samples").title.tolist() == ["b", "a"]
+    geo.asked = []
+    assert (lake.ingest("GSE10072", **geo.settings).run, geo.asked) == (None, [])
+
+
+def test_a_recount3_project_comes_as_read_counts(geo, lake):
+    def metadata(heading, *cells):
+        return f"rail_id\texternal_id\t{heading}\n" + "".join(f"{i}\tSRR{i}\t{c}\n" for i, c in enumerate(cells))
+
+    sra = "/mouse/data_sources/sra"
+    files = {
+        f"{sra}/gene_sums/23/SRP123/sra.gene_sums.SRP123.M023.gz": (
+            "##annotation=M023\n##date.generated=2020\ngene_id\tSRR0\tSRR1\tSRR2\tSRR3\n"
+            "ENSMUSG01.1\t1000\t510\t4000000000\t0\nENSMUSG02.1\t260\t0\t2000\t0\n"
+        ),
+        f"{sra}/metadata/23/SRP123/sra.sra.SRP123.MD.gz": metadata(
+            "experiment_acc\tsample_attributes", *['SRX1\tage;;8|tissue;;"skin'] * 2, "SRX2\ttissue;;lung", "SRX3\t"
+        ),
+        f"{sra}/metadata/23/SRP123/sra.recount_project.SRP123.MD.gz": metadata("organism", *["Mus musculus"] * 4),
+        f"{sra}/metadata/23/SRP123/sra.recount_qc.SRP123.MD.gz": metadata(
+            "star.average_mapped_length", 100, 50, 200, 0
+        ),
+        "/mouse/annotations/gene_sums/mouse.gene_sums.M023.gtf.gz": (
+            'chr1\tx\tgene\t1\t9\t9\t+\t.\tgene_id "ENSMUSG01.1"; gene_name "Trp53";\n'
+        ),
+    }
+    geo.files |= {path: packed(text) for path, text in files.items()}
+    study = lake.ingest("srp123", **geo.settings).studies["SRP123"]
+    assert (study.organism, study.genes) == ("Mus musculus", 1)
+    sizes = lake.frame("libraries").set_index("sample").library_size
+    assert sizes.to_dict() == {"SRX1": 10 + 3 + 10, "SRR2": 20_000_000 + 10}
+    assert lake.frame("samples").tissue.tolist() == ['"skin', "lung"]
+    geo.asked = []
+    assert (lake.ingest("SRP123", **geo.settings).run, geo.asked) == (None, [])
+    with pytest.raises(InputError, match="recount3 has no project BRCA"):
+        lake.ingest("recount3:brca", **geo.settings)

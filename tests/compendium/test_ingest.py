@@ -1,12 +1,16 @@
 import gzip
+import os
+import shutil
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
+import exprlake as xl
 from exprlake import InputError
-from exprlake.compendium.ingest import plan, reading
+from exprlake.compendium.ingest import fingerprints, plan, reading
 from tests.builders import files_of, matrix, stored, write
 from tests.shared_data import real_lake, shared
 
@@ -148,3 +152,54 @@ def test_all_real_studies_ingest():
     assert studies.features.tolist() == sheet.n_probes.tolist()
     assert studies.missing.tolist() == sheet.n_missing.tolist()
     assert stored(real_lake(), "study = 'GDS507'").loc["200006_at", "GSM11832"] == pytest.approx(np.log2(17987.9))
+
+
+def test_a_draft_replaces_only_an_untouched_draft(lake, study, tmp_path, refusal):
+    sheet = tmp_path / "sheet.tsv"
+    lake.ingest(study, dry_run=True, draft=sheet)
+    lake.ingest(write(tmp_path / "b.tsv", matrix()), dry_run=True, draft=sheet)
+    assert set(pd.read_csv(sheet, sep="\t").study) == {"b"}
+    for path in (sheet, tmp_path / "never a draft.tsv"):
+        write(path, "sample\tdisease\nS0\tcancer\n")
+        assert "is not a draft as ingest wrote it" in refusal("ingest", lake, study, "--dry-run", "--draft", path)
+        assert path.read_text() == "sample\tdisease\nS0\tcancer\n"
+
+
+@pytest.fixture
+def hashed(monkeypatch):
+    """The names of the sources that are hashed. A file gets its stamp at once."""
+    names = []
+    original = fingerprints.source_fingerprint
+    monkeypatch.setattr(fingerprints, "SETTLING_SECONDS", -1)
+    monkeypatch.setattr(
+        fingerprints, "source_fingerprint", lambda request: names.append(Path(request.file).name) or original(request)
+    )
+    return names
+
+
+def test_only_new_files_are_opened_even_after_the_project_has_moved(tmp_path, hashed):
+    for name in "ab":
+        write(tmp_path / f"here/data/{name}.tsv", matrix())
+    xl.Lake(tmp_path / "here/lake").ingest(tmp_path / "here/data")
+    moved = (tmp_path / "here").rename(tmp_path / "there")
+    write(moved / "data/c.tsv", matrix())
+    assert xl.Lake(moved / "lake").ingest(moved / "data").actions == {"a": "unchanged", "b": "unchanged", "c": "added"}
+    assert hashed == ["a.tsv", "b.tsv", "c.tsv"]
+
+
+def test_a_copy_is_hashed_but_not_read_and_its_stamp_is_renewed_with_the_next_run(lake, tmp_path, hashed):
+    lake.ingest(write(tmp_path / "here/a.tsv", matrix()))
+    copy = shutil.copytree(tmp_path / "here", tmp_path / "there")
+    assert lake.ingest(copy).run is None
+    write(copy / "b.tsv", matrix())
+    assert lake.ingest(copy).actions == {"a": "unchanged", "b": "added"}
+    hashed.clear()
+    assert (lake.ingest(copy).run, hashed) == (None, [])
+
+
+def test_an_edit_that_keeps_the_size_and_the_time_is_still_seen(lake, study, hashed):
+    lake.ingest(study)
+    before = study.stat()
+    study.write_text(study.read_text().replace("G1\t", "X1\t"))
+    os.utime(study, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert lake.ingest(study).actions == {"a": "replaced"}

@@ -70,6 +70,11 @@ class Layout:
         return replace(self, values=[*self.values, abundance, length])
 
     @property
+    def named_unit(self) -> str | None:
+        """The unit that the heading of the values names, if any."""
+        return self.unit or _unit_of(self.header[self.values[0]], within=True)
+
+    @property
     def has_strands(self) -> bool:
         return self.program == "STAR" and len(self.values) == 3
 

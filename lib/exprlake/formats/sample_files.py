@@ -181,8 +181,11 @@ class _SampleReader:
     def next(self, path: str, place: int, must_match: bool) -> np.ndarray:
         """Another file's values. Unless its features ``must_match``, those that it lacks are missing."""
         lines, layout = self._open(path)
-        if layout and self._layout and (layout.program, layout.unit) != (self._layout.program, self._layout.unit):
-            raise self._unlike(path, f"is from {layout.program or 'another program'}")
+        if layout and self._layout:
+            if layout.program != self._layout.program:
+                raise self._unlike(path, f"is from {layout.program or 'another program'}")
+            if layout.named_unit and self._layout.named_unit not in (None, layout.named_unit):
+                raise self._unlike(path, f"holds {layout.named_unit}")
         if layout and self.hints.decimal != "comma":
             columns = read_columns_like(lines, layout, self._features)
             if columns is not None:

@@ -9,7 +9,6 @@ import psutil
 
 from exprlake.compendium.ingest.requests import requests_of
 from exprlake.compendium.ingest.settings import IngestSettings
-from exprlake.formats.detect import matrix_files
 from exprlake.paths import files_in, locate
 
 _PARTIAL = (".part", ".partial", ".crdownload", ".download", ".filepart", ".tmp", "._COPYING_")
@@ -18,16 +17,21 @@ _PARTIAL = (".part", ".partial", ".crdownload", ".download", ".filepart", ".tmp"
 def settled(source: IngestSettings, seconds: float) -> tuple[IngestSettings | None, list[str]]:
     """The source without the files that are still arriving, or None if it must wait as a whole; and those files."""
     own = [file for path in source.files for file in files_in(path)]
+    # A study with a file for each sample must wait as a whole.
+    requests = requests_of(source.model_copy(update={"studies": None, "samples": None}))
+    members = [file for request in requests for file in request.members]
     needed = [file for path in source.input_files() if path not in source.files for file in files_in(path)]
-    arriving = _arriving([*own, *needed], seconds)
+    needed += members
+    arriving = _arriving(list(dict.fromkeys([*own, *needed])), seconds)
     if source.studies and source.studies not in arriving:
-        listed = [request.file for request in requests_of(source.model_copy(update={"files": []}))]
+        in_sheet = requests_of(source.model_copy(update={"files": []}))
+        listed = [file for request in in_sheet for file in request.members or [request.file]]
         needed, arriving = needed + listed, arriving + _arriving(listed, seconds)
     if not arriving:
         return source, []
-    ready = [file for path in source.files for file in matrix_files(path) if file not in arriving]
+    ready = [request.file for request in requests if request.file not in arriving]
     lacks_a_needed_file = any(not file.endswith(_PARTIAL) for file in set(arriving) & set(needed))
-    if lacks_a_needed_file or not (ready or source.accessions or source.studies):
+    if lacks_a_needed_file or members or not (ready or source.accessions or source.studies):
         return None, arriving
     return source.model_copy(update={"files": ready}), arriving
 

@@ -55,10 +55,11 @@ def split_of(column: str, labels: Labels | None) -> Split:
     columns = {column_name(str(heading)): cells for heading, cells in labels.cells.items()}
     if labels.studies is not None:
         columns.setdefault("study", labels.studies)
-    if column_name(column) not in columns:
+    name = "study_group" if column == "_study" and "study_group" in columns else column_name(column)  # as in Xena
+    if name not in columns:
         return Split(column)
     names = tuple(tuple(cells.fillna("")) for _, cells in labels.names.items())
-    return Split(column, names, tuple(columns[column_name(column)].fillna("")))
+    return Split(column, names, tuple(columns[name].fillna("")))
 
 
 def divide_matrix(
@@ -77,7 +78,7 @@ def divide_matrix(
     whole = next(batches)
     whole.check(request.file)
     labels = _labels(request.file, request.split, whole)
-    is_named = column_name(request.split.column) == "study" and not request.study
+    is_named = request.split.column.lower() == "study" and not request.study
     prefix = None if is_named else request.study or whole.accession or name_of(request.file)
     groups = _groups(labels, prefix, request.split.column, whole.samples, notes)
     order = np.concatenate([positions for _, positions in groups])
