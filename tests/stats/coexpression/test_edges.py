@@ -6,10 +6,10 @@ from exprlake.stats.coexpression import (
     Criteria,
     Pairs,
     RankSum,
-    chance,
     edges,
     find_edges,
     relabelled_edges,
+    screen,
     to_scores,
     z_moments,
 )
@@ -29,7 +29,7 @@ def prepared(datasets, case_d, method="bend", strata=None, **limits):
     [("bend", False, False), ("bend", True, True), ("pearson", True, False), ("spearman", False, True)],
 )
 def test_edges_equal_the_brute_force(method, gaps, measured, monkeypatch):
-    monkeypatch.setattr(edges, "HELD_SCORES", 40_000)
+    monkeypatch.setattr(screen, "HELD_SCORES", 40_000)
     monkeypatch.setattr(edges, "PROFILE_CELLS", 1500)
     datasets, case_d = oracle.planted(gaps=gaps, strength=1.4)
     found = Pairs.join(list(find_edges(*prepared(datasets, case_d, method, rank_measured=measured))))
@@ -46,8 +46,8 @@ def test_edges_equal_the_brute_force(method, gaps, measured, monkeypatch):
 @pytest.mark.parametrize(("z_mean", "z_sd"), [(0, 1), (-0.5, 0.8), (3, 2), (14, 3), (0.2, 9)])
 def test_the_screen_never_underrates_a_correlation(z_mean, z_sd):
     r, surplus = np.linspace(-1, 1, 20_001, dtype=np.float32), np.zeros(20_001, np.float32)
-    terms = np.array([1, z_mean, 0], np.float32) / np.float32(z_sd * 27**0.5)
-    edges._add_surplus(r, np.array([7], np.float32), terms, surplus)
+    terms = np.array([1, z_mean, 0, 0], np.float32) / np.float32(z_sd * 27**0.5)
+    screen._accumulate(r, np.array([7], np.float32), terms, surplus, surplus.copy())
     assert (surplus - comparable(r.astype(float), np.array(52), z_mean, z_sd) ** 2).min() > -1e-6
 
 
@@ -65,7 +65,7 @@ def test_an_edge_is_lost_where_the_other_side_is_stronger():
 
 @pytest.mark.parametrize("strata", [None, np.arange(16) % 2])
 def test_chance_edges_equal_the_mean_over_real_relabellings(strata, monkeypatch):
-    monkeypatch.setattr(chance, "PAIRS_PER_TILE", 2000)
+    monkeypatch.setattr(edges, "PAIRS_PER_TILE", 2000)
     generator = np.random.default_rng(0)
     datasets, case_d = oracle.planted(250, 8, 8, strength=0)
     load, criteria = prepared(datasets, case_d, strata=strata, min_rms=0.25, max_p=0.05)
@@ -84,17 +84,17 @@ def test_chance_edges_equal_the_mean_over_real_relabellings(strata, monkeypatch)
     true_edges = sum(len(batch.a_e) for batch in find_edges(load, criteria))
     estimates = [relabelled_edges(load, criteria, 1, generator).true_edges for _ in range(40)]
     assert np.mean(estimates) == pytest.approx(true_edges, rel=0.2)
-    monkeypatch.setattr(chance, "PAIRS_PER_TILE", 250**2)
+    monkeypatch.setattr(edges, "PAIRS_PER_TILE", 250**2)
     assert relabelled_edges(load, criteria, 1, generator).true_edges == true_edges
 
 
 def test_q_values_rise_with_p_and_are_never_zero():
-    edges_by_chance = chance.ChanceEdges(np.array([0.01, 0.002]), np.array([1.5, 0.4]))
-    q = chance.q_values(np.array([0.01, 0.001, 0.002, 0.001]), edges_by_chance, resolution=0.1)
+    edges_by_chance = edges.ChanceEdges(np.array([0.01, 0.002]), np.array([1.5, 0.4]))
+    q = edges.q_values(np.array([0.01, 0.001, 0.002, 0.001]), edges_by_chance, resolution=0.1)
     assert q.tolist() == pytest.approx([2 / 4, 0.1 / 2, 0.5 / 3, 0.1 / 2])
 
 
 def test_sampled_tiles_stand_for_all():
-    tiles = chance.sample_tiles(20_000, np.random.default_rng(0))
+    tiles = edges.sample_tiles(20_000, np.random.default_rng(0))
     assert sum(weight for _, _, weight in tiles) == pytest.approx(79 * 80 / 2)
     assert len({(i, j) for i, j, _ in tiles if i <= j}) == len(tiles)

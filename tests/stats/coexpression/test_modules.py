@@ -9,8 +9,8 @@ from scipy.spatial.distance import squareform
 
 from exprlake.stats.coexpression import build_hierarchy, select_modules, to_scores
 from exprlake.stats.coexpression.activity import group_test, mean_correlations
-from exprlake.stats.coexpression.hierarchy import split
 from exprlake.stats.coexpression.linkage import complete_linkage, profile_distances
+from exprlake.stats.coexpression.modules import split
 
 
 def plain_components(ends, profiles, limit):

@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
 
-from exprlake.stats.coexpression import to_scores, z_moments
+from exprlake.stats.coexpression import sample_background, sample_levels, to_scores, without_artefacts, z_moments
 from exprlake.stats.coexpression.products import TILE
 from exprlake.stats.coexpression.scores import pair_correlations, usable_genes
 from exprlake.stats.coexpression.tiles import Block, Correlator
@@ -75,3 +75,39 @@ def test_moments_equal_the_brute_force(gaps, blocks):
     # Rounding moves each gene's z by 1e-5 sqrt(n), which averages down over genes; r' gets a fifth of what is left.
     assert (found.z_mean, found.z_sd) == pytest.approx((z.mean(), z.std()), abs=1e-5 * (45 / 700) ** 0.5)
     assert (found.pairs, found.duplicates) == (len(z), np.sum(abs(r) > 0.99995))
+
+
+def test_a_small_dataset_has_correlations_where_it_has_no_gaps():
+    values = np.random.default_rng(0).normal(size=(3, 9))
+    values[2, 0] = np.nan
+    r = all_pairs(to_scores(values, "pearson"))[0]
+    assert_allclose(r, [np.corrcoef(values[:2])[0, 1], np.nan, np.nan], atol=1e-7)
+
+
+@pytest.mark.parametrize("moving", [0, 0.3])
+def test_a_floor_and_unequal_samples_leave_no_correlation(moving):
+    generator = np.random.default_rng(0)
+    values = generator.normal(np.linspace(1, 9, 600)[:, None], 0.5, (600, 60)) + generator.normal(0, 0.5, 60)
+    values = np.maximum(values, 3 + moving * generator.normal(size=60)).astype(np.float32)
+    cleaned = without_artefacts(values, sample_levels(values))
+    assert np.nanmean(all_pairs(to_scores(values))[0]) > 0.25
+    assert not usable_genes(cleaned)[:100].any()
+    assert usable_genes(cleaned)[200:].all()
+    r = all_pairs(to_scores(cleaned))[0]
+    assert abs(np.nanmean(r)) < 0.01
+    assert np.nanmax(r) < 0.65
+
+
+@pytest.mark.parametrize("loading", [0, 0.3])
+def test_the_width_of_the_background_ignores_modules_and_the_number_of_samples(loading):
+    generator = np.random.default_rng(0)
+    loadings = generator.normal(0, loading, (800, 5))
+    loadings[:60, 0] = 2
+    widths = {}
+    for samples in (10, 30, 200):
+        datasets = (
+            loadings @ generator.normal(size=(5, samples)) + generator.normal(size=(800, samples)) for _ in "abcdef"
+        )
+        widths[samples] = np.mean([sample_background(to_scores(own), generator).width for own in datasets])
+    assert list(widths.values()) == pytest.approx([widths[30]] * 3, rel=0.06)
+    assert loading or widths[30] == pytest.approx(27**-0.5, rel=0.02)

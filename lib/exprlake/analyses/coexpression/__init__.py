@@ -1,7 +1,7 @@
 """Differential co-expression: every gene pair in every dataset, and the modules of that network."""
 
 from exprlake.analyses.coexpression.settings import CoexpressionSettings, NetworkSettings, PartnersSettings
-from exprlake.analyses.coexpression.tables import EDGES, MODULES, TABLES
+from exprlake.analyses.coexpression.tables import EDGES, MEMBERS, TABLES
 from exprlake.analyses.job import Finding, Job, Query
 
 JOB = Job(
@@ -12,11 +12,11 @@ JOB = Job(
     settings=CoexpressionSettings,
     tables=TABLES,
     order=30,
-    version=2,
+    version=3,
     queries=(
         Query(
             "partners",
-            "Which genes move with this one in cancer? A look-up that needs no full scan.",
+            "Which genes move with this one, and with which does that change in cancer? It needs no full scan.",
             PartnersSettings,
             f"{__name__}.queries:partners",
         ),
@@ -29,7 +29,7 @@ JOB = Job(
     ),
     findings=(
         Finding("edges", EDGES, ("gene_a", "gene_b")),
-        Finding("modules", MODULES, ("gene_a", "gene_b"), group="module"),
+        Finding("modules", MEMBERS, ("gene",), group="module"),
     ),
     demo={"gene_sets": "pathways.gmt", "targets": "targets.gmt"},
 )

@@ -1,51 +1,77 @@
-"""Figures of ``coexpression``. Those of one module take its number, and by default the largest."""
+"""Figures of ``coexpression``. Those of one module take its number, and by default the first."""
 
 from collections.abc import Collection
+from functools import lru_cache
 
 import numpy as np
+import pandas as pd
 
-from exprlake.analyses.coexpression.figure_labels import module_labels
-from exprlake.analyses.parts import arrays_of, rows_of
+from exprlake.analyses.parts import arrays_of, part_of
 from exprlake.analyses.result import Result
 from exprlake.errors import InputError
 from exprlake.figures.charts import evenly
 from exprlake.figures.heatmap import heatmap
 from exprlake.figures.network import Edge, Stroke, network
-from exprlake.figures.style import DOWN, GREY, INK, UP, Drawing, figure, line, points, rule
+from exprlake.figures.style import DOWN, GREY, INK, UP, Drawing, blank, figure, line, points, rule, shortened
 
-DRAWN_EDGES, PROFILED_EDGES, DRAWN_MODULES, DRAWN_COMPONENTS, DRAWN_DATASETS = 150, 40, 60, 5000, 400
+DRAWN_GENES = 40
+PAIRS_PER_GENE = 3
+DRAWN_MODULES = 60
+DRAWN_COMPONENTS = 5000
+DRAWN_DATASETS = 400
 _TICKS = [step * 10.0**power for power in range(-3, 6) for step in (1, 3)]
 _LOG = {"type": "log", "tickvals": _TICKS, "tickformat": "~r"}
 _STROKES = {
-    "gained": Stroke(GREY),
+    "correlated": Stroke(GREY),
+    "gained": Stroke(UP),
     "lost": Stroke(DOWN),
-    "gained, negative": Stroke(GREY, "dot"),
+    "gained, negative": Stroke(UP, "dot"),
     "lost, negative": Stroke(DOWN, "dot"),
 }
 
 
 def module_network(result: Result, module: int = 1) -> Drawing:
-    """A module's genes and edges. Its three most connected genes are orange."""
-    edges, title = _drawn_edges(result, module, DRAWN_EDGES)
-    kinds = edges["direction"] + np.where(edges["case_mean"] < 0, ", negative", "")
-    drawn = list(map(Edge, edges["gene_a"], edges["gene_b"], kinds))
-    return network(drawn, title, _STROKES, dict.fromkeys(_members(result, module)[:3], UP))
+    """A module's most central genes, each with its strongest pairs. Those that are edges are in colour."""
+    genes = _members(result, module)
+    pairs = arrays_of(result, "modules", module=module)
+    shown = set(genes[:DRAWN_GENES])
+    links = dict.fromkeys(shown, 0)
+    drawn = []
+    for a, b, correlation, edge in zip(*map(pairs.get, ("gene_a", "gene_b", "correlation", "edge")), strict=True):
+        if a in shown and b in shown and min(links[a], links[b]) < PAIRS_PER_GENE:
+            links[a] += 1
+            links[b] += 1
+            kind = edge or "correlated"
+            drawn.append(Edge(a, b, f"{kind}, negative" if correlation < 0 else kind))
+    title = f"Module {module}"
+    if len(genes) > DRAWN_GENES:
+        title += f": the {DRAWN_GENES} most central of {len(genes):,} genes"
+    return network(drawn, title, _STROKES, dict.fromkeys(genes[:3], UP))
 
 
 def module_profiles(result: Result, module: int = 1) -> Drawing:
-    """A module's edges in every dataset, with the case datasets left of the line."""
-    edges, title = _drawn_edges(result, module, PROFILED_EDGES)
-    profiles = np.stack(list(arrays_of(result, "profiles")["profile"][edges["row"]]))
-    return _by_dataset(result, profiles, edges["gene_a"] + " - " + edges["gene_b"], title, "correlation")
+    """A module's strongest pairs in every dataset, with the case datasets left of the line."""
+    _members(result, module)
+    stored = _drawn_profiles(result)
+    pairs = part_of(result, "modules", module=module)
+    drawn = [pair for pair in zip(pairs["gene_a"], pairs["gene_b"], strict=True) if pair in stored]
+    positions = arrays_of(result, "datasets")["position"]
+    correlations_ed = np.stack([stored[pair][positions] for pair in drawn])
+    title = f"Module {module}"
+    if len(pairs) > len(drawn):
+        title += f": {len(drawn)} of {len(pairs):,} pairs"
+    return _by_dataset(result, correlations_ed, list(map(" - ".join, drawn)), title, "correlation")
 
 
 def module_activity(result: Result) -> Drawing:
-    """The activity of the largest modules in every dataset, with those of one cluster together."""
-    overview, activity = result.frame("overview")[:DRAWN_MODULES], result.frame("activity").query("kind == 'module'")
-    overview = overview.sort_values(["cluster", "module"])
+    """The activity of the first modules in every dataset, with the case datasets left of the line."""
+    overview = result.frame("overview")[:DRAWN_MODULES]
+    if overview.empty:
+        return blank("Activity: no modules")
+    activity = result.frame("activity").query("kind == 'module'")
     values = activity.pivot(index="number", columns="dataset", values="activity")
     values = values.reindex(index=overview["module"], columns=result.frame("datasets")["dataset"])
-    return _by_dataset(result, values.to_numpy(float), module_labels(overview), "Activity", "mean correlation")
+    return _by_dataset(result, values.to_numpy(float), _labels(overview), "Activity", "mean correlation")
 
 
 def degrees(result: Result) -> Drawing:
@@ -57,10 +83,13 @@ def degrees(result: Result) -> Drawing:
 
 
 def size_and_diameter(result: Result) -> Drawing:
-    """Each component's diameter against its size, with the fit by which modules are chosen."""
+    """Each component's diameter against its size, with the fit by which ``rank-sum`` chooses modules."""
+    if "alpha" not in result.facts:
+        return blank("Size and diameter: only --method rank-sum has components")
     components = result.frame("components").query("diameter > 0")
     chosen = components["module"].notna()
-    others, modules = components[~chosen][:: 1 + len(components) // DRAWN_COMPONENTS], components[chosen]
+    modules = components[chosen]
+    others = components[~chosen][:: 1 + len(components) // DRAWN_COMPONENTS]
     ends = np.array([2, max([4, *components["edges"]])])
     traces = [
         points(others["edges"], others["diameter"], name="components", marker={"color": GREY, "size": 4}),
@@ -71,22 +100,24 @@ def size_and_diameter(result: Result) -> Drawing:
     return figure(traces, "Size and diameter", "edges", "diameter", xaxis=_LOG, yaxis=_LOG)
 
 
+def _labels(overview: pd.DataFrame) -> list[str]:
+    """What an axis calls each module."""
+    return [shortened(f"{module} {name}") for module, name in zip(overview["module"], overview["name"], strict=True)]
+
+
 def _members(result: Result, module: int) -> list[str]:
-    """Most connected first."""
-    members = arrays_of(result, "overview")["members"]
-    if not 1 <= module <= len(members):
-        raise InputError(f"'{result.name}' has no module {module}; it has {len(members)}, from 1.")
-    return str(members[module - 1]).split(", ")
+    """Most central first."""
+    genes = arrays_of(result, "members", "gene", module=module)["gene"]
+    if not len(genes):
+        raise InputError(f"'{result.name}' has no module {module}; it has {len(result.frame('overview'))}, from 1.")
+    return list(genes)
 
 
-def _drawn_edges(result: Result, module: int, most: int) -> tuple[dict[str, np.ndarray], str]:
-    """Of a large module, the edges among its most connected genes."""
-    place = {gene: rank for rank, gene in enumerate(_members(result, module))}
-    edges = arrays_of(result, "edges", module=module) | {"row": rows_of(result, "edges", module=module)}
-    later = [max(place[a], place[b]) for a, b in zip(edges["gene_a"], edges["gene_b"], strict=True)]
-    drawn = np.argsort(later, kind="stable")[:most]
-    part = f": {most} of {len(later):,} edges" if len(later) > most else ""
-    return {name: column[drawn] for name, column in edges.items()}, f"Module {module}{part}"
+@lru_cache(maxsize=1)
+def _drawn_profiles(result: Result) -> dict[tuple[str, str], np.ndarray]:
+    """Read once for all modules, as the whole table may not fit in memory."""
+    rows = result.select("profiles", ["gene_a", "gene_b", "correlations"], drawn=[True])
+    return {(a, b): np.asarray(correlations, float) for a, b, correlations in rows.itertuples(index=False)}
 
 
 def _by_dataset(result: Result, values: np.ndarray, rows: Collection[str], title: str, unit: str) -> Drawing:

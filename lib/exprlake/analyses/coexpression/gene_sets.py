@@ -7,17 +7,23 @@ from functools import cache, partial
 import numpy as np
 import pandas as pd
 
-from exprlake.analyses.coexpression.genes import both_ends
+from exprlake.analyses.coexpression.modules import both_ends
 from exprlake.analyses.coexpression.settings import CoexpressionSettings
 from exprlake.analyses.context import Context
-from exprlake.analyses.tasks import batches
+from exprlake.cluster import planner
 from exprlake.errors import InputError, counted
 from exprlake.formats.obo import Ontology, read_obo
 from exprlake.stats.enrichment import GeneSets, enrich
 
-MAX_P, MIN_OVERLAP = 0.01, 2
-MIN_NEIGHBOURS, PREDICTIONS, PREDICTION_Q = 4, 3, 0.05
+MAX_P = 0.01
+MIN_OVERLAP = 2
+MIN_NEIGHBOURS = 4
+PREDICTIONS = 3
+PREDICTION_Q = 0.05
 LISTS_PER_TASK = 500
+COST_PER_LIST = 100_000
+COST_PER_SET = 20
+"""The time of testing one list, and what each set adds, in values of a stage's size."""
 _TERM_ID = re.compile(r"[A-Za-z]+:\d+")
 
 
@@ -47,26 +53,37 @@ def _depths(ontology: Ontology, deepest: int) -> dict[str, int]:
 
 
 def module_enrichment(
-    context: Context[CoexpressionSettings], members: Mapping[int, list[str]], sources: Mapping[str, GeneSets]
+    context: Context[CoexpressionSettings], members: pd.DataFrame, sources: Mapping[str, GeneSets]
 ) -> pd.DataFrame:
-    lists = [(str(module), genes) for module, genes in members.items()]
-    tasks = [(source, part) for source, sets in sources.items() if len(sets) for part in _in_parts(lists)]
-    found = [rows for rows in context.map(partial(_enrich_modules, sources), tasks, "Testing modules") if len(rows)]
-    if not found:
-        return pd.DataFrame(columns=["module", "source", "gene_set"])
-    rows = pd.concat(found, ignore_index=True)
+    """The sets of each source that are enriched in each module of ``members``, best first."""
+    lists = [(str(module), genes) for module, genes in members.groupby("module")["gene"].agg(list).items()]
+    tasks = [(source, batch) for source, sets in sources.items() if len(sets) for batch in _in_batches(lists)]
+    sizes = [_cost(batch, sources[source]) for source, batch in tasks]
+    answers = context.map(partial(_enrich_modules, sources), tasks, "Testing modules", sizes)
+    tables = [rows for rows in answers if len(rows)]
+    if not tables:
+        return pd.DataFrame(columns=["module", "source", "gene_set", "q_value"])
+    rows = pd.concat(tables, ignore_index=True)
     return rows.assign(module=rows["gene_list"].astype(int)).sort_values(["module", "p_value"], kind="stable")
 
 
 def predictions(context: Context[CoexpressionSettings], edges: pd.DataFrame, sets: GeneSets) -> pd.DataFrame:
-    neighbours = both_ends(edges).groupby("gene")["neighbour"].agg(list).items() if len(sets) else ()
-    parts = _in_parts([(gene, others) for gene, others in neighbours if len(others) >= MIN_NEIGHBOURS])
-    found = [rows for rows in context.map(partial(_predict, sets), parts, "Predicting functions") if len(rows)]
-    return pd.concat(found, ignore_index=True) if found else pd.DataFrame()
+    """The sets that are enriched among each gene's neighbours in the network."""
+    if not len(sets):
+        return pd.DataFrame()
+    neighbours = both_ends(edges[["gene_a", "gene_b"]]).groupby("gene")["partner"].agg(list)
+    tasks = _in_batches([(gene, others) for gene, others in neighbours.items() if len(others) >= MIN_NEIGHBOURS])
+    sizes = [_cost(batch, sets) for batch in tasks]
+    tables = [rows for rows in context.map(partial(_predict, sets), tasks, "Predicting functions", sizes) if len(rows)]
+    return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame()
 
 
-def _in_parts(lists: list[tuple[str, list[str]]]) -> list[dict[str, list[str]]]:
-    return [dict(batch) for batch in batches(lists, LISTS_PER_TASK)]
+def _in_batches(lists: list[tuple[str, list[str]]]) -> list[dict[str, list[str]]]:
+    return [dict(lists[run.start : run.stop]) for run in planner.pack([1] * len(lists), LISTS_PER_TASK)]
+
+
+def _cost(lists: dict[str, list[str]], sets: GeneSets) -> float:
+    return len(lists) * (COST_PER_LIST + COST_PER_SET * len(sets))
 
 
 def _enrich_modules(sources: Mapping[str, GeneSets], task: tuple[str, dict[str, list[str]]]) -> pd.DataFrame:

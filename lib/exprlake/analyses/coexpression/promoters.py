@@ -9,7 +9,7 @@ import pandas as pd
 
 from exprlake.analyses.coexpression.settings import CoexpressionSettings
 from exprlake.analyses.context import Context
-from exprlake.analyses.tasks import batches
+from exprlake.cluster import planner
 from exprlake.errors import InputError, counted, few
 from exprlake.formats.fasta import read_fasta
 from exprlake.formats.motifs import read_motifs
@@ -27,7 +27,8 @@ def motif_targets(context: Context[CoexpressionSettings], universe: list[str]) -
         return pd.DataFrame(), GeneSets.over({}, universe)
     # Matrices of like length go together, as a task's longest sets its pace.
     motifs = sorted(read_motifs(settings.motifs).items(), key=lambda motif: (-len(motif[1]), motif[0]))
-    names = sorted({name for name, _ in read_fasta(settings.promoters)})
+    lengths = [(name, min(len(bases), settings.upstream_bases)) for name, bases in read_fasta(settings.promoters)]
+    names = sorted({name for name, _ in lengths})
     gene_of = context.gene_names.match(names, universe)
     if not gene_of:
         raise InputError(
@@ -39,10 +40,12 @@ def motif_targets(context: Context[CoexpressionSettings], universe: list[str]) -
         f"{base_name(settings.promoters)}: {len(covered):,} of {len(universe):,} genes have a promoter."
     )
 
-    tasks = [dict(batch) for batch in batches(motifs, MATRICES_PER_TASK)]
+    tasks = [dict(motifs[run.start : run.stop]) for run in planner.pack([1] * len(motifs), MATRICES_PER_TASK)]
     label = f"Scanning promoters with {counted(len(motifs), 'matrix', 'matrices')}"
-    found = context.map(partial(_scan, settings.promoters, settings), tasks, label)
-    sites = Counter((motif, gene_of.get(name, name)) for part in found for motif in part for name in part[motif])
+    size = len(motifs) * sum(length for _, length in lengths)
+    sites: Counter[tuple[str, str]] = Counter()
+    for best in context.map(partial(_scan, settings.promoters, settings), tasks, label, size):
+        sites.update((motif, gene_of.get(name, name)) for motif in best for name in best[motif])
     targets = pd.DataFrame([(*key, count) for key, count in sorted(sites.items())], columns=["motif", "gene", "sites"])
     return targets, GeneSets.over(targets.groupby("motif")["gene"].agg(list).to_dict(), covered)
 

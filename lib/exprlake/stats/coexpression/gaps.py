@@ -21,20 +21,22 @@ Gaps = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 The planes are the squared scores and ones, samples by genes, with 0 for a gap and their totals as a last row.
 """
-LEAST_KEPT = 0.01
+MIN_KEPT = 0.01
 """If a gene keeps less of its squared length, rounding could spoil the correlation."""
 
 
 def gaps_of(scores_gs: np.ndarray, panels: np.ndarray, scale_g: np.ndarray) -> Gaps:
-    """A gene without values lists no gaps, as its correlations are NaN already."""
+    """The ``Gaps`` of one strip. A gene without values lists none, as its correlations are NaN already."""
     genes, samples = scores_gs.shape
     usable_g = ~np.isnan(scale_g)
     gene, sample = np.divmod(np.flatnonzero(np.isnan(scores_gs) & usable_g[:genes, None]), samples)
     starts = gene.searchsorted(np.arange(TILE + 1))
     squares_sg, measured_sg = terms = aligned_zeros((2, samples + 1, TILE))
     np.square(unpacked(panels)[:samples] * scale_g, out=squares_sg[:-1])
-    measured_sg[:-1], measured_sg[sample, gene] = usable_g, 0
-    squares_sg[-1], measured_sg[-1] = 1, (samples - np.diff(starts)) * usable_g
+    squares_sg[-1] = 1
+    measured_sg[:-1] = usable_g
+    measured_sg[sample, gene] = 0
+    measured_sg[-1] = (samples - np.diff(starts)) * usable_g
     return starts, sample, terms
 
 
@@ -42,20 +44,27 @@ def gaps_of(scores_gs: np.ndarray, panels: np.ndarray, scale_g: np.ndarray) -> G
 def over_shared_samples(
     left: Gaps, right: Gaps, r_ab: np.ndarray, weights_ab: np.ndarray, work: np.ndarray
 ) -> np.int32:
-    """Correct ``r_ab``, and fill in ``sqrt(n - 3)``. Pairs under ``LEAST_KEPT`` are set to infinity, and counted."""
-    (starts_a, gaps_a, terms_a), (starts_b, gaps_b, terms_b) = left, right
-    kept_ba, left_b, right_b = work, work[TILE], work[TILE + 1]
+    """Correct ``r_ab``, and fill in ``sqrt(n - 3)``. Pairs under ``MIN_KEPT`` are set to infinity, and counted."""
+    starts_a, gaps_a, terms_a = left
+    starts_b, gaps_b, terms_b = right
+    min_shared = float32(min(MIN_SHARED, terms_a.shape[1] - 1))
+    kept_ba = work
+    left_b = work[TILE]
+    right_b = work[TILE + 1]
     for b in range(TILE):
         _total_without(terms_a[0], gaps_b[starts_b[b] : starts_b[b + 1]], kept_ba[b])
     doubtful = np.int32(0)
     for a in range(TILE):
-        r_b, shared_b, gaps = r_ab[a], weights_ab[a], gaps_a[starts_a[a] : starts_a[a + 1]]
+        r_b = r_ab[a]
+        shared_b = weights_ab[a]
+        gaps = gaps_a[starts_a[a] : starts_a[a + 1]]
         for b in range(TILE):
             left_b[b] = kept_ba[b, a]
         _total_without(terms_b[0], gaps, right_b)
         _total_without(terms_b[1], gaps, shared_b)
         for b in range(len(r_b)):
-            enough, faint = shared_b[b] >= float32(MIN_SHARED), min(left_b[b], right_b[b]) < float32(LEAST_KEPT)
+            enough = shared_b[b] >= min_shared
+            faint = min(left_b[b], right_b[b]) < float32(MIN_KEPT)
             r = r_b[b] / np.sqrt(left_b[b] * right_b[b])
             r_b[b] = (float32(np.inf) if faint else r) if enough else float32(np.nan)
             shared_b[b] = np.sqrt(shared_b[b] - float32(3))

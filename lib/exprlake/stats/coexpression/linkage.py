@@ -28,8 +28,12 @@ def complete_linkage(distances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """
     leaves = len(distances)
     np.fill_diagonal(distances, np.inf)
-    merged, heights = np.empty((max(leaves - 1, 0), 2), np.uint32), np.empty(max(leaves - 1, 0))
-    children, node_of, known, lowest = np.empty(merged.shape, int), list(range(leaves)), [0] * leaves, 0
+    heights = np.empty(max(leaves - 1, 0))
+    merged = np.empty((len(heights), 2), np.uint32)
+    children = np.empty(merged.shape, int)
+    node_of = list(range(leaves))
+    known = [0] * leaves  # how many merges each row has learnt of
+    lowest = 0
     chain: list[int] = []
 
     def row(item: int, merges: int) -> np.ndarray:
@@ -48,8 +52,11 @@ def complete_linkage(distances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
                 break
             chain.append(nearest)
         gone, stays = sorted([chain.pop(), chain.pop()])
-        merged[merges], children[merges] = (gone, stays), (node_of[gone], node_of[stays])
-        heights[merges], node_of[gone], node_of[stays] = own[nearest], -1, leaves + merges
+        merged[merges] = gone, stays
+        children[merges] = node_of[gone], node_of[stays]
+        heights[merges] = own[nearest]
+        node_of[gone] = -1
+        node_of[stays] = leaves + merges
         np.maximum(row(gone, merges), row(stays, merges), out=distances[stays])
 
     order = np.argsort(heights, kind="stable")
@@ -61,7 +68,8 @@ def complete_linkage(distances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def _catch_up(row: np.ndarray, merged: np.ndarray) -> None:
     for m in range(len(merged)):
         gone, stays = merged[m, 0], merged[m, 1]
-        row[stays], row[gone] = max(row[stays], row[gone]), np.inf
+        row[stays] = max(row[stays], row[gone])
+        row[gone] = np.inf
 
 
 @leaf
@@ -70,7 +78,8 @@ def _fill_distances(
 ) -> None:
     """Between the edges from ``first`` on, and themselves and all before them."""
     for e in range(first + len(squares)):
-        squares[:], counts[:] = 0, 0
+        squares[:] = 0
+        counts[:] = 0
         for d in range(len(some_dk)):
             own = profiles_ed[e, d]
             for k in range(0 if np.isnan(own) else len(squares)):

@@ -18,13 +18,14 @@ from exprlake.stats.jit import kernel, leaf
 
 TILE = 256
 """Genes in a strip. A tile is two strips' pairs."""
-ROWS, PANEL = 4, 64 if "+avx512bw" in codegen.get_host_cpu_features() else 16
-"""The patch of pairs whose sums stay in registers."""
+ROWS = 4
+PANEL = 64 if "+avx512bw" in codegen.get_host_cpu_features() else 16
+"""The sums of a patch of ``ROWS`` by ``PANEL`` pairs stay in registers."""
 _FULL_SCALE = 32767
 
 
 def aligned_zeros(shape: tuple[int, ...], dtype: type = np.float32) -> np.ndarray:
-    """They start on a cache line, so that no vector straddles two."""
+    """Zeros that start on a cache line, so that no vector straddles two."""
     size = math.prod(shape) * np.dtype(dtype).itemsize
     spare = np.zeros(size + 64, np.uint8)
     return spare[-spare.ctypes.data % 64 :][:size].view(dtype).reshape(shape)
@@ -36,8 +37,10 @@ def quantise(scores_gs: np.ndarray, panels: np.ndarray) -> tuple[np.ndarray, np.
 
     Returns each gene's inverse length, which is NaN if it has no values, and its number of gaps.
     """
-    genes, samples = len(panels) * PANEL, scores_gs.shape[1]
-    scale_g, gaps_g = np.full(genes, np.nan, np.float32), np.full(genes, samples, np.int32)
+    genes = len(panels) * PANEL
+    samples = scores_gs.shape[1]
+    scale_g = np.full(genes, np.nan, np.float32)
+    gaps_g = np.full(genes, samples, np.int32)
     rounded = np.zeros(samples + samples % 2, np.int16)
     paired = rounded.view(np.int32)
     for g in range(len(scores_gs)):
@@ -45,8 +48,11 @@ def quantise(scores_gs: np.ndarray, panels: np.ndarray) -> tuple[np.ndarray, np.
         for s in range(samples):
             missing = np.isnan(scores_gs[g, s])
             value = np.int32(np.rint(np.float32(0) if missing else scores_gs[g, s] * np.float32(_FULL_SCALE)))
-            rounded[s], squares, gaps = value, np.int32(squares + value * value), np.int32(gaps + missing)
-        scale_g[g], gaps_g[g] = 1 / np.sqrt(squares) if squares else np.nan, gaps
+            rounded[s] = value
+            squares = np.int32(squares + value * value)
+            gaps = np.int32(gaps + missing)
+        scale_g[g] = 1 / np.sqrt(squares) if squares else np.nan
+        gaps_g[g] = gaps
         for k in range(len(paired)):
             panels[g // PANEL, k, g % PANEL] = paired[k]
     return scale_g, gaps_g
@@ -69,7 +75,8 @@ def multiply(left: np.ndarray, scale_a: np.ndarray, right: np.ndarray, scale_b: 
 def _patch(_: Any, left: Any, scale_a: Any, right: Any, scale_b: Any, r_ab: Any) -> Any:
     """``ROWS`` by ``PANEL`` correlations. Loops that Numba vectorises would keep the sums in memory."""
     int32 = ir.IntType(32)
-    integers, floats = ir.VectorType(int32, PANEL), ir.VectorType(ir.FloatType(), PANEL)
+    integers = ir.VectorType(int32, PANEL)
+    floats = ir.VectorType(ir.FloatType(), PANEL)
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         left, scale_a, right, scale_b, r_ab = (

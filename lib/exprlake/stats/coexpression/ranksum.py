@@ -34,7 +34,9 @@ class RankSum:
 
     def ranks(self, values_ed: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Ranks within strata; and by stratum, how many cases and how many controls each row has."""
-        ranks_ed, cases, controls = np.empty(values_ed.shape), [], []
+        ranks_ed = np.empty(values_ed.shape)
+        cases = []
+        controls = []
         for members in self.strata:
             ranks_ed[:, members] = ranks = average_ranks(values_ed[:, members])
             cases.append(np.count_nonzero(~np.isnan(ranks[:, self.case_d[members]]), axis=1))
@@ -49,6 +51,7 @@ class RankSum:
 
 
 def expected_rank_sum(cases_et: np.ndarray, controls_et: np.ndarray) -> np.ndarray:
+    """The cases' mean rank sum under the null, from the group sizes of each row in each stratum."""
     return (cases_et * (cases_et + controls_et + 1)).sum(axis=1) / 2
 
 

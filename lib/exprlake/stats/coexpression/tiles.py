@@ -8,20 +8,22 @@ from numpy import float32
 
 from exprlake.stats.coexpression.gaps import Gaps, gaps_of, over_shared_samples
 from exprlake.stats.coexpression.products import PANEL, TILE, aligned_zeros, multiply, quantise
-from exprlake.stats.coexpression.scores import pair_correlations
+from exprlake.stats.coexpression.scores import pair_correlations, read_only
 
 
 class Block:
     """A block of genes in one dataset, as strips of ``TILE`` genes. Genes without values fill the last."""
 
     def __init__(self, scores_gs: np.ndarray) -> None:
-        self.scores_gs, self.samples = scores_gs, scores_gs.shape[1]
+        self.scores_gs = scores_gs
+        self.samples = scores_gs.shape[1]
         strips = -(-len(scores_gs) // TILE)
         panels = aligned_zeros((strips * TILE // PANEL, (self.samples + 1) // 2, PANEL), np.int32)
-        scale_g, gaps_g = quantise(scores_gs, panels)
+        scale_g, gaps_g = quantise(read_only(scores_gs), panels)
         panels = panels.reshape(strips, TILE // PANEL, *panels.shape[1:])
         self.strips = list(zip(panels, scale_g.reshape(strips, TILE), strict=True))
         self.usable = (gaps_g < self.samples).reshape(strips, TILE)
+        self.has_values = self.usable.any(axis=1).tolist()
         self.has_gaps = bool(gaps_g[self.usable.ravel()].any())
 
     @cached_property
@@ -33,7 +35,7 @@ class Block:
 
 
 def tile_grid(left: Block, right: Block) -> Iterator[tuple[int, int]]:
-    """For a block against itself, only the upper triangle."""
+    """The strips of each tile of two blocks. For a block against itself, only the upper triangle."""
     for i in range(len(left.strips)):
         for j in range(i if left is right else 0, len(right.strips)):
             yield i, j
@@ -53,7 +55,8 @@ class Correlator:
 
         Without gaps, the second holds one value for all pairs.
         """
-        r_ab, weights_ab = self._r_ab, self._weights_ab
+        r_ab = self._r_ab
+        weights_ab = self._weights_ab
         multiply(*left.strips[i], *right.strips[j], r_ab)
         if not left.has_gaps and not right.has_gaps:
             self._weight[0] = (left.samples - 3) ** 0.5
