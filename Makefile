@@ -32,7 +32,7 @@ bench: setup
 	$(BIN)/python -m benchmarks $(JOBS)
 
 docs: setup
-	$(BIN)/python scripts/write_reference.py
+	$(BIN)/python -m scripts.write_reference
 	$(BIN)/python scripts/write_notebooks.py
 
 lock:

@@ -7,7 +7,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from pathlib import Path
 
 import numpy as np
@@ -58,15 +58,46 @@ def command(*arguments: object) -> tuple[float, float]:
 
 
 def measured(arguments: Sequence[object]) -> tuple[float, float]:
-    started, peak = time.perf_counter(), 0
-    process = psutil.Popen(list(map(str, arguments)), stdout=subprocess.DEVNULL)
+    """Wall seconds of a program, and peak gigabytes of all its processes."""
+    usage = usage_of(arguments)
+    return usage.seconds, usage.gigabytes
+
+
+@dataclass
+class Usage:
+    """What a program took. Memory is at its peak."""
+
+    seconds: float = 0.0
+    cpu_seconds: float = 0.0
+    driver_cpu_seconds: float = 0.0
+    gigabytes: float = 0.0
+    driver_gigabytes: float = 0.0
+    task_gigabytes: float = 0.0
+
+
+def usage_of(arguments: Sequence[object], folder: Path | None = None) -> Usage:
+    """Run a program, and sample all of its processes."""
+    started = time.perf_counter()
+    process = psutil.Popen(list(map(str, arguments)), stdout=subprocess.DEVNULL, cwd=folder)
+    usage = Usage()
+    cpu_by_process: dict[int, float] = {}
     while True:
         with contextlib.suppress(psutil.TimeoutExpired):
-            if process.wait(0.25):
+            if process.wait(0.2):
                 raise RuntimeError(f"Failed: {arguments}")
-            return time.perf_counter() - started, peak / 1e9
+            break
         with contextlib.suppress(psutil.Error):
-            peak = max(peak, sum(each.memory_info().rss for each in [process, *process.children(recursive=True)]))
+            family = [process, *process.children(recursive=True)]
+            gigabytes = [each.memory_info().rss / 1e9 for each in family]
+            workers = [size for each, size in zip(family[1:], gigabytes[1:], strict=True) if each.name() != "java"]
+            cpu_by_process |= {each.pid: sum(each.cpu_times()[:2]) for each in family}
+            usage.gigabytes = max(usage.gigabytes, sum(gigabytes))
+            usage.driver_gigabytes = max(usage.driver_gigabytes, gigabytes[0])
+            usage.task_gigabytes = max([usage.task_gigabytes, *workers])
+    usage.seconds = time.perf_counter() - started
+    usage.cpu_seconds = sum(cpu_by_process.values())
+    usage.driver_cpu_seconds = cpu_by_process.get(process.pid, 0.0)
+    return Usage(*(round(value, 3) for value in astuple(usage)))
 
 
 def r_peer(script: str, *arguments: object) -> dict[str, float]:

@@ -11,8 +11,9 @@ from exprlake.cli.command import SHARED_FLAGS, all_commands
 from exprlake.lake.runs import RUNS
 from exprlake.lake.schema import Table
 from exprlake.settings import Settings
+from scripts import write_api
 
-FOLDER = Path(__file__).parents[1] / "docs" / "reference"
+ROOT = Path(__file__).parents[1]
 SETTINGS = """# Commands and settings
 
 Generated from the code by `make docs`. The flag `--min-group` is the TOML key and the Python keyword `min_group`.
@@ -60,9 +61,13 @@ def tables_page() -> str:
     return "\n".join(parts)
 
 
-PAGES = {"settings.md": settings_page, "tables.md": tables_page}
+PAGES = {
+    "docs/reference/settings.md": settings_page,
+    "docs/reference/tables.md": tables_page,
+    "docs/reference/api.md": write_api.page,
+    "lib/exprlake/__init__.pyi": write_api.stub,
+}
 
 if __name__ == "__main__":
-    FOLDER.mkdir(exist_ok=True)
     for name, page in PAGES.items():
-        (FOLDER / name).write_text(page())
+        (ROOT / name).write_text(page())

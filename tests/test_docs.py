@@ -53,4 +53,4 @@ def test_links(page):
 
 @pytest.mark.parametrize("name", write_reference.PAGES)
 def test_the_reference_is_current(name):
-    assert (write_reference.FOLDER / name).read_text() == write_reference.PAGES[name](), "run make docs"
+    assert (ROOT / name).read_text() == write_reference.PAGES[name](), "run make docs"

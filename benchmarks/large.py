@@ -1,0 +1,123 @@
+"""Two simulated compendia of a cluster's size, and a tenth of each, through the command line on one machine.
+
+Each study is a Parquet file of tumours and normals of one of 20 tissues, with the demo's planted programmes and
+follow-up. Jobs run with their defaults and the demo's 84 gene sets. CPU time and memory are sampled five times a
+second over the command's processes: the driver is Python's, and a task's is the largest of the workers'.
+"""
+
+import json
+import shutil
+import sys
+import tempfile
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from benchmarks.harness import Usage, usage_of
+from exprlake.demo.simulate import ACTIVITY, LOG_HAZARD_PER_SD
+from exprlake.demo.truth import PROGRAMME_SIZE, Truth, pathways, plant
+from exprlake.formats.gene_sets import write_gmt
+from exprlake.stats.streams import stream
+
+RESULTS = Path(__file__).with_name("results") / "large"
+TISSUES = 20
+SETS = ("--gene-sets", "pathways.gmt")
+COMMANDS = {
+    "ingest": ("--studies", "studies.tsv", "--samples", "samples.tsv"),
+    "duplicates": (),
+    "differential": SETS,
+    "atlas": (),
+    "modulemap": SETS,
+    "metagene": (),
+    "coexpression": (),
+}
+
+
+@dataclass(frozen=True)
+class Size:
+    studies: int
+    samples_per_study: int
+    genes: int
+
+    def __str__(self) -> str:
+        return f"{self.studies * self.samples_per_study:,} samples of {self.studies:,} studies by {self.genes:,} genes"
+
+
+SIZES = {
+    "tall-tenth": Size(2000, 25, 2048),
+    "tall": Size(20_000, 25, 2048),
+    "wide-tenth": Size(200, 50, 20_000),
+    "wide": Size(2000, 50, 20_000),
+}
+
+
+def write_compendium(folder: Path, size: Size) -> None:
+    """``studies.tsv`` with its files, ``samples.tsv`` and ``pathways.gmt``."""
+    (folder / "studies").mkdir(parents=True)
+    truth = plant(size.genes, seed=0)
+    level_tg = stream(0, "levels").uniform(6, 11, size.genes) + stream(0, "tissues").normal(
+        0, 0.7, (TISSUES, size.genes)
+    )
+    names = [f"GSE{number + 1}" for number in range(size.studies)]
+    labels = [_write_study(folder, name, n % TISSUES, truth, level_tg, size) for n, name in enumerate(names)]
+    samples = pd.DataFrame({column: np.concatenate([own[column] for own in labels]) for column in labels[0]})
+    samples.to_csv(folder / "samples.tsv", sep="\t", index=False)
+    studies = pd.DataFrame({"study": names, "file": [f"studies/{name}.parquet" for name in names], "scale": "log2"})
+    studies.to_csv(folder / "studies.tsv", sep="\t", index=False)
+    write_gmt(str(folder / "pathways.gmt"), pathways(truth, seed=0))
+
+
+def _write_study(folder: Path, name: str, tissue: int, truth: Truth, level_tg: np.ndarray, size: Size) -> dict:
+    """Write one study's file, and return its labels by column."""
+    generator = stream(0, "large", name)
+    count = size.samples_per_study
+    cancer_s = np.arange(count) < 0.6 * count
+    values_sg = 0.4 * generator.standard_normal((count, size.genes), np.float32)
+    values_sg += level_tg[tissue] + generator.normal(0, 0.3, size.genes)
+    values_sg[cancer_s] += truth.effects + generator.normal(0, 0.15, size.genes)
+    noise = {programme: generator.standard_normal(count) for programme in ACTIVITY}
+    for programme, (mean, tumour_sd, normal_sd) in ACTIVITY.items():
+        activity_s = np.where(cancer_s, mean + tumour_sd * noise[programme], normal_sd * noise[programme])
+        values_sg[:, truth.programmes[programme]] += np.outer(activity_s, np.linspace(1.2, 0.6, PROGRAMME_SIZE))
+
+    samples = [f"{name}_{number}" for number in range(count)]
+    table = pa.table({"gene": truth.genes, **dict(zip(samples, values_sg, strict=True))})
+    pq.write_table(table, folder / "studies" / f"{name}.parquet", compression="none", use_dictionary=False)
+    lifetime_s = generator.exponential(70 / np.exp(LOG_HAZARD_PER_SD * noise["HYPOXIA"]))
+    followed_s = generator.uniform(24, 150, count)
+    return {
+        "study": [name] * count,
+        "sample": samples,
+        "tissue": [f"tissue {tissue + 1}"] * count,
+        "disease": np.where(cancer_s, "cancer", "normal"),
+        "time_months": np.where(cancer_s, np.minimum(lifetime_s, followed_s).round(1) + 0.1, np.nan),
+        "event": np.where(cancer_s, lifetime_s <= followed_s, np.nan),
+    }
+
+
+def run_command(folder: Path, command: str, *more: str) -> Usage:
+    return usage_of([sys.executable, "-m", "exprlake", command, "--lake", "lake", *COMMANDS[command], *more], folder)
+
+
+def measure(name: str, folder: Path) -> None:
+    """Store each command's usage as it ends. Co-expression needs datasets of 16 samples, which the tall ones lack."""
+    write_compendium(folder, SIZES[name])
+    RESULTS.mkdir(exist_ok=True)
+    usages = {}
+    for command in COMMANDS:
+        if command != "coexpression" or name.startswith("wide"):
+            usages[command] = asdict(run_command(folder, command))
+            print(name, command, usages[command], flush=True)
+            (RESULTS / f"{name}.json").write_text(json.dumps(usages, indent=1) + "\n")
+        if command == "ingest":
+            shutil.rmtree(folder / "studies")
+
+
+if __name__ == "__main__":
+    for size_name in sys.argv[1:] or SIZES:
+        with tempfile.TemporaryDirectory(prefix="exprlake-bench-") as scratch:
+            measure(size_name, Path(scratch))
