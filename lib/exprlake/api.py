@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
     from exprlake.compendium.access import GeneFunction
     from exprlake.compendium.arrays.freeze import FreezeReport
+    from exprlake.compendium.verification import Verification
 
 Path = str | os.PathLike[str]
 Genes = str | Iterable[str] | None
@@ -62,10 +63,19 @@ class Lake(Handle):
         return annotate(self, AnnotateSettings.resolve(settings, "annotate"))
 
     def remove(self, *studies: str) -> None:
-        """Take studies out of every matrix. Earlier runs show them until a vacuum."""
+        """Take studies out of every matrix. Earlier runs show them until a vacuum; ``refresh`` leaves them out."""
         from exprlake.compendium.removal import remove_studies
 
         remove_studies(self, studies)
+
+    def verify(self, *, repair: bool = False) -> "Verification":
+        """Check every stored byte. The answer is true if the lake is whole, and else names what is damaged.
+
+        With ``repair``, first mend what needs no source file: the history, logs, small tables and caches.
+        """
+        from exprlake.compendium.verification import verify
+
+        return verify(self.storage, repair)
 
     def table(self, table: str, *, name: str | None = None, run: int | None = None) -> "DataFrame":
         """Any table as a Spark DataFrame; ``name`` keeps one analysis's rows."""
@@ -146,7 +156,7 @@ class Lake(Handle):
         matrix: str = INGESTED,
         run: int | None = None,
     ) -> None:
-        """Write a table; or, for ``expression`` and ``gene_expression``, the matrix of features by samples."""
+        """Write a table; or, for ``expression``, ``gene_expression`` and ``counts``, features by samples."""
         from exprlake.compendium.export import export_table
 
         export_table(self.snapshot(run), table, absolute(file), where, name, matrix)

@@ -12,10 +12,27 @@ class InputError(ValueError):
         super().__init__(without_secrets(message))
 
 
+class DamageError(InputError):
+    """Something stored in the lake is missing or is not as it was written. The message says how to recover."""
+
+    def __init__(self, message: str, cause: str = "") -> None:
+        super().__init__(message)
+        self.cause = cause
+        """What is wrong, such as "is missing"."""
+
+
 def without_secrets(text: str) -> str:
-    """Hide the passwords and signed queries of any URIs in ``text``."""
+    """Hide the passwords, tokens and queries of any URIs in ``text``.
+
+    >>> without_secrets("https://token@host/a and s3://b/l?versionId&X-Amz-Signature=1f")
+    'https://***@host/a and s3://b/l?***'
+    """
+    if "://" not in text:
+        return text
     text = re.sub(r"(\w://)[^\s/:@]*:\S*@", r"\1***@", text)
-    return re.sub(r"(\w://[^\s?]*)\?[\w-]+=\S*", r"\1?***", text)
+    # In Azure's schemes, what comes before the @ is the container.
+    text = re.sub(r"\b(?!abfss?://|wasbs?://)(\w+://)[^\s/]+@", r"\1***@", text)
+    return re.sub(r"(\w://[^\s?]*)\?[^\s=]*=\S*", r"\1?***", text)
 
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:

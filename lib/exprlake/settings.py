@@ -42,6 +42,7 @@ class Settings(BaseModel):
         use_attribute_docstrings=True,
         coerce_numbers_to_str=True,
         defer_build=True,
+        allow_inf_nan=False,
     )
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
 

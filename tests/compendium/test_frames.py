@@ -115,5 +115,5 @@ def test_a_workbook_keeps_text_as_text(lake, tmp_path):
         lake.export(table, tmp_path / "out.xlsx")
     rows = CalamineWorkbook.from_path(tmp_path / "out.xlsx").get_sheet_by_index(0, load_merged_cells=False).to_python()
     assert [row[3::2] for row in rows] == [["age", "note"], [61, "=1+1"], ["", "SEPT2"], [47, "007"]]
-    with pytest.raises(InputError, match="only expression and gene_expression"):
+    with pytest.raises(InputError, match="only expression, gene_expression and counts"):
         lake.export("samples", tmp_path / "out.gct")

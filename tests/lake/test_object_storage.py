@@ -1,37 +1,26 @@
 """A lake on S3, against moto on the loopback address."""
 
-import sys
 from concurrent.futures import ThreadPoolExecutor
 
-import boto3
 import pandas as pd
 import polars
 import pytest
 
 import exprlake as xl
 from tests.builders import matrix, page_text, write
-from tests.servers import LOOPBACK, free_port, serving
-
-SECRET = "not-a-real-secret-4711"
+from tests.object_store import SECRET, object_store
+from tests.servers import LOOPBACK
 
 
 @pytest.fixture(scope="module")
-def bucket(tmp_path_factory):
-    port = free_port()
-    command = [sys.executable, "-m", "moto.server", "-H", LOOPBACK, "-p", port]
-    settings = {
-        "AWS_ENDPOINT_URL": f"http://{LOOPBACK}:{port}",
-        "AWS_ACCESS_KEY_ID": "test",
-        "AWS_SECRET_ACCESS_KEY": SECRET,
-        "AWS_REGION": "us-east-1",
-        "AWS_ALLOW_HTTP": "true",
-        "AWS_EC2_METADATA_DISABLED": "true",
-    }
-    with serving(command, port, tmp_path_factory.mktemp("s3") / "log"), pytest.MonkeyPatch.context() as patch:
-        for name, value in settings.items():
-            patch.setenv(name, value)
-        bucket = boto3.resource("s3", region_name="us-east-1").create_bucket(Bucket="compendium")
-        yield bucket
+def store(tmp_path_factory):
+    with object_store(tmp_path_factory.mktemp("s3")) as started:
+        yield started
+
+
+@pytest.fixture
+def bucket(store):
+    return store.bucket
 
 
 def test_ingest_a_job_export_and_vacuum(bucket, tmp_path, cli):

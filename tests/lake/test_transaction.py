@@ -80,11 +80,10 @@ def test_a_new_column_keeps_the_other_slots(lake):
         assert seen.sort_values("n").m.fillna(0).tolist() == [0, 2]
 
 
-def test_a_newer_format_is_refused_by_name(lake, monkeypatch):
-    with monkeypatch.context() as patch:
-        patch.setattr(delta, "FORMAT_VERSION", 7)
-        patch.setitem(delta._PROPERTIES, "exprlake.formatVersion", "7")
-        publish(lake, [1])
+def test_a_newer_format_is_refused_by_name(lake):
+    publish(lake, [1])
+    log = DeltaTable(lake.storage.url("runs"))
+    log.alter.set_table_properties({delta.FORMAT_KEY: "7"}, raise_if_not_exists=False)
     with pytest.raises(InputError, match="lake format 7"):
         lake.snapshot()
 

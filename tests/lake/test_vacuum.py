@@ -57,5 +57,5 @@ def test_a_removed_study_stays_while_a_result_rests_on_it(lake, tmp_path, cli):
     assert sum(len(trace["x"]) for trace in lake.result("differential").figures.profile().data[:2]) == 12
     xl.differential(lake, min_group=3, permutations=0)
     vacuum(lake.storage, 0, 1, dry_run=False)
-    assert len(list(Path(lake.storage.url("expression")).glob("*.parquet"))) == 1
+    assert len(list(Path(lake.storage.url("expression/_data")).glob("*.parquet"))) == 1
     assert "Did you mean 'a'" in cli("remove", "--lake", lake.storage.uri, "A")[2]

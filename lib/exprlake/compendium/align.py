@@ -246,13 +246,13 @@ def _reader(
     positions: dict[str, np.ndarray],
 ) -> Reader:
     kinds = {name: i for i, name in enumerate(dict.fromkeys(list_of[study] for study in studies))}
-    paths: list[str] = []
+    files: list[DataFile] = []
     list_of_file, sizes, place_of = [], [], {}
     stored_before = 0
     for name, study in studies.items():
         collapsed = snapshot.files(GENE_EXPRESSION.name, study.slot) if level == "gene" else []
         for file in collapsed or snapshot.files(EXPRESSION.name, study.slot):
-            paths.append(file.path)
+            files.append(file)
             sizes.append(samples_in(file, study.genes if collapsed else study.features))
             list_of_file.append(kinds[list_of[name]])
         place_of[name] = dict(zip(study.samples, itertools.count(stored_before), strict=False))
@@ -261,4 +261,4 @@ def _reader(
     places = np.array([place_of[study][sample] for study, sample in keys])
     file_s, row_s = files_and_rows(sizes)
     stacked = np.stack([positions[name] for name in kinds])
-    return Reader(snapshot.storage, paths, np.array(list_of_file), stacked, file_s[places], row_s[places])
+    return Reader(snapshot.storage, files, np.array(list_of_file), stacked, file_s[places], row_s[places])

@@ -1,12 +1,11 @@
-"""The layout of values on disk: a file per run of samples, and in it a row group per block of features.
+"""Writing values: a file per run of samples, and in it a row group per block of features.
 
-A block's values are one plain, uncompressed page, which ends in its floats, sample after sample. They are
-read straight from there, since decoding the page as a list column takes several times as long.
+``lake.layout`` describes where the floats then lie, and ``compendium.reader`` reads them.
 """
 
-import re
-from collections.abc import Iterator, Sequence
-from functools import lru_cache
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -15,8 +14,9 @@ import pyarrow.parquet as pq
 
 from exprlake.compendium.studies import Study
 from exprlake.compendium.tables import BLOCK
+from exprlake.lake.layout import STRIP_SAMPLES, VALUE_BYTES, Layout, float_starts, is_one_plain_page
 from exprlake.lake.schema import Table
-from exprlake.lake.storage import DataFile, Storage, Writer
+from exprlake.lake.storage import CHUNK_BYTES, DataFile, Source, Writer, checksums
 
 SAMPLES_PER_FILE = 512
 # Floats neither compress nor repeat, and plain pages decode fastest.
@@ -27,9 +27,13 @@ _PARQUET = {
     "data_page_size": 8 * SAMPLES_PER_FILE * BLOCK,
     "write_batch_size": SAMPLES_PER_FILE * BLOCK,
 }
-_PAGE_OPENING = re.compile(rb"\x15[\x00\x06]\x15([\x80-\xff]*[\x00-\x7f])")
-"""In Thrift's compact form: a data page of either version, and twice its size as a varint."""
-_LONGEST_HEADER = 64
+
+
+class Part(NamedTuple):
+    """One study's samples in a file."""
+
+    study: str
+    samples: Sequence[str]
 
 
 def write_blocks(
@@ -40,71 +44,72 @@ def write_blocks(
     values_sg: np.ndarray,
     columns: np.ndarray,
 ) -> list[DataFile]:
-    """Store ``values_sg[:, columns]``, without making that copy whole."""
-    partition = {"matrix": study.matrix, "study": study.study}
+    """Store ``values_sg[:, columns]`` as these samples of a study, without making that copy whole."""
 
-    def row_groups(rows: slice) -> Iterator[pa.Table]:
-        names, schema = pa.array(samples[rows], pa.string()), table.schema
-        labels = [pa.repeat(pa.scalar(label, pa.string()), len(names)) for label in partition.values()]
-        for block, first in enumerate(range(0, len(columns), BLOCK)):
-            values = values_sg[rows].take(columns[first : first + BLOCK], axis=1).astype(np.float32, copy=False)
-            offsets = np.arange(len(values) + 1, dtype=np.int32) * values.shape[1]
-            lists = pa.ListArray.from_arrays(offsets, values.ravel(), schema.field("values").type)
-            yield pa.Table.from_arrays([*labels, names, np.full(len(names), block, np.int32), lists], schema=schema)
+    def take(rows: slice, features: slice) -> np.ndarray:
+        return values_sg[rows].take(columns[features], axis=1)
 
-    runs = [slice(first, first + SAMPLES_PER_FILE) for first in range(0, len(samples), SAMPLES_PER_FILE)]
-    return [writer.write_groups(table.name, row_groups(rows), partition, **_PARQUET) for rows in runs if len(columns)]
+    files = []
+    for first in range(0, len(samples) if len(columns) else 0, SAMPLES_PER_FILE):
+        rows = slice(first, first + SAMPLES_PER_FILE)
+        part = Part(study.study, samples[rows])
+        files += write_file(writer, table, study.matrix, [part], len(columns), partial(take, rows))
+    return files
 
 
-class _Layout(NamedTuple):
-    features: int
-    starts: np.ndarray | None
-    """Where in the file each block's floats begin; None unless blocks are single plain pages."""
+def write_file(
+    writer: Writer,
+    table: Table,
+    matrix: str,
+    parts: Sequence[Part],
+    features: int,
+    values_of: Callable[[slice], np.ndarray],
+) -> list[DataFile]:
+    """Write one file of up to ``SAMPLES_PER_FILE`` samples, and return each part's record.
+
+    ``values_of`` gives the samples of all parts, in order, by a range of features.
+    """
+    sizes = [len(part.samples) for part in parts]
+    bounds = np.cumsum([0, *sizes]).tolist()
+    schema = table.schema
+    labels = [
+        pa.repeat(pa.scalar(matrix, pa.string()), bounds[-1]),
+        pa.array([part.study for part in parts for _ in part.samples], pa.string()),
+        pa.array([sample for part in parts for sample in part.samples], pa.string()),
+    ]
+    strips: list[list[bytes]] = [[] for _ in parts]
+
+    def row_groups() -> Iterator[pa.Table]:
+        for block, first in enumerate(range(0, features, BLOCK)):
+            values_sg = np.ascontiguousarray(values_of(slice(first, first + BLOCK)), np.float32)
+            for number, own in enumerate(strips):
+                rows = slice(bounds[number], bounds[number + 1])
+                own.append(checksums(values_sg[rows], STRIP_SAMPLES * values_sg[0].nbytes))
+            offsets = np.arange(len(values_sg) + 1, dtype=np.int32) * values_sg.shape[1]
+            lists = pa.ListArray.from_arrays(offsets, values_sg.ravel(), schema.field("values").type)
+            yield pa.Table.from_arrays([*labels, np.full(len(values_sg), block, np.int32), lists], schema=schema)
+
+    footers: list[pq.FileMetaData] = []
+    file = writer.write_groups(table.name, row_groups(), {"matrix": matrix}, metadata_collector=footers, **_PARQUET)
+    _require_plain_pages(writer, file, footers[0])
+    whole = Layout(bounds[-1], features, BLOCK, STRIP_SAMPLES, float_starts(footers[0]))
+    records = []
+    for part, before, own in zip(parts, bounds, strips, strict=False):
+        starts = [start + VALUE_BYTES * before * whole.width_of(block) for block, start in enumerate(whole.starts)]
+        layout = whole._replace(samples=len(part.samples), starts=starts, checksums=b"".join(own))
+        records.append(replace(file, rows=layout.samples * layout.blocks, study=part.study, index=layout.encoded()))
+    return records
 
 
-class BlockFile:
-    """One open file of values."""
-
-    def __init__(self, storage: Storage, path: str) -> None:
-        self._layout = _layout_of(storage, path)
-        self._stream = storage.system.open_input_file(storage.inside(path))
-        self._parquet = pq.ParquetFile(self._stream, pre_buffer=False) if self._layout.starts is None else None
-
-    def width(self, block: int) -> int:
-        return min(BLOCK, self._layout.features - block * BLOCK)
-
-    def read_into(self, out: np.ndarray, block: int, first: int = 0) -> None:
-        """Fill a contiguous float32 array with a block's values, from sample ``first`` on."""
-        if self._parquet:
-            lists = self._parquet.read_row_group(block, ["values"], use_threads=False).column(0).combine_chunks()
-            out[:] = lists.values.to_numpy().reshape(len(lists), -1)[first : first + len(out)]
-        elif self._layout.starts is not None:
-            self._stream.seek(self._layout.starts.item(block) + 4 * first * out.shape[1])
-            if self._stream.readinto(out) != out.nbytes:
-                raise OSError(f"Block {block} of a file of values is cut short.")
-
-
-@lru_cache(maxsize=2**15)
-def _layout_of(storage: Storage, path: str) -> _Layout:
-    """Files never change, so a process reads each one's footer once."""
-    with storage.system.open_input_file(storage.inside(path)) as stream:
-        footer = pq.read_metadata(stream)
-        column, samples = footer.num_columns - 1, footer.row_group(0).num_rows
-        chunks = [footer.row_group(block).column(column) for block in range(footer.num_row_groups)]
-        features = ((len(chunks) - 1) * chunks[0].num_values + chunks[-1].num_values) // samples
-        if not _is_one_plain_page(stream, chunks[0]):  # no later block is larger than the first
-            return _Layout(features, None)
-    starts = [chunk.data_page_offset + chunk.total_compressed_size - 4 * chunk.num_values for chunk in chunks]
-    return _Layout(features, np.array(starts))
-
-
-def _is_one_plain_page(stream: pa.NativeFile, chunk: pq.ColumnChunkMetaData) -> bool:
-    opening = _PAGE_OPENING.match(stream.read_at(8, chunk.data_page_offset))
-    if not opening or chunk.compression != "UNCOMPRESSED" or set(chunk.encodings) - {"PLAIN", "RLE"}:
-        return False
-    size = sum((byte & 0x7F) << 7 * place for place, byte in enumerate(opening[1])) // 2
-    return bool(chunk.total_compressed_size - size <= _LONGEST_HEADER)
+def _require_plain_pages(writer: Writer, file: DataFile, footer: pq.FileMetaData) -> None:
+    """A release of Arrow that split a large block among pages would store values that we could not find again."""
+    chunk = footer.row_group(0).column(footer.num_columns - 1)
+    if chunk.total_compressed_size > CHUNK_BYTES:
+        opening = Source(writer.storage, [file]).read(file, chunk.data_page_offset, 8)
+        if not is_one_plain_page(chunk, opening):
+            raise RuntimeError(f"PyArrow {pa.__version__} does not write a block of values as one plain page.")
 
 
 def samples_in(file: DataFile, features: int) -> int:
+    """How many samples a file of values has, given its number of features."""
     return file.rows // -(-features // BLOCK)

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
     from pyspark.sql.types import StructType
 
+_DATABRICKS_MOUNTS = ("/dbfs/", "/Volumes/", "/Workspace/")
+
 
 class Handle:
     """What jobs need of a lake. Users hold its subclass, ``exprlake.Lake``."""
@@ -25,6 +27,7 @@ class Handle:
     def __init__(
         self, uri: str | os.PathLike[str], spark: "SparkSession | None" = None, master: str | None = None
     ) -> None:
+        _require_safe_storage(os.fspath(uri))
         self.storage = Storage(absolute(uri).rstrip("/"))
         self.executors = Executors(spark, master)
 
@@ -52,17 +55,30 @@ class Handle:
         if not files:
             rows = snapshot.read(table, slot)
             return self.spark.createDataFrame(rows.to_pylist(), from_arrow_schema(rows.schema))
-        schema = from_arrow_schema(self.storage.open(files[-1].path).schema_arrow)
+        schema = from_arrow_schema(self.storage.open(files[-1]).schema_arrow)
         if not self.storage.is_local:
             return self._read_in_tasks(files, schema)
-        literal = [re.sub(r"([\\\[\]{}*?])", r"\\\1", self.storage.url(file.path)) for file in files]
-        return self.spark.read.schema(schema).parquet(*literal)
+        # With no scheme, Hadoop would look on the cluster's default file system; and it takes paths for patterns.
+        literal = [re.sub(r"([\\\[\]{}*?])", r"\\\1", f"file://{self.storage.inside(file.path)}") for file in files]
+        return self.spark.read.schema(schema).option("parquet.page.verify-checksum.enabled", "true").parquet(*literal)
 
     def _read_in_tasks(self, files: list[DataFile], schema: "StructType") -> "DataFrame":
         storage = self.storage
 
         def read(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
             for index in (index for batch in batches for index in batch["id"].to_pylist()):
-                yield from storage.open(files[index].path).iter_batches(batch_size=4096)
+                yield from storage.open(files[index]).iter_batches(batch_size=4096)
 
         return self.spark.range(len(files)).mapInArrow(read, schema)
+
+
+def _require_safe_storage(uri: str) -> None:
+    """A commit needs "create this file unless it exists" as one step, which Databricks' file systems lack."""
+    path = absolute(uri).removeprefix("file://") + "/"
+    # Elsewhere, such as on macOS, /Volumes is an ordinary folder.
+    is_mount = "DATABRICKS_RUNTIME_VERSION" in os.environ and path.startswith(_DATABRICKS_MOUNTS)
+    if is_mount or path.startswith("/dbfs/") or uri.lower().startswith("dbfs:"):
+        raise InputError(
+            f"{uri}: a lake cannot be on DBFS, in a volume or in the workspace, where two runs could overwrite each "
+            "other's commits. Name the bucket or container itself, as s3://, abfss:// or gs://."
+        )

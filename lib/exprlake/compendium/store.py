@@ -1,7 +1,7 @@
 """Writing one study's values and its genes, in a task."""
 
 import hashlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
@@ -32,7 +32,7 @@ class Stored:
 @dataclass(frozen=True)
 class StudyWriter:
     writer: Writer
-    known: frozenset[str] = frozenset()
+    known: Container[str] = frozenset()
     """Hashes of lists and maps that the lake has, and that need no writing."""
 
     def store(

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
 
-from exprlake.compendium.tables import INGESTED, STUDIES
+from exprlake.compendium.tables import INGESTED, POPULATIONS, STUDIES
 from exprlake.errors import InputError, did_you_mean
 from exprlake.lake.snapshot import Snapshot
 from exprlake.lake.storage import DataFile, Storage
@@ -37,6 +37,7 @@ class Study:
     values_fingerprint: str = ""
     labels_fingerprint: str = ""
     parents: list[str] = field(default_factory=list)
+    """The studies of its population. All studies of one population share one list."""
     unit: str | None = None
     organism: str | None = None
     source_stamp: str = ""
@@ -62,6 +63,7 @@ def slot_of(study: str, matrix: str = INGESTED) -> str:
 
 
 def all_studies(snapshot: Snapshot) -> list[Study]:
+    """The studies of every matrix, in order of matrix and name."""
     return [study for studies in _by_matrix(snapshot).values() for study in studies.values()]
 
 
@@ -74,17 +76,31 @@ def studies_of(snapshot: Snapshot, matrix: str = INGESTED) -> dict[str, Study]:
 
 
 def _by_matrix(snapshot: Snapshot) -> dict[str, dict[str, Study]]:
-    files = snapshot.files(STUDIES.name)
-    return _read_studies(snapshot.storage, tuple(files)) if files else {}
+    files = (tuple(snapshot.files(table.name)) for table in (STUDIES, POPULATIONS))
+    return _group_by_matrix(snapshot.storage, *files)
 
 
 @lru_cache(maxsize=4)
-def _read_studies(storage: Storage, files: tuple[DataFile, ...]) -> dict[str, dict[str, Study]]:
+def _group_by_matrix(
+    storage: Storage, files: tuple[DataFile, ...], populations: tuple[DataFile, ...]
+) -> dict[str, dict[str, Study]]:
     """Once per process, as a job may align each of thousands of studies by itself."""
     matrices: dict[str, dict[str, Study]] = {}
-    for row in storage.read(files).to_pylist():
-        matrices.setdefault(row["matrix"], {})[row["study"]] = Study(**row)
+    for study in sorted(_read_studies(storage, files, populations), key=lambda study: (study.matrix, study.study)):
+        matrices.setdefault(study.matrix, {})[study.study] = study
     return matrices
+
+
+def _read_studies(storage: Storage, files: tuple[DataFile, ...], populations: tuple[DataFile, ...]) -> list[Study]:
+    members: dict[str, list[str]] = {}
+    for row in storage.read(populations).to_pylist() if populations else ():
+        members.setdefault(row["population"], []).append(row["study"])
+    studies = []
+    for row in storage.read(files).to_pylist() if files else ():
+        if population := row.pop("population", None):  # format 1 has the list itself in every row
+            row["parents"] = members[population]
+        studies.append(Study(**{name: value for name, value in row.items() if value is not None}))
+    return studies
 
 
 def fingerprint(*parts: Any) -> str:

@@ -17,22 +17,20 @@ _BLOCKS = (
     Column("block", "int", f"The row holds positions `{BLOCK} * block` onwards of the study's feature list."),
     Column("values", "array<float>", "On the log2 scale; NaN is missing."),
 )
-EXPRESSION = Table(
-    "expression", "Values of every feature, by the study's `feature_list`.", _BLOCKS, ("matrix", "study")
-)
+EXPRESSION = Table("expression", "Values of every feature, by the study's `feature_list`.", _BLOCKS, ("matrix",))
 GENE_EXPRESSION = Table(
     "gene_expression",
     "Values of one feature per gene, by the study's `gene_list`. A study whose two lists are the same has "
     "no rows here.",
     _BLOCKS,
-    ("matrix", "study"),
+    ("matrix",),
 )
 FEATURES = Table(
     "features",
     "Each distinct list of features or of genes, sorted.",
     (
         Column("feature_list", "string", "The list's hash."),
-        Column("position", "int", "From 0."),
+        Column("position", "int", "The feature's position in the list, from 0."),
         Column("feature", "string", "As in the file. A repeated name gets `#2`, `#3` and so on."),
     ),
 )
@@ -55,10 +53,10 @@ STUDIES = Table(
         Column("platform", "string", "As stated by the file or the study sheet."),
         Column("scale", "string", "The scale the values came on."),
         Column("scale_origin", "string", "`given`, `file` or `inferred`; for raw arrays, their normalisation."),
-        Column("samples", "array<string>", "In the stored order."),
-        Column("features", "int", "How many."),
-        Column("genes", "int", "How many."),
-        Column("missing", "long", "How many values are missing."),
+        Column("samples", "array<string>", "The samples' names, in the stored order."),
+        Column("features", "int", "The number of features."),
+        Column("genes", "int", "The number of genes."),
+        Column("missing", "long", "The number of values that are missing."),
         Column("has_probes", "boolean", "False where the rows are named by gene symbol."),
         Column("feature_list", "string", "Its list in `features`."),
         Column("gene_list", "string", "Its list of genes in `features`."),
@@ -69,10 +67,15 @@ STUDIES = Table(
         Column("mapping_fingerprint", "string", "A hash of the probe tables it was matched against."),
         Column("values_fingerprint", "string", "A hash of its sample names, features and values."),
         Column("labels_fingerprint", "string", "A hash of its annotations."),
-        Column("parents", "array<string>", "For a derived matrix, the studies that shaped these values."),
+        Column("population", "string", "For a derived matrix, the list in `populations` that shaped these values."),
         Column("unit", "string", "What the source's values were, such as `estimated counts` or `TPM`, where known."),
         Column("organism", "string", "The species' Latin name, where known."),
     ),
+)
+POPULATIONS = Table(
+    "populations",
+    "Each distinct list of studies that were harmonised together.",
+    (Column("population", "string", "The list's hash."), STUDY),
 )
 ANNOTATIONS = Table(
     "annotations",
@@ -89,6 +92,16 @@ SAMPLES = Table(
     "samples",
     "One row per sample, with a typed column for each annotation. This is what `--where` filters.",
     (STUDY, SAMPLE, Column("platform", "string", "The study's platform, unless a sheet gives one.")),
+)
+LABEL_COUNTS = Table(
+    "_label_counts",
+    "How often each label occurs in a range of studies, from which the columns of `samples` are chosen and typed.",
+    (
+        Column("column", "string", "The label's name in `samples`."),
+        Column("value", "string", "A value that samples have, or null in the row about the whole column."),
+        Column("count", "long", "The samples with the value, or those whose own file gives the column."),
+        Column("stated", "boolean", "Whether anything but a file's own words gives it."),
+    ),
 )
 GENES = Table(
     "genes",
@@ -114,4 +127,15 @@ SUMMARIES = Table(
         Column("data", "binary", "The array's bytes, in row-major order."),
     ),
 )
-TABLES = (SAMPLES, STUDIES, ANNOTATIONS, EXPRESSION, GENE_EXPRESSION, FEATURES, GENE_MAPS, GENES, SUMMARIES)
+TABLES = (
+    SAMPLES,
+    STUDIES,
+    POPULATIONS,
+    ANNOTATIONS,
+    EXPRESSION,
+    GENE_EXPRESSION,
+    FEATURES,
+    GENE_MAPS,
+    GENES,
+    SUMMARIES,
+)

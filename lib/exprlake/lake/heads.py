@@ -1,58 +1,128 @@
-"""Bringing each table's own Delta log up to date with ``runs``, for readers other than ours."""
+"""What follows a commit to ``runs``: its second copy, and each table's own Delta log, for readers other than ours."""
 
-import contextlib
+from collections import defaultdict
+from collections.abc import Mapping
+from typing import Any
 
 import pyarrow as pa
-from deltalake.exceptions import CommitFailedError
+from deltalake.exceptions import CommitFailedError, DeltaError
 
+from exprlake.errors import InputError
 from exprlake.lake import delta
-from exprlake.lake.snapshot import Snapshot
-
-_MARK = "_heads"
-"""A file that holds a run up to which every head is known to be current. It only saves work."""
+from exprlake.lake.runs import history_path, write_history
+from exprlake.lake.snapshot import HEADS_MARK, Snapshot, mark_text, marked_run
+from exprlake.lake.storage import DataFile, Storage
+from exprlake.progress import log as logger
 
 
 def update_heads(snapshot: Snapshot) -> None:
-    """Safe to repeat, to interrupt and to run beside another writer."""
-    storage, current = snapshot.storage, 0
-    with contextlib.suppress(FileNotFoundError), storage.system.open_input_stream(storage.inside(_MARK)) as stream:
-        current = int(stream.read() or 0)
+    """Catch up with ``snapshot``. Safe to repeat, to interrupt and to run beside another writer.
+
+    A failure is only a warning, since the lake itself is sound and the next command tries again.
+    """
+    storage = snapshot.storage
+    if snapshot.format < delta.FORMAT_VERSION:
+        return
+    current = marked_run(storage, snapshot.format)
+    if current > snapshot.number and not storage.exists(history_path(current)):
+        current = 0
     if current >= snapshot.number:
         return
-    for table in sorted({table for run in snapshot.runs if run.run > current for table in run.files}):
-        while not _update(snapshot, table):
-            pass
-    storage.delete(_MARK)  # written in place, it would also change in a copy of the lake made of hard links
-    with storage.create(_MARK) as stream:
-        stream.write(str(snapshot.number).encode())
+    behind = snapshot.runs[current:]
+    tables = sorted({table for run in behind for table in run.files if not table.startswith("_")})
 
+    def attempt(table: str) -> Exception | None:
+        try:
+            update_head(snapshot, table)
+        except (OSError, DeltaError, InputError) as error:
+            return error
+        return None
 
-def _update(snapshot: Snapshot, table: str) -> bool:
-    storage, files = snapshot.storage, snapshot.files(table)
-    log = delta.open_log(storage, table)
-    if (log is None and not files) or (log and (log.transaction_version(delta.APP) or 0) >= snapshot.number):
-        return True
-    schema = _newest_schema(snapshot, table)
-    log = log or delta.create_log(storage, table, schema, list(files[0].partition))
-    if (log.transaction_version(delta.APP) or 0) >= snapshot.number:
-        return True
-    listed = set(delta.listed_files(log))
-    added = [file for file in files if file.name not in listed]
     try:
-        if delta.has_columns(log, schema):
-            delta.commit(log, schema, added, sorted(listed - {file.name for file in files}), run=snapshot.number)
-            return True
+        storage.map(lambda run: write_history(storage, run), behind)
+        storage.synchronise(history_path(run.run) for run in behind)
+        for failure in filter(None, storage.map(attempt, tables)):
+            raise failure
+        storage.overwrite(HEADS_MARK, mark_text(snapshot.number, snapshot.format).encode())
+    except (OSError, DeltaError, InputError) as error:
+        logger.warning("Run %d is stored, but other Delta readers do not see all of it yet: %s", snapshot.number, error)
+
+
+def update_head(snapshot: Snapshot, table: str) -> None:
+    """Make one table's log list the snapshot's files, whatever it lists now, unless it is at a later run."""
+    storage = snapshot.storage
+    while True:
+        files = snapshot.files(table)
+        log = delta.open_log(storage, table)
+        if log is None and not files:
+            return
+        if log and delta.run_of(storage, table, log) > snapshot.number:
+            return
+        schema = newest_schema(snapshot, table) if files or log is None else pa.schema(log.schema().to_arrow())
+        partition_by = list(files[0].partition) if files else None
+        if log is None:
+            log = delta.create_log(storage, table, schema, partition_by or [])
+            if log.version() > 0:
+                continue
+        listed = delta.listed_files(storage, table, log)
+        protect_only_copies(storage, files, listed)
+        if partition_by not in (None, log.metadata().partition_columns):
+            delta.create_log(storage, table, schema, partition_by or [], replace=True)
+            snapshot = Snapshot.latest(storage)  # that may have undone a later run's commit
+            continue
+
+        added = [file for file in files if file.relative_path not in listed]
+        removed = sorted(listed.keys() - {file.relative_path for file in files})
+        if not added and not removed and delta.run_of(storage, table, log) == snapshot.number:
+            return
         # New columns need an overwrite, which cannot keep old files: the next round adds them back.
-        whole = len(added) == len(files)
-        delta.commit(log, schema, added, run=snapshot.number if whole else None, overwrite=True)
-        return whole
-    except CommitFailedError:
-        newer = delta.open_log(storage, table)
-        if newer is None or newer.version() == log.version():
-            raise
-        return False
+        overwrite = bool(files) and not delta.has_columns(log, schema)
+        complete = not overwrite or len(added) == len(files)
+        try:
+            delta.commit(
+                storage,
+                table,
+                log,
+                schema,
+                added,
+                [] if overwrite else removed,
+                run=snapshot.number if complete else None,
+                overwrite=overwrite,
+                statistics=_study_ranges(snapshot, table),
+            )
+            if complete:
+                return
+        except CommitFailedError:
+            newer = delta.open_log(storage, table)
+            if newer is None or newer.version() == log.version():
+                raise
 
 
-def _newest_schema(snapshot: Snapshot, table: str) -> pa.Schema:
-    written = (file for run in snapshot.runs[::-1] for files in run.files.get(table, {}).values() for file in files)
-    return snapshot.storage.open(next(written).path).schema_arrow
+def newest_schema(snapshot: Snapshot, table: str) -> pa.Schema:
+    """The columns of the latest file that a table still has."""
+    slots = snapshot.slots[table]
+    written = (slot for run in reversed(snapshot.runs) for slot in run.files.get(table, {}))
+    return snapshot.storage.open(next(slots[slot][0] for slot in written if slot in slots)).schema_arrow
+
+
+def protect_only_copies(storage: Storage, files: list[DataFile], listed: Mapping[str, delta.Listed]) -> None:
+    """Where another client has regrouped rows and one of our files is gone, its files may be all that is left."""
+    if all(DataFile.is_ours(path) for path in listed):
+        return
+    present = storage.files_in({file.path.rpartition("/")[0] for file in files})
+    for file in files:
+        if file.path not in present:
+            raise storage.damage(file, "is missing")
+
+
+def _study_ranges(snapshot: Snapshot, table: str) -> dict[str, dict[str, Any]]:
+    """The first and last study in each file of values, by which a reader of one study skips the other files."""
+    studies = defaultdict(list)
+    for files in snapshot.slots.get(table, {}).values():
+        for file in files:
+            if file.study:
+                studies[file.name].append(file.study)
+    return {
+        name: {"minValues": {"study": min(own)}, "maxValues": {"study": max(own)}, "nullCount": {"study": 0}}
+        for name, own in studies.items()
+    }

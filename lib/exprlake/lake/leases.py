@@ -17,7 +17,8 @@ class Lease:
     """An empty file named after the run and the state it reads, rewritten now and then."""
 
     def __init__(self, storage: Storage, run_id: str, reads: int) -> None:
-        self.storage, self.path = storage, f"{FOLDER}/{run_id}-{reads}"
+        self.storage = storage
+        self.path = f"{FOLDER}/{run_id}-{reads}"
         self._released = threading.Event()
         self._renew()
         self._renewer = threading.Thread(target=self._keep, daemon=True)
@@ -39,7 +40,8 @@ class Lease:
 
 def leases(storage: Storage) -> tuple[dict[str, int], list[str]]:
     """The state that each living run reads, by run id; and the paths of the leases that have lapsed."""
-    living, lapsed = {}, []
+    living = {}
+    lapsed = []
     for info in storage.listing(FOLDER):
         run_id, _, reads = info.base_name.partition("-")
         if not info.is_file or not reads.isdigit():

@@ -1,43 +1,82 @@
 """The lake as of one run."""
 
-from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
-from functools import cached_property, partial
+import contextlib
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
 import pyarrow as pa
 from deltalake import DeltaTable
 
-from exprlake.errors import InputError, did_you_mean
+from exprlake.errors import DamageError, InputError, did_you_mean, few
 from exprlake.lake import delta
-from exprlake.lake.runs import RUNS, Changes, Run, read_run
+from exprlake.lake.runs import HISTORY_FOLDER, RUNS, Changes, Run, history_path, read_listed
 from exprlake.lake.schema import Table
 from exprlake.lake.storage import DataFile, Storage
 
 if TYPE_CHECKING:
     import pandas as pd
 
-_READS_AT_ONCE = 16
-"""Each run is a small file, and object storage is slow to answer."""
+HEADS_MARK = "_heads"
+"""A file that holds a run up to which every table's own log is known to be current. It only saves work."""
 
 
 @dataclass(frozen=True)
 class Snapshot:
+    """The runs from the first up to some run, and the tables that they add up to."""
+
     storage: Storage
     runs: tuple[Run, ...]
+    format: int = delta.FORMAT_VERSION
 
     @classmethod
     def latest(cls, storage: Storage) -> Self:
-        """A place with no lake in it gives a snapshot with no runs."""
-        return cls.from_log(storage, delta.open_log(storage, RUNS.name))
+        """The lake now. A place with no lake gives no runs, and a history that is not whole a ``DamageError``."""
+        return cls.with_log(storage)[0]
 
     @classmethod
-    def from_log(cls, storage: Storage, log: DeltaTable | None) -> Self:
-        paths = [f"{RUNS.name}/{name}" for name in delta.listed_files(log)] if log else []
-        with ThreadPoolExecutor(_READS_AT_ONCE) as pool:
-            runs = (map if storage.is_local else pool.map)(partial(read_run, storage), paths)
-            return cls(storage, tuple(sorted(runs, key=lambda run: run.run)))
+    def with_log(cls, storage: Storage) -> tuple[Self, DeltaTable | None]:
+        """The lake now, and the log of ``runs`` from which it was read."""
+        seen: int | None = -1
+        while True:
+            log = delta.open_log(storage, RUNS.name)
+            try:
+                return cls._from_log(storage, log), log
+            except DamageError:
+                # A writer that commits between two of our looks can mimic damage, but it also moves the log on.
+                version = log.version() if log else None
+                if version == seen:
+                    raise
+                seen = version
+
+    @classmethod
+    def _from_log(cls, storage: Storage, log: DeltaTable | None) -> Self:
+        snapshot = cls(storage, ())
+        if log:
+            by_file = read_listed(storage, delta.listed_files(storage, RUNS.name, log))
+            runs = sorted((run for own in by_file.values() for run in own), key=lambda run: run.run)
+            numbers = [run.run for run in runs]
+            expected = range(1, max([delta.run_of(storage, RUNS.name, log), *numbers[-1:]]) + 1)
+            if len(numbers) != len(expected) or numbers != list(expected):
+                lost = few(sorted(set(expected[: len(numbers) + 10]) - set(numbers)))
+                raise delta.damaged_log(storage, RUNS.name, f"it lacks run {lost}" if lost else "it has a run twice")
+            has_checksums = any(column.name == "checksum" for column in log.schema().fields)
+            snapshot = cls(storage, tuple(runs), delta.FORMAT_VERSION if has_checksums else 1)
+        if snapshot._has_lost_runs():
+            cause = f"it ends at run {snapshot.number}, and there were more" if snapshot.runs else "it has no runs"
+            raise delta.damaged_log(storage, RUNS.name, cause if log else "it is missing")
+        return snapshot
+
+    def _has_lost_runs(self) -> bool:
+        """Whether anything that is written only after a commit tells of a later run."""
+        storage = self.storage
+        if not self.runs:
+            signs = (HISTORY_FOLDER, HEADS_MARK, f"studies/{delta.LOG_FOLDER}")
+            return any(storage.map(storage.exists, signs))
+        if self.format == 1:
+            return marked_run(storage, self.format) > self.number
+        return storage.exists(history_path(self.number + 1))
 
     @property
     def number(self) -> int:
@@ -54,10 +93,19 @@ class Snapshot:
             return self
         if not 1 <= run <= self.number:
             raise InputError(f"{self.storage.uri} has no run {run}; its runs are 1 to {self.number}.")
-        return Snapshot(self.storage, tuple(earlier for earlier in self.runs if earlier.run <= run))
+        return replace(self, runs=self.runs[:run])
+
+    def restricted(self, tables: Mapping[str, Collection[str] | None]) -> "Snapshot":
+        """Only these slots of these tables (None for all), with no history: small enough to send to a task."""
+        files: Changes = {}
+        for table, wanted in tables.items():
+            slots = self.slots.get(table, {})
+            files[table] = slots if wanted is None else {slot: slots[slot] for slot in wanted if slot in slots}
+        return replace(self, runs=(Run("", run=self.number, files=files),))
 
     @cached_property
     def slots(self) -> Changes:
+        """The files of each slot that has any, by table."""
         state: Changes = {}
         for run in self.runs:
             for table, slots in run.files.items():
@@ -70,8 +118,22 @@ class Snapshot:
         return {(run.job, run.analysis): run for run in self.runs if run.analysis}
 
     def files(self, table: str, slot: str | None = None) -> list[DataFile]:
+        """One slot's files, or the whole table's in order of slot. There, a file that studies share comes once."""
         slots = self.slots.get(table, {})
-        return slots.get(slot, []) if slot is not None else [f for name in sorted(slots) for f in slots[name]]
+        if slot is not None:
+            return slots.get(slot, [])
+        by_name: dict[str, DataFile] = {}
+        for name in sorted(slots):
+            for file in slots[name]:
+                if other := by_name.get(file.name):
+                    file = replace(other, rows=other.rows + file.rows, study="", index="")
+                by_name[file.name] = file
+        return list(by_name.values())
+
+    @property
+    def tables(self) -> list[str]:
+        """Those that hold rows and are meant for users, in order of name."""
+        return sorted([RUNS.name, *(name for name, slots in self.slots.items() if slots and name[0] != "_")])
 
     def read(self, table: Table | str, slot: str | None = None, columns: Sequence[str] | None = None) -> pa.Table:
         """A whole table or one slot of it. A declared table that was never written is empty."""
@@ -87,10 +149,26 @@ class Snapshot:
     def frame(
         self, table: Table | str, slot: str | None = None, columns: Sequence[str] | None = None
     ) -> "pd.DataFrame":
+        """As ``read``, in pandas."""
         return self.read(table, slot, columns).to_pandas()
 
     def no_such(self, table: str, slot: str | None) -> InputError:
         if slots := self.slots.get(table):
             return InputError(f"Table {table} has no analysis '{slot}'.{did_you_mean(slot or '', slots)}")
-        known = [RUNS.name, *(name for name, slots in self.slots.items() if slots)]
-        return InputError(f"{self.storage.uri} has no table '{table}'.{did_you_mean(table, known)}")
+        return InputError(f"{self.storage.uri} has no table '{table}'.{did_you_mean(table, self.tables)}")
+
+
+def mark_text(run: int, lake_format: int) -> str:
+    """What the file ``HEADS_MARK`` holds."""
+    return str(run) if lake_format == 1 else f"{lake_format} {run}"
+
+
+def marked_run(storage: Storage, lake_format: int) -> int:
+    """The run in ``HEADS_MARK``, or 0 if that is missing, junk, or of another format."""
+    with contextlib.suppress(FileNotFoundError, ValueError, IndexError):
+        with storage.system.open_input_stream(storage.inside(HEADS_MARK)) as stream:
+            text = stream.read(64).decode()
+        run = int(text.split()[-1])
+        if text == mark_text(run, lake_format):
+            return max(run, 0)
+    return 0

@@ -1,9 +1,10 @@
 """Removing the files that no kept run and no running job needs."""
 
-import re
-from collections.abc import Collection
-from datetime import timedelta
+import contextlib
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
+
+from deltalake.exceptions import DeltaError
 
 from exprlake.errors import counted
 from exprlake.lake import delta
@@ -11,10 +12,10 @@ from exprlake.lake.heads import update_heads
 from exprlake.lake.leases import leases
 from exprlake.lake.runs import RUNS, Run, now
 from exprlake.lake.snapshot import Snapshot
-from exprlake.lake.storage import Storage
+from exprlake.lake.storage import DAMAGE_FOLDER, DATA_FOLDER, SCRATCH_FOLDER, DataFile, Storage
 from exprlake.lake.transaction import transaction
 
-_OURS = re.compile(r"([0-9a-f]{12})-[0-9a-f]{16}\.parquet")
+_SECONDS_PER_DAY = 86_400
 
 
 class Vacuumed(NamedTuple):
@@ -28,54 +29,89 @@ class Vacuumed(NamedTuple):
 
 
 def vacuum(storage: Storage, keep_days: float, keep_runs: int, dry_run: bool) -> Vacuumed:
+    """Delete what is provably unneeded. A history that is not whole raises ``DamageError`` before anything goes.
+
+    Parameters
+    ----------
+    keep_days
+        Keep every state that the lake has been in during this many days, and whatever killed runs wrote in them.
+    keep_runs
+        Also keep the states after this many of the latest runs.
+    """
     # The order of these looks matters. A run takes its lease before it writes and publishes before it lets go,
     # so a listed file is seen either under a lease or in the last snapshot, unless it is rubbish.
     first = Snapshot.latest(storage)
-    found = {
-        f"{folder}/{info.base_name}": (match[1], info.size)
-        for folder in storage.folders()
-        for info in storage.listing(folder)
-        if (match := _OURS.fullmatch(info.base_name))
-    }
+    folders = [folder for folder in storage.folders() if folder != DAMAGE_FOLDER]
+    present = storage.files_in([*folders, *(f"{folder}/{DATA_FOLDER}" for folder in folders)])
     living, lapsed = leases(storage)
-    log = delta.open_log(storage, RUNS.name)
-    assert log is not None
-    last = Snapshot.from_log(storage, log)
+    last = Snapshot.latest(storage)
+    if not dry_run:
+        update_heads(last)
+    listed = _listed_by_logs(storage, folders)
 
-    cutoff = now() - timedelta(days=keep_days)
-    current_at_cutoff = max((run.run for run in last.runs if run.finished <= cutoff), default=1)
+    cutoff = now().timestamp() - keep_days * _SECONDS_PER_DAY
+    current_at_cutoff = max((run.run for run in last.runs if run.finished.timestamp() <= cutoff), default=1)
     oldest = max(min(current_at_cutoff, first.number - keep_runs + 1, *living.values()), last.oldest_readable)
-    needed = _needed(last, oldest) | {f"{RUNS.name}/{name}" for name in delta.listed_files(log)}
-    unwanted = {path: size for path, (run_id, size) in found.items() if path not in needed and run_id not in living}
-    published = {file.path for run in last.runs for file in run.all_files}
-    if not published & set(unwanted):
+    kept = needed_files(last, oldest).values()
+    needed = {file.path for file in kept} | {file.spare.path for file in kept if file.spare}
+    needed_names = {file.name for file in kept}
+    published = {file.name for run in last.runs for file in run.all_files}
+
+    def is_unneeded(path: str) -> bool:
+        name = present[path].base_name
+        if not DataFile.is_ours(name) or path in needed or path in listed or name.partition("-")[0] in living:
+            return False
+        if name in needed_names:  # its name in the other format, which a running job may be reading or making
+            return not living and last.format == delta.FORMAT_VERSION
+        is_disposable = name in published or path.startswith(f"{SCRATCH_FOLDER}/")
+        return is_disposable or present[path].mtime.timestamp() <= cutoff
+
+    unneeded = [path for path in present if is_unneeded(path)]
+    outgrown = published - needed_names
+    if outgrown.isdisjoint(present[path].base_name for path in unneeded):
         oldest = last.oldest_readable
-    result = Vacuumed(len(unwanted), sum(unwanted.values()), oldest)
+    result = Vacuumed(len(unneeded), sum(present[path].size for path in unneeded), oldest)
     if dry_run:
         return result
 
-    for path in [*lapsed, *(set(unwanted) - published)]:  # first, as on a full disk the next steps need the room
-        storage.delete(path)
-    update_heads(last)
-    if oldest > last.oldest_readable:
-        with transaction(storage) as opened:
-            opened.publish(Run("vacuum", summary=[f"Removed {result}."], facts={"oldest_run": oldest}), lambda _: {})
-    for path in published & set(unwanted):
-        storage.delete(path)
+    # Readers of old states should learn first that those are going, but a full disk has no room to say so.
+    with contextlib.suppress(OSError, DeltaError):
+        _record(storage, result)
+    storage.map(storage.delete, [*lapsed, *unneeded])
+    _record(storage, result)
     return result
 
 
-def _needed(snapshot: Snapshot, oldest: int) -> set[str]:
-    """The files of every state from ``oldest`` on, and the values from which those states' results came."""
-    later = [run for run in snapshot.runs if run.run > oldest]
-    paths = {file.path for run in later for file in run.all_files} | _paths(snapshot.at(oldest))
+def _record(storage: Storage, result: Vacuumed) -> None:
+    with transaction(storage) as opened:
+        if result.oldest_run > opened.snapshot.oldest_readable:
+            run = Run("vacuum", summary=[f"Removed {result}."], facts={"oldest_run": result.oldest_run})
+            opened.publish(run, lambda _: {})
+
+
+def _listed_by_logs(storage: Storage, tables: Iterable[str]) -> set[str]:
+    """The files that other Delta readers would open. Each log is also a witness that ``runs`` is whole."""
+    logs = {table: log for table in tables if (log := delta.open_log(storage, table))}
+    number = Snapshot.latest(storage).number
+    paths = set()
+    for table, log in logs.items():
+        if (run := delta.run_of(storage, table, log)) > number:
+            raise delta.damaged_log(storage, RUNS.name, f"it ends at run {number}, and table {table} is at run {run}")
+        paths |= {f"{table}/{path}" for path in delta.listed_files(storage, table, log)}
+    return paths
+
+
+def needed_files(snapshot: Snapshot, oldest: int) -> dict[str, DataFile]:
+    """By path, the files of every state from ``oldest`` on, and the values from which those states' results came."""
+    later = snapshot.runs[oldest:]
+    files = {file.path: file for run in later for file in run.all_files} | _files_of(snapshot.at(oldest))
     analyses = [*snapshot.at(oldest).analyses.values(), *(run for run in later if run.analysis)]
     results = {table for run in snapshot.runs if run.analysis for table in run.files if table.startswith(run.job)}
     for number in {run.facts["read_at_run"] for run in analyses}:
         if number < oldest:
-            paths |= _paths(snapshot.at(number), but=results)
-    return paths
+            files |= _files_of(snapshot.at(number), but=results)
+    return files
 
 
-def _paths(snapshot: Snapshot, but: Collection[str] = ()) -> set[str]:
-    return {file.path for table in snapshot.slots if table not in but for file in snapshot.files(table)}
+def _files_of(snapshot: Snapshot, but: Collection[str] = ()) -> dict[str, DataFile]:
+    return {file.path: file for table in snapshot.slots if table not in but for file in snapshot.files(table)}

@@ -2,7 +2,6 @@ from pydantic import Field
 
 from exprlake.api import Lake
 from exprlake.cli.command import Command
-from exprlake.lake.runs import RUNS
 from exprlake.settings import Settings
 
 
@@ -14,7 +13,7 @@ class CatalogSettings(Settings):
 def _run(settings: CatalogSettings, lake: Lake) -> None:
     database = ".".join(f"`{part}`" for part in settings.database.split("."))
     print(f"CREATE SCHEMA IF NOT EXISTS {database};")
-    for table in sorted([RUNS.name, *(name for name, slots in lake.snapshot().slots.items() if slots)]):
+    for table in lake.snapshot().tables:
         location = lake.storage.url(table).replace("\\", "\\\\").replace("'", "\\'")
         print(f"CREATE TABLE IF NOT EXISTS {database}.`{table}` USING DELTA LOCATION '{location}';")
 

@@ -6,7 +6,7 @@ from exprlake.settings import Settings
 
 class ExportSettings(Settings):
     table: str
-    """Any table; `expression` and `gene_expression` are written as a matrix of features by samples."""
+    """Any table. `expression`, `gene_expression` and `counts` are written as a matrix of features by samples."""
     file: str
     """Its ending chooses the format: `.tsv`, `.csv`, `.parquet` or `.xlsx`; for a matrix also `.gct` or `.h5ad`."""
     where: str | None = None

@@ -15,6 +15,7 @@ def _run(settings: RemoveSettings, lake: Lake) -> None:
 
     run = remove_studies(lake, settings.studies)
     print(f"{run.summary[0]} The lake as of run {run.run - 1} still has the data, until a vacuum.")
+    print("A refresh will not bring a removed study back; exprlake ingest will.")
 
 
 COMMAND = Command("remove", "Take studies out of a lake.", RemoveSettings, _run, positional={"studies": "*"}, order=230)

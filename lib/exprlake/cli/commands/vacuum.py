@@ -7,7 +7,7 @@ from exprlake.settings import Settings
 
 class VacuumSettings(Settings):
     keep_days: float = Field(7, ge=0)
-    """Keep every state that the lake has been in during this many days."""
+    """Keep every state that the lake has been in during this many days, and what killed runs wrote in them."""
     keep_runs: int = Field(1, ge=1)
     """Also keep the states after this many of the latest runs."""
     dry_run: bool = False
