@@ -5,6 +5,13 @@ from pathlib import Path
 import pandas as pd
 from playwright.sync_api import expect
 
+FLAGS = [
+    "--enable-unsafe-swiftshader",
+    "--disable-quic",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+]
 PATIENCE = 60_000
 """Milliseconds, for a busy machine."""
 
@@ -19,7 +26,7 @@ def visit(page, address):
 def draw_all(page):
     for figure in page.locator("figure.chart").all():
         figure.evaluate("figure => figure.scrollIntoView()")
-        expect(figure).to_have_attribute("data-drawn", "true")
+        expect(figure).to_have_attribute("data-drawn", "true", timeout=PATIENCE)
 
 
 def download(page, button):

@@ -10,15 +10,7 @@ import exprlake as xl
 from exprlake.analyses.pages import Page, Section
 from exprlake.report.render import Renderer
 from tests.builders import matrix, write
-from tests.report.browsing import PATIENCE, visit
-
-FLAGS = [
-    "--enable-unsafe-swiftshader",
-    "--disable-quic",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-]
+from tests.report.browsing import FLAGS, PATIENCE, visit
 
 
 @pytest.fixture(scope="module")

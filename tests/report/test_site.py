@@ -96,7 +96,7 @@ def test_an_analysis_names_its_studies_and_samples_and_a_study_its_analyses(page
     assert page.url == f"{site}/{study_file('A')}"
     analyses = table_of(page, page.locator("#analyses"))
     assert analyses[["analysis", "used"]].to_numpy().tolist() == [[xl.differential.title, 10]]
-    assert table_of(page, page.locator("#roles"))[xl.differential.title][0].startswith("left out: marked")
+    assert table_of(page, page.locator("#roles"))[xl.differential.title][0].startswith("left out, as a sample marked")
 
 
 def test_an_analysis_of_another_version_shows_its_summary_and_tables(page, three_studies, tmp_path, monkeypatch):
@@ -123,7 +123,9 @@ def test_the_overview_and_the_methods_describe_this_lake(page, lake, tmp_path):
     quality = ["a", "tpm", "given", "4", "1", "4", "4", "2.50", "a", "S0", "degraded"]
     expect(page.locator("#quality .tabulator-cell")).to_have_text(quality)
     page.get_by_role("link", name="Methods").click()
-    expect(page.locator("main p")).to_have_text(re.compile(r"4 samples from 1 study .*\d\. TPM [^.]* adding 1\.$"))
+    expect(page.locator("main p")).to_have_text(
+        re.compile(r"4 samples from 1 study .*\d\. TPM[^.]* TMM [^.]* adding 1\.$")
+    )
 
 
 def test_results_that_are_out_of_date_say_so_and_name_every_change(lake, tmp_path):

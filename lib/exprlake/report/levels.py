@@ -12,6 +12,7 @@ from exprlake.errors import InputError, counted
 from exprlake.lake.snapshot import Snapshot
 
 MIN_SAMPLES = 3
+_RELATIVE_SCALES = (*RATIO_SCALES, "z-score")
 _SIDES = ["cancer", "normal"]
 _ROW = ["study", "tissue"]
 
@@ -41,7 +42,7 @@ def level_forest(snapshot: Snapshot) -> GeneForest | None:
 
     caption = (
         "The median and quartiles of each study's samples. Platforms have scales of their own, so compare within a "
-        f"row. Studies of ratios and groups of under {MIN_SAMPLES} samples are not shown."
+        f"row. Studies of ratios or z-scores, and groups of under {MIN_SAMPLES} samples, are not shown."
     )
     caption = " ".join([caption, *selection.notes])
     if all_rows > MAX_FOREST_STUDIES:
@@ -57,7 +58,7 @@ def _comparable_samples(selection: Selection) -> pd.DataFrame:
     except InputError:  # every sample is excluded
         return pd.DataFrame()
     studies = studies_of(selection.snapshot)
-    fit = [name for name, study in studies.items() if study.genes and study.scale not in RATIO_SCALES]
+    fit = [name for name, study in studies.items() if study.genes and study.scale not in _RELATIVE_SCALES]
     samples = samples[samples["study"].isin(fit)]
 
     labels = samples.reindex(columns=["tissue", "disease"]).astype("string")

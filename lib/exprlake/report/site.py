@@ -5,6 +5,7 @@ from importlib.resources import files as package_files
 from pathlib import Path
 
 from exprlake.analyses import jobs
+from exprlake.analyses.pages import Grid, sections_of
 from exprlake.analyses.result import Result
 from exprlake.compendium.arrays.tables import QUALITY
 from exprlake.compendium.handle import Handle
@@ -70,7 +71,7 @@ def _write_pages(site: Site, snapshot: Snapshot, entries: Sequence[Entry]) -> No
             usages.append(usage)
     genes.write()
 
-    for page in study_pages(snapshot, usages):
+    for page in study_pages(snapshot, usages, len(entries)):
         renderer.write(renderer.study_files[page.key], page, analysis_files, [])
     samples = [(name, renderer.study_files[name], study.samples) for name, study in studies_of(snapshot).items()]
     site.write("search-index.js", packed_script({"pages": renderer.searchable, "studies": samples}))
@@ -82,6 +83,8 @@ def _write_analysis(renderer: Renderer, genes: GenePages, entry: Entry, usage: U
     files = {page.key: entry.file(page.key) for page in pages}
     genes.add(entry, files, {page.key: page.title for page in pages})
     if usage:
+        changes = Grid(result.frame(result.job.changes), "Findings that were gained or lost.")
+        pages[0].sections += sections_of({"Changes since the previous run": [changes]})
         pages[0].sections.append(usage.section())
         pages.append(usage.samples_page())
         files[SAMPLES_KEY] = entry.samples_file

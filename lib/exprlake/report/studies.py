@@ -20,15 +20,20 @@ MAX_TOPICS = 6
 """The search describes a study by this many values of each label, the commonest."""
 
 
-def study_pages(snapshot: Snapshot, usages: Sequence[Usage]) -> Iterator[Page]:
+def study_pages(snapshot: Snapshot, usages: Sequence[Usage], analyses: int) -> Iterator[Page]:
     """One page for each study, whose key is the study's name.
 
+    Of the lake's ``analyses``, those that older versions stored have no entry in ``usages``.
     Studies come in thousands, so their tables are cut from plain arrays.
     """
     samples = snapshot.frame(SAMPLES)
     rows_by_study = samples.groupby("study").indices
     labels = plain_columns(samples.drop(columns="study"))
     has_label = {name: pd.notna(column) for name, column in labels.items()}
+    unrecorded = []
+    if analyses > len(usages):
+        older = counted(analyses - len(usages), "analysis", "analyses")
+        unrecorded.append(f"Not shown: {older} stored by an older version of the method.")
     outcomes = {usage.entry.title: _outcomes(samples, usage.roles) for usage in usages}
 
     for name, study in studies_of(snapshot).items():
@@ -37,7 +42,7 @@ def study_pages(snapshot: Snapshot, usages: Sequence[Usage]) -> Iterator[Page]:
         own_outcomes = {title: column[rows] for title, column in outcomes.items()}
         sections: dict[str, Blocks] = {
             "Study": [_description(study), *_composition(own_labels)],
-            "Analyses": _analyses(name, usages),
+            "Analyses": [*_analyses(name, usages), *unrecorded],
             "Samples": [Grid(own_labels, "Each sample with its labels.")],
         }
         if usages:
@@ -49,7 +54,7 @@ def study_pages(snapshot: Snapshot, usages: Sequence[Usage]) -> Iterator[Page]:
 def _outcomes(samples: pd.DataFrame, roles: pd.DataFrame) -> np.ndarray:
     """For each of the lake's samples its role, or the reason why it has none, or None if it was never selected."""
     key = ["study", "sample"]
-    text = roles[key].assign(outcome=roles["role"].fillna("left out: " + roles["reason"]))
+    text = roles[key].assign(outcome=roles["role"].fillna("left out, as a sample " + roles["reason"]))
     return samples[key].merge(text, on=key, how="left")["outcome"].to_numpy(object, na_value=None)
 
 
@@ -63,6 +68,10 @@ def _description(study: Study) -> str:
         sentences.append("Its arrays were normalised from CEL files.")
     elif study.scale_origin in _SCALE_ORIGINS:
         sentences.append(f"Its values came on the {study.scale} scale, {_SCALE_ORIGINS[study.scale_origin]}.")
+    if study.unit:
+        sentences.append(f"They were read as {study.unit}.")
+    if study.organism:
+        sentences.append(f"The species is {study.organism}.")
     if study.missing:
         sentences.append(f"It lacks {counted(study.missing, 'value')}.")
     return " ".join(sentences)
@@ -80,7 +89,7 @@ def _composition(labels: Mapping[str, np.ndarray]) -> Blocks:
 
 def _analyses(study: str, usages: Sequence[Usage]) -> Blocks:
     if not usages:
-        return ["No analysis has recorded which samples it used."]
+        return []
     uses = [usage.by_study[study] for usage in usages]
     columns = {"analysis": np.array([usage.entry.title for usage in usages], object)}
     for field in StudyUse._fields:

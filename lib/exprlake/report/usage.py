@@ -53,9 +53,7 @@ class Usage:
     def _by_study(self) -> dict[str, StudyUse]:
         result = self.entry.result
         roles = _counts_by_study(self.roles["study"], self.roles["role"])
-        # What follows a colon is particular to one sample, and is on the page of samples.
-        reason_s = self.roles["reason"].str.replace(" as: .*", " as another sample", regex=True)
-        reasons = _counts_by_study(self.roles["study"], reason_s.str.replace(": .*", "", regex=True))
+        reasons = _counts_by_study(self.roles["study"], general_reasons(self.roles))
         at_the_run = studies_of(result.source)
         in_the_matrix = studies_of(result.source, result.settings.matrix)
         now = studies_of(result.snapshot)
@@ -75,6 +73,16 @@ class Usage:
             why_left_out = "; ".join(f"{counted(count, 'sample')} {text}" for text, count in why.items() if count > 0)
             uses[name] = StudyUse(used, size - used, used_as or None, why_left_out or None)
         return uses
+
+
+def general_reasons(roles: pd.DataFrame) -> pd.Series:
+    """Why each sample was left out, less the detail after a colon, which is particular to the sample.
+
+    >>> general_reasons(pd.DataFrame({"reason": ["marked to be excluded: degraded", "counted as: S2"]})).tolist()
+    ['marked to be excluded', 'counted as another sample']
+    """
+    reason_s = roles["reason"].str.replace(" as: .*", " as another sample", regex=True)
+    return reason_s.str.replace("(?s): .*", "", regex=True)
 
 
 def _counts_by_study(study_s: pd.Series, label_s: pd.Series) -> dict[str, Counter[str]]:
