@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 
 from exprlake.figures.heatmap import heatmap
-from exprlake.figures.style import figure, points
+from exprlake.figures.style import figure, named_axis, points
 
 
 def test_text_is_escaped_in_whatever_holds_it():
@@ -18,3 +18,9 @@ def test_rows_of_one_name_stay_apart_and_strips_follow_the_tree():
     cells, strip = drawn["data"]
     assert len(set(cells["y"])) == 2
     assert (strip["x"], strip["z"].tolist()) == (list("yxz"), [[0, 1, 0]])
+
+
+def test_crowded_names_move_apart_and_others_stay():
+    axis = named_axis([0, 51, 50, 110], "abcd")
+    assert (axis["tickvals"].tolist(), axis["tickangle"]) == ([0, 51.5, 49.5, 110], -90)
+    assert "tickangle" not in named_axis(range(4), "abcd")

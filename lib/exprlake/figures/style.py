@@ -7,6 +7,7 @@ from collections.abc import Collection
 from typing import Any, Literal, TypedDict
 
 import numpy as np
+from scipy.optimize import isotonic_regression
 
 # Okabe and Ito's palette, then Paul Tol's muted one.
 PALETTE = (
@@ -107,9 +108,18 @@ def rule(axis: Literal["x", "y"], at: float, colour: str = INK, **stroke: Any) -
 
 
 def named_axis(places: Any, names: Collection[str]) -> dict[str, Any]:
-    """A numeric axis with names at some places, if they are few enough."""
-    ticks = {"tickvals": places, "ticktext": [shortened(name) for name in names], "tickfont": {"size": 11}}
-    return {"showgrid": False, "zeroline": False} | (ticks if len(names) <= LABELS_UP_TO else {"showticklabels": False})
+    """A numeric axis with names at some places, if they are few enough. Crowded names stand upright and move apart."""
+    axis: dict[str, Any] = {"showgrid": False, "zeroline": False}
+    if len(names) > LABELS_UP_TO:
+        return axis | {"showticklabels": False}
+    ticks = np.array(places, dtype=float)
+    order = ticks.argsort()
+    if len(ticks) > 2 and np.diff(ticks[order]).min() < np.ptp(ticks) / 25:
+        axis["tickangle"] = -90
+        # The nearest places that keep this far apart, by least squares.
+        offsets = np.arange(len(ticks)) * np.ptp(ticks) / max(55, len(ticks) - 1)
+        ticks[order] = isotonic_regression(ticks[order] - offsets).x + offsets
+    return axis | {"tickvals": ticks, "ticktext": [shortened(name) for name in names], "tickfont": {"size": 11}}
 
 
 def shortened(text: str, length: int = 36) -> str:

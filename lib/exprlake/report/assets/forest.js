@@ -217,7 +217,7 @@ exprlake.forest = (() => {
   return function forest(figure, marks, about, title, name) {
     const frame = element("div", { className: "forest" });
     const numbers = element("details", {}, element("summary", {}, "The numbers"));
-    numbers.addEventListener("toggle", () => exprlake.grid(numbers, tableOf(marks, name)), { once: true });
+    numbers.addEventListener("toggle", () => exprlake.tables.grid(numbers, tableOf(marks, name)), { once: true });
     figure.prepend(
       frame,
       saving.buttons(name, () => draw(marks, about, title, SAVED_WIDTH, false)),

@@ -91,14 +91,16 @@
     }
 
     const sections = new Map();
-    const grids = ofKind("table").map(({ about, analysis, part, name }) => {
+    const grids = ofKind("table").flatMap(({ about, analysis, part, name }) => {
       if (!sections.has(analysis)) {
         sections.set(analysis, element("section", {}, element("h2", {}, ...source(analysis))));
         main.append(sections.get(analysis));
       }
       const figure = element("figure", { className: "grid wide" }, element("figcaption", {}, about.caption));
       sections.get(analysis).append(figure);
-      return exprlake.grid(figure, { ...part, name });
+      if (part.columns[0]?.length > 1) return [exprlake.tables.grid(figure, { ...part, name })];
+      exprlake.tables.record(figure, part);
+      return [];
     });
 
     const silent = index.analyses.filter((each) => each.isDrawn && !findings.some(({ analysis }) => analysis === each));

@@ -1,5 +1,5 @@
 // Tables, drawn by Tabulator. Their filters, order and page are kept in the address.
-exprlake.grid = (() => {
+exprlake.tables = (() => {
   const { address, element, textWidth, thousands } = exprlake;
   const PAGE_SIZE = 15;
   const MIN_ROWS_TO_FILTER = 9;
@@ -122,7 +122,7 @@ exprlake.grid = (() => {
       sorter: sorterOf(column, evidence),
       cssClass: isNumber ? "number" : "text",
       minWidth: least,
-      ...(natural > least ? { widthGrow: natural } : { width: least }),
+      ...(natural > least ? { maxWidth: natural } : { width: least }),
       ...(hasFilter ? filterOf(column) : {}),
     };
   }
@@ -184,11 +184,20 @@ exprlake.grid = (() => {
     return restore;
   }
 
+  /** A table of one row, as names and values that wrap to any width. */
+  function record(figure, data) {
+    const fields = describe(data).map((column) => {
+      const name = element("dt", { title: column.meaning }, column.name.replaceAll("_", " "));
+      return element("div", {}, name, element("dd", {}, cellContent(column, column.values[0])));
+    });
+    figure.append(element("dl", { className: "record" }, ...fields));
+  }
+
   /**
    * Draws a table into `figure`. `data` is from grids.py, with a `name` that no other table of the page has.
    * Resolves to `restore`, which applies the address, and `show`, which narrows the table to the rows with a given cell.
    */
-  return async function grid(figure, data) {
+  async function grid(figure, data) {
     const columns = describe(data);
     const count = columns[0]?.values.length ?? 0;
     const rows = Array.from({ length: count }, (_, i) => {
@@ -207,7 +216,12 @@ exprlake.grid = (() => {
     const pager = element("span", { className: "pager" });
     const counter = element("span", { className: "counter" });
     const download = element("button", {}, "Download CSV");
-    const hint = element("span", { className: "hint" }, "More columns to the right →");
+    const hint = element("button", { className: "hint" }, "More columns →");
+    hint.onclick = () => {
+      const pane = holder.querySelector(".tabulator-tableholder");
+      const isAtEnd = pane.scrollLeft + pane.clientWidth >= pane.scrollWidth - 2;
+      pane.scrollTo({ left: isAtEnd ? 0 : pane.scrollLeft + 0.8 * pane.clientWidth, behavior: "smooth" });
+    };
     figure.append(holder, element("div", { className: "tools" }, pager, counter, download, hint));
 
     const table = new Tabulator(holder, {
@@ -245,5 +259,7 @@ exprlake.grid = (() => {
       return true;
     }
     return { restore, show, destroy: () => table.destroy() };
-  };
+  }
+
+  return { grid, record };
 })();

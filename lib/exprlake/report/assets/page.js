@@ -34,7 +34,7 @@
     const drawing = [];
     document.querySelectorAll("figure").forEach((figure, i) => {
       if (figure.matches(".chart")) exprlake.chart(figure, blocks[i]);
-      else drawing.push(exprlake.grid(figure, blocks[i]));
+      else drawing.push(exprlake.tables.grid(figure, blocks[i]));
     });
     const grids = await Promise.all(drawing);
     showNamed(grids);
