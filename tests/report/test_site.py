@@ -116,6 +116,16 @@ def test_an_analysis_of_another_version_shows_its_summary_and_tables(page, three
     assert "Run this analysis again" in page_text(tmp_path / "site/methods.html")
 
 
+def test_the_report_outlives_the_studies_that_an_analysis_read(three_studies, cli, tmp_path):
+    three_studies.remove("A")
+    assert cli("vacuum", "--lake", three_studies.storage.uri, "--keep-days", 0)[0] == 0
+    three_studies.report(tmp_path / "site")
+    assert "1 study gone (A)" in page_text(tmp_path / "site/differential.html")
+    assert not (tmp_path / "site" / study_file("A")).exists()
+    three_studies.remove("B", "C")
+    assert "0 studies with 0 samples" in page_text(three_studies.report(tmp_path / "site"))
+
+
 def test_the_overview_and_the_methods_describe_this_lake(page, lake, tmp_path):
     values = (2 ** matrix(30, 4)).mask(np.arange(120).reshape(30, 4) < 3)
     samples = pd.DataFrame({"study": "a", "sample": values.columns, "exclude": ["degraded", None, None, None]})

@@ -12,10 +12,12 @@ def feature_table(aligned: Aligned) -> pd.DataFrame:
 
 
 def measured_genes(aligned: Aligned) -> list[str]:
+    """The distinct genes of an alignment's features, sorted."""
     return sorted(set(aligned.genes) - {""})
 
 
 def of_one_gene(features: pd.DataFrame) -> pd.DataFrame:
+    """The rows whose ``gene`` is a single gene, and neither null nor several."""
     return features[features["gene"].notna() & ~features["gene"].fillna("").str.contains(SEVERAL, regex=False)]
 
 
@@ -31,4 +33,5 @@ def full_names(features: pd.DataFrame) -> pd.Series:
 
 
 def sample_names(samples: pd.DataFrame) -> pd.Series:
+    """Each sample's study and name. In the report, a point with this text leads to the sample."""
     return samples["study"] + " " + samples["sample"]

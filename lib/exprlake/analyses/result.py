@@ -27,14 +27,20 @@ class Result:
             names = [analysis for kind, analysis in snapshot.analyses if kind == job.name]
             hint = did_you_mean(name, names) or f" Run exprlake {job.name} first."
             raise InputError(f"{snapshot.storage.uri} has no {job.name} analysis named '{name}'.{hint}")
-        self.job, self.lake, self.snapshot, self.name = job, lake, snapshot, name
+        self.job = job
+        self.lake = lake
+        self.snapshot = snapshot
+        self.name = name
         self.run = snapshot.analyses[job.name, name]
-        self.summary, self.notes, self.facts = self.run.summary, self.run.notes, self.run.facts
+        self.summary = self.run.summary
+        self.notes = self.run.notes
+        self.facts = self.run.facts
         self._tables = {table.name.removeprefix(f"{job.name}_"): table for table in job.all_tables}
         self._frames: dict[str, pd.DataFrame] = {}
 
     @cached_property
     def settings(self) -> Any:
+        """The settings of the run, as an instance of the job's class of settings."""
         return self.job.settings.model_construct(**self.run.settings)
 
     @cached_property
@@ -44,10 +50,13 @@ class Result:
 
     @cached_property
     def figures(self) -> SimpleNamespace:
+        """The job's figures, each a function that returns a Plotly figure, as in ``result.figures.volcano()``."""
         module = self.job.module("figures")
-        own = inspect.getmembers(module, lambda x: inspect.isfunction(x) and x.__module__ == module.__name__)
-        public = {name: update_wrapper(partial(self._draw, f), f) for name, f in own if name[0] != "_"}
-        return SimpleNamespace(**public)
+        figures = {}
+        for name, function in inspect.getmembers(module, inspect.isfunction):
+            if function.__module__ == module.__name__ and not name.startswith("_"):
+                figures[name] = update_wrapper(partial(self._draw, function), function)
+        return SimpleNamespace(**figures)
 
     def _draw(self, drawing: Callable[..., Any], /, *arguments: Any, **options: Any) -> "Figure":
         from plotly.graph_objects import Figure

@@ -61,6 +61,7 @@ class Entry:
 
 
 def study_file(study: str) -> str:
+    """The file of a study's page."""
     return f"study_{file_slug(study)}.html"
 
 

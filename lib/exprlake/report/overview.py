@@ -11,32 +11,39 @@ from exprlake.figures.style import DOWN, GREY, UP, Drawing, bars, distinct, figu
 from exprlake.lake.snapshot import Snapshot
 from exprlake.report.entry import Entry
 
-TISSUES_SHOWN = 30
+MAX_TISSUES = 30
+_LABELS = ["study", "sample", "tissue", "disease", "exclude"]
 _COLOURS = {"cancer": UP, "normal": DOWN, "other or unknown": GREY}
 
 
 def overview_page(snapshot: Snapshot, entries: Sequence[Entry]) -> Page:
+    """The lake's studies, its analyses, checks of its data, and its runs."""
     stored = snapshot.frame(STUDIES)
     stored["samples"] = stored["samples"].map(len)
-    studies = stored[stored["matrix"] == INGESTED].set_index("study")
-    samples = (
-        snapshot.frame(SAMPLES).reindex(columns=["study", "sample", "tissue", "disease", "exclude"]).astype(object)
-    )
-    derived = stored[stored["matrix"] != INGESTED].groupby("matrix")["samples"].agg(studies="size", samples="sum")
-    analyses = pd.DataFrame(
-        [
-            (each.title, each.result.job.question, each.result.run.run, each.staleness or "up to date")
-            for each in entries
-        ],
-        columns=["analysis", "question", "run", "state"],
-    )
+    is_ingested = stored["matrix"] == INGESTED
+    studies = stored[is_ingested].set_index("study")
+    derived = stored[~is_ingested].groupby("matrix")["samples"].agg(studies="size", samples="sum")
+
+    labels = snapshot.read(SAMPLES)
+    present = [name for name in _LABELS if name in labels.column_names]
+    samples = labels.select(present).to_pandas().reindex(columns=_LABELS).astype(object)
+
     sections: dict[str, Blocks] = {
         "Studies": [*_studies(studies, samples), Grid(derived.reset_index(), "Harmonised matrices.")],
-        "Analyses": [Grid(analyses, page_column="analysis", if_empty="None has been run.")],
+        "Analyses": [Grid(_analyses(entries), page_column="analysis", if_empty="None has been run.")],
         "Quality": _quality(studies, samples),
         "Runs": [Grid(_runs(snapshot), "Every change to the lake, latest first.")],
     }
     return Page("Overview", sections_of(sections), key="index")
+
+
+def _analyses(entries: Sequence[Entry]) -> pd.DataFrame:
+    rows = []
+    for entry in entries:
+        state = f"out of date: {entry.staleness}" if entry.staleness else "up to date"
+        finding = "".join(entry.result.summary[:1])
+        rows.append((entry.title, entry.result.job.question, finding, entry.result.run.run, state))
+    return pd.DataFrame(rows, columns=["analysis", "question", "finding", "run", "state"])
 
 
 def _studies(studies: pd.DataFrame, samples: pd.DataFrame) -> Blocks:
@@ -47,20 +54,23 @@ def _studies(studies: pd.DataFrame, samples: pd.DataFrame) -> Blocks:
         **{side: (disease == side).groupby(samples["study"]).sum() for side in ("cancer", "normal")},
     )
     shown = ["platform", "samples", "cancer", "normal", "features", "genes", "tissues"]
-    return [
-        f"{counted(len(studies), 'study', 'studies')} with {counted(len(samples), 'sample')}, measured on "
-        f"{counted(studies['feature_list'].nunique(), 'distinct list')} of features.",
-        *([Chart(_by_tissue(samples["tissue"], disease), wide=True)] if len(tissues) else []),
-        Grid(listed[shown].reset_index()),
+    blocks: Blocks = [
+        f"The lake has {counted(len(studies), 'study', 'studies')} with {counted(len(samples), 'sample')}, measured on "
+        f"{counted(studies['feature_list'].nunique(), 'distinct list')} of features."
     ]
+    if len(tissues):
+        blocks.append(Chart(_by_tissue(samples["tissue"], disease), wide=True))
+    return [*blocks, Grid(listed[shown].reset_index(), "Each study leads to its samples and to the analyses of it.")]
 
 
 def _by_tissue(tissue: pd.Series, disease: pd.Series) -> Drawing:
     counts = pd.crosstab(tissue.fillna("unknown").astype(str), disease)
-    shown = counts.loc[counts.sum(axis=1).nlargest(TISSUES_SHOWN).index]
+    shown = counts.loc[counts.sum(axis=1).nlargest(MAX_TISSUES).index]
     names = distinct(shown.index, 24)
     traces = [bars(names, shown[side], colour, name=side) for side, colour in _COLOURS.items() if side in shown]
-    title = "Samples by tissue" + (f": the largest {len(shown)} of {len(counts):,}" if len(shown) < len(counts) else "")
+    title = "Samples by tissue"
+    if len(shown) < len(counts):
+        title += f": the largest {len(shown)} of {len(counts):,}"
     return figure(traces, title, y="samples", barmode="stack", xaxis={"type": "category"}, showlegend=True)
 
 

@@ -33,7 +33,8 @@ def quality_page(snapshot: Snapshot) -> Page | None:
     if not snapshot.files(QUALITY.name):
         return None
     arrays = _judged(snapshot)
-    stored, counts = arrays[arrays["outcome"] != "not stored"], arrays["outcome"].value_counts()
+    stored = arrays[arrays["outcome"] != "not stored"]
+    counts = arrays["outcome"].value_counts()
     summary = (
         f"Of {counted(len(arrays), 'CEL file')}, {counts.get('passed', 0):,} passed every measure, "
         f"{counts.get('flagged', 0):,} {'is' if counts.get('flagged') == 1 else 'are'} flagged and kept, and analyses "
@@ -73,6 +74,7 @@ def _outcomes(arrays: pd.DataFrame, by: list[str]) -> pd.DataFrame:
 
 def _chart(arrays: pd.DataFrame, measure: str) -> Chart:
     rows = arrays.assign(name=sample_names, value=arrays[measure], kind=arrays["outcome"]).dropna(subset="value")
-    (title, meaning), limits = _TITLES[measure], [limit for limit in LIMITS[measure] if math.isfinite(limit)]
+    title, meaning = _TITLES[measure]
+    limits = [limit for limit in LIMITS[measure] if math.isfinite(limit)]
     caption = f"{meaning} Dotted lines are the default limits." if limits else meaning
     return Chart(strips(rows, _COLOURS, title, "", limits), caption)

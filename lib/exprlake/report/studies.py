@@ -2,11 +2,15 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from exprlake.analyses.pages import Blocks, Grid, Page, sections_of
+from exprlake.compendium.selection import KEY
 from exprlake.compendium.studies import Study, studies_of
 from exprlake.compendium.tables import SAMPLES
 from exprlake.errors import counted
@@ -26,10 +30,10 @@ def study_pages(snapshot: Snapshot, usages: Sequence[Usage], analyses: int) -> I
     Of the lake's ``analyses``, those that older versions stored have no entry in ``usages``.
     Studies come in thousands, so their tables are cut from plain arrays.
     """
-    samples = snapshot.frame(SAMPLES)
-    rows_by_study = samples.groupby("study").indices
-    labels = plain_columns(samples.drop(columns="study"))
-    has_label = {name: pd.notna(column) for name, column in labels.items()}
+    table = snapshot.read(SAMPLES)
+    samples = table.select(KEY).to_pandas()
+    rows_by_study: dict[Any, Any] = samples.groupby("study").indices
+    labels = _labels_by_study(table, rows_by_study)
     unrecorded = []
     if analyses > len(usages):
         older = counted(analyses - len(usages), "analysis", "analyses")
@@ -38,7 +42,7 @@ def study_pages(snapshot: Snapshot, usages: Sequence[Usage], analyses: int) -> I
 
     for name, study in studies_of(snapshot).items():
         rows = rows_by_study[name]
-        own_labels = {label: column[rows] for label, column in labels.items() if has_label[label][rows].any()}
+        own_labels = labels[name]
         own_outcomes = {title: column[rows] for title, column in outcomes.items()}
         sections: dict[str, Blocks] = {
             "Study": [_description(study), *_composition(own_labels)],
@@ -51,11 +55,25 @@ def study_pages(snapshot: Snapshot, usages: Sequence[Usage], analyses: int) -> I
         yield Page(name, sections_of(sections), key=name, kind="study", topic=_topic(own_labels))
 
 
+def _labels_by_study(samples: pa.Table, rows_by_study: Mapping[str, np.ndarray]) -> dict[str, dict[str, np.ndarray]]:
+    """For each study, the labels that any of its samples has. Most labels of a large lake belong to few studies."""
+    labels: dict[str, dict[str, np.ndarray]] = {study: {} for study in rows_by_study}
+    for name in samples.drop_columns("study").column_names:
+        owners = pc.unique(samples["study"].filter(samples[name].is_valid())).to_pylist()
+        if not owners:
+            continue
+        rows = [rows_by_study[study] for study in owners]
+        values = plain_columns(samples.select([name]).take(np.concatenate(rows)).to_pandas())[name]
+        parts = np.split(values, np.cumsum([len(own) for own in rows])[:-1])
+        for study, part in zip(owners, parts, strict=True):
+            labels[study][name] = part
+    return labels
+
+
 def _outcomes(samples: pd.DataFrame, roles: pd.DataFrame) -> np.ndarray:
     """For each of the lake's samples its role, or the reason why it has none, or None if it was never selected."""
-    key = ["study", "sample"]
-    text = roles[key].assign(outcome=roles["role"].fillna("left out, as a sample " + roles["reason"]))
-    return samples[key].merge(text, on=key, how="left")["outcome"].to_numpy(object, na_value=None)
+    text = roles[KEY].assign(outcome=roles["role"].fillna("left out, as a sample " + roles["reason"]))
+    return samples.merge(text, on=KEY, how="left")["outcome"].to_numpy(object, na_value=None)
 
 
 def _description(study: Study) -> str:

@@ -1,3 +1,5 @@
+"""``exprlake report``: write the static site."""
+
 from exprlake.api import Lake
 from exprlake.cli.command import Command
 from exprlake.settings import Settings
@@ -5,7 +7,7 @@ from exprlake.settings import Settings
 
 class ReportSettings(Settings):
     output: str = "report"
-    """The site's folder. An earlier report there is replaced."""
+    """The site's folder. An earlier report there is replaced, and other files are left alone."""
     run: int | None = None
     """Show the lake as it was just after this run."""
 
