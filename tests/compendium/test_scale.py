@@ -12,6 +12,7 @@ from exprlake.compendium.scale import Reading, read_scale, stated_scale, to_log2
 from exprlake.formats.detect import read_matrices
 from exprlake.formats.matrix import Matrix
 from exprlake.formats.units import read_wording
+from tests.builders import matrix, stored, write
 from tests.reads import counts, with_fractions
 from tests.shared_data import shared
 
@@ -182,3 +183,10 @@ def test_a_negative_count_is_found_in_any_sample(monkeypatch):
     monkeypatch.setattr("exprlake.compendium.scale.VALUES_LOOKED_AT", 2)
     with pytest.raises(InputError, match="cannot be negative"):
         stated_scale(np.array([[5.0, 90], [-3, 70]]), "counts")
+
+
+def test_a_study_sheets_unit_settles_what_the_values_leave_open(lake, tmp_path):
+    write(tmp_path / "m.tsv", matrix() * np.log10(2))
+    sheet = write(tmp_path / "studies.tsv", "study\tfile\tunit\nm\tm.tsv\tlog10\n")
+    assert lake.ingest(studies=sheet).studies["m"].scale == "log10"
+    assert_allclose(stored(lake), matrix().sort_index(), rtol=1e-6)

@@ -39,10 +39,9 @@ def test_gene_sets_match_another_species_by_letter_case_alone():
     assert names.match(["Fh1"], ALIASES) == {"Fh1": "FLNB"}  # as someone might type a human alias
 
 
-def test_a_series_names_its_organism_and_strays_are_excluded(lake, tmp_path):
-    header = '!Series_title\t"t"\n!Sample_organism_ch1\t"Sus scrofa"\t"Homo sapiens"\t"Sus scrofa"\n'
-    table = matrix(samples=3).to_csv(sep="\t")
-    file = write(tmp_path / "m.txt", f"{header}!series_matrix_table_begin\n{table}!series_matrix_table_end\n")
+def test_samples_name_their_organism_and_strays_are_excluded(lake, tmp_path):
+    header, body = matrix(samples=3).to_csv(sep="\t").split("\n", 1)
+    file = write(tmp_path / "m.tsv", f"{header}\nOrganism\tSus scrofa\tHomo sapiens\tpig\n{body}")
     assert lake.ingest(file).studies["m"].organism == "Sus scrofa"
     assert excluded(lake) == {"S1": "it is of Homo sapiens, in a study of Sus scrofa"}
 

@@ -111,6 +111,9 @@ def test_usual_headings_and_units(columns, endpoint):
 def test_nothing_is_guessed_and_end_points_are_never_mixed():
     assert derived(os_time="12,24", os="1,0") == {}
     assert "os_time_days" in follow_up(pd.DataFrame({"os_time": ["12", "24"], "os": ["1", "0"]})).notes[0]
+    odd = follow_up(pd.DataFrame({"os_days": ["1", "2"], "vital_status": ["Dead", "Moved"]}))
+    assert not odd.labels
+    assert "Moved" in odd.notes[0]
     assert derived(time_days="1,2", dose="0,1") == {}
     assert derived(days_to_death="700,", vital_status="dead,alive") == {}
     assert derived(os_years="1,2", os_status="1,0", event="0,1") == {"os_months": "12,24", "os_event": "1,0"}

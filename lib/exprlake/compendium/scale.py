@@ -234,6 +234,8 @@ def read_scale(values_sg: np.ndarray, wording: Wording = Wording(), two_colour: 
     if two_colour and values.median < MAX_RATIO_MEDIAN:
         candidates = _plain("log-ratio" if values.minimum < 0 else "ratio") + candidates
     scales = list(dict.fromkeys(reading.scale for reading in candidates))
+    if len(scales) > 1 and wording.scale in scales:
+        return Reading.plain(str(wording.scale))
     if len(scales) > 1:
         raise InputError(
             f"cannot tell its scale: {values}, which fits {' or '.join(scales)}. "

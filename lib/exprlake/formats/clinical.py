@@ -40,6 +40,7 @@ _SAMPLE_TYPES = {
 }
 """The same in the words of the GDC's and Xena's column ``sample_type``."""
 _GDC_ENTITY = re.compile(r"^(project|cases|demographic|diagnoses|treatments|follow_ups|exposures)\.")
+_GDC_PATIENTS = ("cases_submitter_id", "case_submitter_id", "submitter_id")
 _NOT_IN_GDC = MISSING | {"--", "not reported", "Not Reported"}
 
 
@@ -104,8 +105,8 @@ def _meaning_of_type(text: str) -> tuple[str, str] | None:
 
 def is_gdc_clinical(sheet: pd.DataFrame) -> bool:
     """Whether a sheet is the GDC's ``clinical.tsv``, in any of its layouts."""
-    names = {_GDC_ENTITY.sub("", heading) for heading in sheet}
-    return "case_id" in names and bool(names & {"case_submitter_id", "submitter_id"})
+    names = {column_name(heading) for heading in sheet}
+    return bool(names & {"case_id", "cases_case_id"} and names.intersection(_GDC_PATIENTS)) and len(sheet) > 0
 
 
 def gdc_patients(sheet: pd.DataFrame) -> pd.DataFrame:
@@ -113,22 +114,24 @@ def gdc_patients(sheet: pd.DataFrame) -> pd.DataFrame:
 
     It comes with a row for each treatment, repeats some headings, and has hundreds of empty columns.
     """
-    sheet = sheet.mask(sheet.isin(_NOT_IN_GDC), "")
-    sheet = sheet.loc[:, (sheet != "").any().to_numpy()]
-    ids = next((name for name in ("cases.submitter_id", "case_submitter_id", "submitter_id") if name in sheet), None)
-    sheet.columns = ["patient" if heading == ids else _GDC_ENTITY.sub("", heading) for heading in sheet]
+    names = [column_name(heading) for heading in sheet]
+    id_column = next(names.index(name) for name in _GDC_PATIENTS if name in names)
+    headings = [_GDC_ENTITY.sub("", heading) for heading in sheet]
+    headings[id_column] = "patient"
+    sheet = sheet.mask(sheet.isin(_NOT_IN_GDC), "").set_axis(headings, axis=1)
+    sheet = sheet.loc[:, (sheet != "").any().to_numpy() | (sheet.columns == "patient")]
     sheet = sheet.loc[:, ~sheet.columns.duplicated()]
-    patient_of_row, _ = pd.factorize(sheet["patient"] if ids else sheet.iloc[:, 0])
+    patient_of_row, _ = pd.factorize(sheet["patient"])
     patients = sheet.iloc[np.unique(patient_of_row, return_index=True)[1]].copy()
     for heading, cells in sheet.items():
         if (cells.to_numpy() != patients[heading].to_numpy()[patient_of_row]).any():
-            merge = _latest if str(heading).startswith("days_to_last") else _joined
+            merge = _latest if column_name(str(heading)).startswith("days_to_last") else _joined
             patients[heading] = cells.groupby(patient_of_row).agg(merge).to_numpy(object)
     return patients
 
 
 def _joined(cells: pd.Series) -> str:
-    return "; ".join(dict.fromkeys(filter(None, cells.tolist())))
+    return "; ".join({cell.lower(): cell for cell in cells.tolist() if cell}.values())
 
 
 def _latest(cells: pd.Series) -> str:

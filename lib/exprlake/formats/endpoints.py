@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from exprlake.errors import few
 from exprlake.formats.headings import column_name
 from exprlake.formats.numerals import NO_NUMBER
 
@@ -160,6 +161,9 @@ def _outcomes(
             # An end point's own event column may have been revised since the vital status was recorded.
             if endpoint not in events or events[endpoint][0] == "vital_status":
                 events[endpoint] = (name, codes)
+        elif endpoint and words & _EVENT_WORDS and may_be_event:
+            if strays := _stray_codes(cells, cohorts):
+                notes.append(f"'{name}' gives no event, as it is not known what these mean: {few(strays, 3)}.")
         # The time to a death or a relapse is known only for those who had one.
         elif not (endpoint and "to" in rest.split()) and "of" not in rest.split() and (has_unit or words != {"event"}):
             times.setdefault(endpoint, []).append(name)
@@ -198,8 +202,13 @@ def _vital_outcome(columns: dict[str, pd.Series], events: dict[str, tuple[str, p
 def _events(cells: pd.Series, cohorts: pd.Series | None) -> pd.Series | None:
     """The column's event codes, unless it has none or has any other."""
     codes = event_codes(cells, cohorts)
-    unread = cells[codes.isna()].dropna().unique()
-    return codes if codes.notna().any() and all(cell.lower() in _UNKNOWN for cell in unread) else None
+    return codes if codes.notna().any() and not _stray_codes(cells, cohorts) else None
+
+
+def _stray_codes(cells: pd.Series, cohorts: pd.Series | None) -> list[str]:
+    """The words and numbers of a column that are neither event codes nor missing."""
+    is_code = event_codes(cells, cohorts).notna()
+    return [cell for cell in cells[~is_code].dropna().unique() if cell.lower() not in _UNKNOWN]
 
 
 def _months(name: str, cells: pd.Series, cohorts: pd.Series | None) -> pd.Series | None:

@@ -18,6 +18,7 @@ _UNIT_WORDS = {
 """The first that fits wins, since a name such as ``counts_TPM`` holds TPM."""
 _UNIT_IN_HEADING = re.compile(r"(?i)((raw|read|expected|norm(ali[sz]ed)?)[\W_]?)*counts?|(num)?reads|[tc]pm|[fr]pkm")
 _COUNTING_PROGRAMS = r"\b(feature ?counts|htseq|star)\b"
+_NAMED_SCALES = ("linear", "ratio", "log2", "log10", "log-ratio", "log10-ratio", "z-score")
 _LOGGED = re.compile(r"\b(log|rlog|vst|vsd|voom|rma)(tpm|[fr]pkm|cpm|counts?)?\b")
 _ARRAYS = re.compile(r"\b(mas|rma|gcrma|affymetrix|affy|microarray|beadchip|signal|intensit(y|ies))\b")
 
@@ -29,6 +30,8 @@ class Wording(NamedTuple):
     """A key of ``UNITS``, if the words name one and no other."""
     is_logged: bool = False
     is_array: bool = False
+    scale: str | None = None
+    """A scale that one of the texts names outright."""
 
 
 def unit_in(text: str) -> str | None:
@@ -60,7 +63,8 @@ def read_wording(texts: Iterable[str], program: str | None = None) -> Wording:
         units.discard("counts")  # people call any table of sequencing data "counts"
     words = _words(" ".join(texts))
     unit = units.pop() if len(units) == 1 else None
-    return Wording(unit, bool(_LOGGED.search(words)), bool(_ARRAYS.search(words)))
+    scale = next((text.lower() for text in texts if text.lower() in _NAMED_SCALES), None)
+    return Wording(unit, bool(_LOGGED.search(words)), bool(_ARRAYS.search(words)), scale)
 
 
 def _words(text: str) -> str:

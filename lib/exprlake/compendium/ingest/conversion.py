@@ -68,5 +68,5 @@ def _wording(matrix: Matrix, file_name: str) -> Wording:
     # GEO's tables hold values for arrays only; those of sequencing come in supplementary files.
     is_from_geo_table = bool(matrix.accession and matrix.platform)
     if kind_of(matrix.features) == "probes" or (is_from_geo_table and not wording.unit):
-        return Wording(is_array=True)
+        return Wording(is_array=True, scale=wording.scale)
     return wording

@@ -48,6 +48,8 @@ class Request:
     """The probe table came with a download, and may well name no genes."""
     organism: str | None = None
     """A Latin name."""
+    unit: str | None = None
+    """A study sheet's own word for the values, which is evidence of their scale."""
     endpoint: str | None = None
     """What the study's follow-up measures."""
     members: tuple[str, ...] = ()
@@ -162,6 +164,7 @@ def _from_row(place: str, row: dict[str, str], folder: str, settings: IngestSett
         request,
         platform=row.get("platform"),
         organism=latin_name(row["organism"]) if "organism" in row else request.organism,
+        unit=row.get("unit"),
         endpoint=row.get("endpoint"),
         scale=_choice(place, "scale", row, get_args(Scale)) or settings.scale,
         hints=replace(request.hints, samples_in=samples_in),

@@ -96,6 +96,8 @@ class Ingester:
         # The same bytes keep the scale that the user once gave for them.
         if earlier and earlier.scale_origin == "given" and earlier.source_fingerprint == task.fingerprint:
             scale = scale or earlier.scale
+        if request.unit:
+            matrix.wording.append(request.unit)
         conversion = convert(matrix, scale, base_name(request.file))
         add_clinical_labels(matrix)
         earlier_mapping = earlier.mapping_fingerprint if earlier else ""
