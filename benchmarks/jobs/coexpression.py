@@ -10,11 +10,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from corals.correlation.full.default import cor_full
+from exprlake.analyses.coexpression.preparing import open_panel, prepare
 
 import exprlake as xl
 from benchmarks.harness import CORES, Row, build_lake, command, one_core, r_peer
 from exprlake.analyses.coexpression.cohorts import criteria_for, select_datasets
-from exprlake.analyses.coexpression.preparing import open_panel, prepare
 from exprlake.analyses.coexpression.scanning import scan_network
 from exprlake.analyses.context import Context
 from exprlake.lake.transaction import transaction

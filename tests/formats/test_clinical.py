@@ -69,6 +69,12 @@ def test_the_gdcs_clinical_table(lake, tmp_path, header):
     assert_allclose(samples["days_to_death"], [365.25, 365.25, np.nan])
 
 
+def test_a_table_of_samples_with_the_gdcs_ids_keeps_its_rows(lake, tmp_path):
+    rows = [f"{name}\ta1\t{name[:12]}\t{purity}" for purity, name in enumerate(BARCODES)]
+    samples = labelled(lake, tmp_path, "\n".join(["sample\tcase_id\tsubmitter_id\tpurity", *rows]))
+    assert samples["purity"].tolist() == [0, 1, 2]
+
+
 def test_xenas_phenotype_table(lake, tmp_path):
     sheet = "sample\t_sample_type\t_study\nA\tPrimary Tumor\tONE\nB\tNormal Tissue\tTWO\nC\tCell Line\tTWO\n"
     samples = labelled(lake, tmp_path, sheet, list("ABC"))

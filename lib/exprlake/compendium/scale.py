@@ -369,7 +369,7 @@ def _logged_sequencing(values: _Values, wording: Wording) -> Reading | None:
 
     for logarithm in logarithms:
         whole_share = _share_of_whole_numbers(values, logarithm)
-        if whole_share > 0.3:
+        if whole_share > 0.3 and values.complete_sg.size:
             unlogged = _Values(logarithm.undo(values.complete_sg).round())
             if wording.unit or _are_counts(unlogged):
                 return Reading.of("counts" if whole_share > 0.999 else "estimated counts", logarithm)
@@ -383,9 +383,10 @@ def _logged_sequencing(values: _Values, wording: Wording) -> Reading | None:
     logarithm = logarithms[0]
     if wording.unit and UNITS[wording.unit] == "tpm":
         return Reading.of(wording.unit, logarithm) if has_floor or values.genes > 1000 else None
-    unlogged = _Values(logarithm.undo(values.complete_sg)) if values.complete_sg.size else None
-    if unlogged and unlogged.has_unequal_depths and (wording.unit or unlogged.has_poisson_noise):
-        return Reading.of("estimated counts", logarithm)
+    if values.complete_sg.size:
+        unlogged = _Values(logarithm.undo(values.complete_sg))
+        if unlogged.has_unequal_depths and (wording.unit or unlogged.has_poisson_noise):
+            return Reading.of("estimated counts", logarithm)
     return Reading.of("abundance", logarithm) if has_floor and floor_share > 0.05 else None
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from exprlake.formats.endpoints import follow_up
-from exprlake.formats.headings import column_name
+from exprlake.formats.headings import SAMPLE_HEADINGS, column_name, find_heading
 from exprlake.formats.matrix import Matrix
 from exprlake.formats.text import MISSING
 
@@ -106,7 +106,16 @@ def _meaning_of_type(text: str) -> tuple[str, str] | None:
 def is_gdc_clinical(sheet: pd.DataFrame) -> bool:
     """Whether a sheet is the GDC's ``clinical.tsv``, in any of its layouts."""
     names = {column_name(heading) for heading in sheet}
-    return bool(names & {"case_id", "cases_case_id"} and names.intersection(_GDC_PATIENTS)) and len(sheet) > 0
+    # Tables of samples that were made from it have the same ids, but must keep their rows.
+    is_of_samples = find_heading(list(sheet), [*SAMPLE_HEADINGS, "samplesubmitterid", "sampletype"]) is not None
+    return bool(names & {"case_id", "cases_case_id"}) and not is_of_samples and _patient_column(sheet) is not None
+
+
+def _patient_column(sheet: pd.DataFrame) -> int | None:
+    """The first of the columns that may hold the patients' names and is not empty."""
+    names = [column_name(heading) for heading in sheet]
+    places = (names.index(name) for name in _GDC_PATIENTS if name in names)
+    return next((place for place in places if not sheet.iloc[:, place].isin(_NOT_IN_GDC).all()), None)
 
 
 def gdc_patients(sheet: pd.DataFrame) -> pd.DataFrame:
@@ -114,12 +123,10 @@ def gdc_patients(sheet: pd.DataFrame) -> pd.DataFrame:
 
     It comes with a row for each treatment, repeats some headings, and has hundreds of empty columns.
     """
-    names = [column_name(heading) for heading in sheet]
-    id_column = next(names.index(name) for name in _GDC_PATIENTS if name in names)
-    headings = [_GDC_ENTITY.sub("", heading) for heading in sheet]
-    headings[id_column] = "patient"
+    id_column = _patient_column(sheet)
+    headings = ["patient" if place == id_column else _GDC_ENTITY.sub("", name) for place, name in enumerate(sheet)]
     sheet = sheet.mask(sheet.isin(_NOT_IN_GDC), "").set_axis(headings, axis=1)
-    sheet = sheet.loc[:, (sheet != "").any().to_numpy() | (sheet.columns == "patient")]
+    sheet = sheet.loc[:, (sheet != "").any().to_numpy()]
     sheet = sheet.loc[:, ~sheet.columns.duplicated()]
     patient_of_row, _ = pd.factorize(sheet["patient"])
     patients = sheet.iloc[np.unique(patient_of_row, return_index=True)[1]].copy()

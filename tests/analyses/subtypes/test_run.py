@@ -101,7 +101,10 @@ def test_one_labelled_cohort_still_gives_calls_by_the_papers_rules(lake):
     ("options", "message"),
     [
         (["--subtype", "rare"], "needs 3 whose subtype is rare and 3 with another subtype, but A has 2 and 30"),
-        (["--subtype", "apocrine", "--where", "subtype = 'apocrine'"], "Every selected sample that has a subtype is apocrine"),
+        (
+            ["--subtype", "apocrine", "--where", "subtype = 'apocrine'"],
+            "Every selected sample that has a subtype is apocrine",
+        ),
         (["--subtype", "apocrin"], "Did you mean 'apocrine'"),
         (["--subtype", "apocrine", "--subtype-column", "nothing"], "no label 'nothing'"),
     ],

@@ -61,7 +61,7 @@ def clear_missing_codes(matrix: Matrix) -> None:
         # Among logarithms -1 is an ordinary floor, but no count or intensity is negative.
         if code not in MISSING_CODES and not (code == -1 and maximum > MAX_LOG):
             continue
-        cells = sum(np.count_nonzero(values_g == code) for values_g in values_sg)
+        cells = sum(int(np.count_nonzero(values_g == code)) for values_g in values_sg)
         if cells < values_sg.size and all(_is_far_from(code, values_g[values_g != code]) for values_g in values_sg):
             for values_g in values_sg:
                 values_g[values_g == code] = np.nan
