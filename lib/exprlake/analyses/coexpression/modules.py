@@ -38,16 +38,18 @@ class CommunityFinder:
 
     a_e: np.ndarray
     b_e: np.ndarray
-    sums_ef: np.ndarray
-    counts_ef: np.ndarray
+    moments_e3f: np.ndarray
     genes: int
     settings: CoexpressionSettings
 
     def __call__(self, left_out: tuple[int, ...] = ()) -> np.ndarray:
         """Each gene's community, or -1."""
-        folds = np.setdiff1d(np.arange(self.sums_ef.shape[1]), left_out)
-        weight_e = self.sums_ef[:, folds].sum(axis=1) / np.maximum(self.counts_ef[:, folds].sum(axis=1), 1)
         settings = self.settings
+        is_kept_f = ~np.isin(np.arange(self.moments_e3f.shape[2]), left_out)
+        counts_e, sums_e, squares_e = np.einsum("emf,f->me", self.moments_e3f, is_kept_f.astype(np.float32))
+        # Without some studies, a pair may no longer be strong enough to be tested.
+        is_strong_e = squares_e >= settings.min_rms**2 * counts_e
+        weight_e = is_strong_e * sums_e / np.maximum(counts_e, 1)
         return find_communities(self.a_e, self.b_e, weight_e, self.genes, settings.resolution, settings.min_genes)
 
 
@@ -55,7 +57,7 @@ def community_finder(tested: TestedPairs, genes: int, settings: CoexpressionSett
     """It holds only the pairs whose correlation is positive."""
     positive = (tested.pairs["correlation"] > 0).to_numpy()
     a_e, b_e = tested.pairs[["a", "b"]].to_numpy()[positive].T
-    return CommunityFinder(a_e, b_e, tested.sums_ef[positive], tested.counts_ef[positive], genes, settings)
+    return CommunityFinder(a_e, b_e, tested.moments_e3f[positive], genes, settings)
 
 
 def differential_communities(

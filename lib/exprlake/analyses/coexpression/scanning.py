@@ -21,11 +21,11 @@ from exprlake.stats.coexpression.products import TILE
 from exprlake.stats.coexpression.screen import CORRELATES, Screened, screen_pairs
 from exprlake.stats.streams import stream
 
-MAX_CANDIDATES = 5_000_000
+MAX_CANDIDATES = 4_000_000
 """The limit on the pairs that ``meta-analysis`` tests, whatever the number of datasets."""
 MAX_EDGES = 1_000_000
 """The limit on the edges of ``rank-sum``, whatever the number of datasets."""
-PAIRS_AT_ONCE = 2**20
+PAIRS_AT_ONCE = 2**19
 CLUSTERED_DATASETS = 128
 """The profiles by which ``rank-sum`` clusters edges have at most this many case datasets, evenly spaced."""
 FOLDS = 10
@@ -42,9 +42,8 @@ class TestedPairs(NamedTuple):
 
     pairs: pd.DataFrame
     """``a``, ``b``, ``correlation``, ``difference``, ``p_value``, ``q_value`` and ``is_edge`` of each candidate."""
-    sums_ef: np.ndarray
-    counts_ef: np.ndarray
-    """This and ``sums_ef`` are as in ``Candidates``."""
+    moments_e3f: np.ndarray
+    """As in ``Candidates``."""
     fold_d: np.ndarray
     correlates: pd.DataFrame
 
@@ -69,7 +68,7 @@ def scan_by_meta_analysis(context: Context[CoexpressionSettings], datasets: Data
     parts = [part for own, _ in answers for part in own]
     _check_size(sum(len(part.a_e) for part in parts), MAX_CANDIDATES, "pairs to test")
 
-    a_e, b_e, correlation_e, sums_ef, counts_ef = map(np.concatenate, zip(*(part[:5] for part in parts), strict=True))
+    a_e, b_e, correlation_e, moments_e3f = map(np.concatenate, zip(*(part[:4] for part in parts), strict=True))
     order = np.lexsort((b_e, a_e))
     columns = zip(*(part.differences for part in parts), strict=True)
     differences = Differences(*(np.concatenate(column)[order] for column in columns))
@@ -85,7 +84,7 @@ def scan_by_meta_analysis(context: Context[CoexpressionSettings], datasets: Data
             "is_edge": (q_e <= settings.fdr) & (p_e <= settings.p_limit),
         }
     )
-    return TestedPairs(pairs, sums_ef[order], counts_ef[order], fold_d, _best([own for _, own in answers]))
+    return TestedPairs(pairs, moments_e3f[order], fold_d, _best([own for _, own in answers]))
 
 
 def _folds(study_d: np.ndarray, seed: int) -> np.ndarray:

@@ -179,10 +179,8 @@ class Candidates(NamedTuple):
     b_e: np.ndarray
     correlation_e: np.ndarray
     """Pooled over all datasets, as measured."""
-    sums_ef: np.ndarray
-    """The sum of ``r'`` over the datasets of each fold of studies."""
-    counts_ef: np.ndarray
-    """How many values each sum has."""
+    moments_e3f: np.ndarray
+    """The count, sum and sum of squares of ``r'`` over the datasets of each fold of studies."""
     differences: Differences
 
 
@@ -199,26 +197,23 @@ def compare_candidates(
         Each dataset's fold, from 0. Sums by fold let a caller leave studies out later.
     """
     comparison = SideComparison(design, len(a_e))
-    sums_fe, counts_fe = np.zeros((2, fold_d.max() + 1, len(a_e)))
-    squares_e, pooled_e, weights_e = np.zeros((3, len(a_e)))
+    moments_f3e = np.zeros((fold_d.max() + 1, 3, len(a_e)))
+    pooled_e, weights_e = np.zeros((2, len(a_e)))
     for d in range(len(fold_d) if len(a_e) else 0):
         r_e, shared_e = pair_correlations(*load(d), a_e, b_e)
         comparison.add(d, r_e)
         valid_e = ~np.isnan(r_e)
         profile_e = np.where(valid_e, comparable(r_e, shared_e, screen.z_mean_d[d], screen.z_sd_d[d]), 0)
-        sums_fe[fold_d[d]] += profile_e
-        counts_fe[fold_d[d]] += valid_e
-        squares_e += profile_e**2
+        moments_f3e[fold_d[d]] += valid_e, profile_e, profile_e**2
         pooled_e += design.weight_d[d] * np.where(valid_e, r_e, 0)
         weights_e += design.weight_d[d] * valid_e
 
-    datasets_e = counts_fe.sum(axis=0)
+    datasets_e, _, squares_e = moments_f3e.sum(axis=0)
     kept = (datasets_e >= screen.min_datasets) & (squares_e >= screen.min_rms**2 * datasets_e)
     return Candidates(
         a_e=a_e[kept],
         b_e=b_e[kept],
         correlation_e=pooled_e[kept] / weights_e[kept],
-        sums_ef=sums_fe.T[kept].astype(np.float32),
-        counts_ef=counts_fe.T[kept].astype(np.uint16),
+        moments_e3f=moments_f3e.T[kept].astype(np.float32),
         differences=Differences(*(column[kept] for column in comparison.differences())),
     )
