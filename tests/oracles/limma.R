@@ -9,8 +9,9 @@ for (name in sub(".formula", "", list.files(arguments[1], "formula$"), fixed = T
   samples <- read.delim(path(".samples.tsv"), stringsAsFactors = TRUE)
   design <- model.matrix(as.formula(readLines(path(".formula"))), samples)
   if (grepl("counts", name)) {
-    counts <- calcNormFactors(DGEList(values))
-    values <- voom(counts[filterByExpr(counts, group = samples$case), ], design)
+    counts <- DGEList(values)
+    counts <- counts[filterByExpr(counts, group = samples$case), , keep.lib.sizes = FALSE]
+    values <- voom(calcNormFactors(counts), design)
   }
   fit <- eBayes(lmFit(values, design))
   answers[[name]] <- list(

@@ -8,6 +8,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from exprlake.stats.counts import library_sizes, tmm_factors
 from exprlake.stats.jit import kernel
 
 MIN_COUNT = 10
@@ -23,20 +24,20 @@ def log_millions(size_s: np.ndarray) -> np.ndarray:
     return np.asarray(np.log2((size_s + 1) / 1e6))
 
 
-def expressed(log_cpm_sg: np.ndarray, size_s: np.ndarray, smallest_group: float) -> np.ndarray:
+def expressed(log_cpm_sg: np.ndarray, size_s: np.ndarray, factor_s: np.ndarray, smallest_group: float) -> np.ndarray:
     """Which features have about ten reads in as many samples as the smallest group has, and 15 in all.
 
     Parameters
     ----------
     log_cpm_sg
         Samples by features.
-    size_s
-        The libraries' effective sizes.
+    size_s, factor_s
+        The libraries' sizes, and the TMM factors by which the log-CPM were made.
     smallest_group
         The number of samples on the smaller side. Beyond ten, 70% of the rest are asked for.
     """
     needed = min(smallest_group, LARGE_GROUP + LARGE_GROUP_SHARE * (smallest_group - LARGE_GROUP))
-    offset_s = log_millions(size_s)
+    offset_s = log_millions(size_s * factor_s)
     # The margins allow for values that were stored in single precision.
     cutoff_s = np.log2(MIN_COUNT * size_s / np.median(size_s) + 0.5) - offset_s - 2e-6
     samples_g = np.count_nonzero(log_cpm_sg >= cutoff_s[:, None].astype(log_cpm_sg.dtype), axis=0)
@@ -48,6 +49,24 @@ def expressed(log_cpm_sg: np.ndarray, size_s: np.ndarray, smallest_group: float)
     total_g = np.nansum(np.exp2(log_cpm_sg[:, doubtful] + offset_s[:, None]) - 0.5, axis=0)
     keep_g[doubtful] = total_g >= MIN_TOTAL_COUNT - 1e-3
     return np.asarray(keep_g)
+
+
+def renormalised(log_cpm_sg: np.ndarray, offset_s: np.ndarray, is_whole: bool) -> np.ndarray:
+    """Each sample's ``log_millions`` by TMM on these features alone, as is usual once the weak ones are gone.
+
+    ``offset_s`` are the ``log_millions`` by which the log-CPM were made, and ``is_whole`` says that the counts were
+    whole numbers.
+    """
+    counts_sg = log_cpm_sg + offset_s[:, None].astype(log_cpm_sg.dtype)
+    np.exp2(counts_sg, out=counts_sg)
+    counts_sg -= 0.5
+    # Rounding errors would break the ties by which TMM trims, and turn zeros into counts.
+    if is_whole:
+        np.rint(counts_sg, out=counts_sg)
+    else:
+        counts_sg *= counts_sg > 1e-4
+    size_s = library_sizes(counts_sg)
+    return log_millions(size_s * tmm_factors(counts_sg, size_s))
 
 
 class VarianceTrend(NamedTuple):

@@ -196,6 +196,15 @@ def test_each_study_and_tissue_shows_its_own_data(lake, five_studies):
     assert by_feature(result).i2[1] > 0.9
 
 
+def test_a_study_that_shares_no_feature_is_left_out(lake, five_studies):
+    samples, values = five_studies
+    is_last = (samples.study == "E").to_numpy()[:, None]
+    ingest(lake, samples, np.hstack([np.where(is_last, np.nan, values), np.where(is_last, values, np.nan)]))
+    assert xl.differential(lake).facts["studies_used"] == 4
+    with pytest.raises(xl.InputError, match="no feature has the name of one in another study"):
+        xl.differential(lake, where="tissue = 'skin'")
+
+
 def test_a_new_study_costs_one_fit_and_gives_the_result_of_a_fresh_run(lake, five_studies, tmp_path, monkeypatch):
     samples, values = five_studies
     first = xl.differential(ingest(lake, samples[:80], values[:80]), formula="disease + age")

@@ -112,7 +112,7 @@ def _learn_counts(view: StudyView, given: tuple[Libraries, np.ndarray, float]) -
     variances = []
     for first in range(0, features, width):
         log_cpm_sg = libraries.log_cpm(view.reader.read(slice(first, first + width)))
-        expressed.append(voom.expressed(log_cpm_sg, libraries.effective_size_s, needed))
+        expressed.append(voom.expressed(log_cpm_sg, libraries.size_s, libraries.factor_s, needed))
         log_cpm_sg = log_cpm_sg.compress(expressed[-1], axis=1)
         means.append(np.nanmean(log_cpm_sg, axis=0))
         variances.append(least_squares(log_cpm_sg, design_sc).residual_variance)

@@ -28,6 +28,7 @@ from exprlake.stats.pooling import standardised_effects
 
 FILES_FACT = "study_files"
 """The fact that names the file of ``differential_studies`` that each file of summaries was turned into."""
+_ISOLATED = "no feature has the name of one in another study"
 _PASSES = 0.5
 _COST_OF_A_ROW = 8
 """Of writing ``differential_studies``, in values passed over."""
@@ -74,12 +75,16 @@ def observe_effects(context: Context[DifferentialSettings], comparison: Comparis
                     gatherer.add(number, effects)
 
     studies = pd.DataFrame([gatherer.rows[number] for number in by_tissue])
+    measured_g = np.count_nonzero(~np.isnan(gatherer.estimate_dg), axis=0)
+    is_sound_d = (studies["fault"] == "").to_numpy()
+    if is_sound_d.sum() > 1 and context.settings.min_studies > 1 and not context.settings.tests_samples:
+        is_isolated_d = np.isnan(gatherer.estimate_dg)[:, measured_g > 1].all(axis=1)
+        studies.loc[is_sound_d & is_isolated_d, "fault"] = _ISOLATED
     _leave_out_faulty(context, comparison, [views[number] for number in by_tissue], studies["fault"])
     _note_outdated_counts(context, comparison)
     is_sound_d = (studies["fault"] == "").to_numpy()
     sound = slice(None) if is_sound_d.all() else is_sound_d
     numbers = np.array(by_tissue)[sound]
-    measured_g = np.count_nonzero(~np.isnan(gatherer.estimate_dg), axis=0)
     return ObservedEffects(
         studies=studies[is_sound_d].reset_index(drop=True),
         views=[views[number] for number in numbers],
@@ -148,19 +153,23 @@ def _leave_out_faulty(
     context: Context[DifferentialSettings], comparison: Comparison, views: list[StudyView], fault_d: pd.Series
 ) -> None:
     """Record the studies that give no effects. If none does, that stops the run."""
-    names_by_fault: dict[str, list[StudyView]] = {}
+    views_by_fault: dict[str, list[StudyView]] = {}
     for view, fault in zip(views, fault_d, strict=True):
         if fault:
-            names_by_fault.setdefault(fault, []).append(view)
-    causes = [f"in {few(view.study for view in own)}, {fault}" for fault, own in names_by_fault.items()]
+            views_by_fault.setdefault(fault, []).append(view)
+    causes = [f"in {few(view.study for view in own)}, {fault}" for fault, own in views_by_fault.items()]
     if (fault_d != "").all():
-        hint = " If that label marks no real grouping, leave it out of --blocks." if "confounded" in causes[0] else ""
+        hint = ""
+        if _ISOLATED in views_by_fault:
+            hint = " Ingest them with tables that map their features to genes, or select one study."
+        elif any(fault.endswith(tuple(context.settings.blocks)) for fault in views_by_fault):
+            hint = " If that label marks no real grouping, leave it out of --blocks."
         raise InputError(f"Cannot estimate {comparison.contrast}: {'; '.join(causes)}.{hint}")
     if context.settings.tests_samples:
         context.notes += [f"No effect is shown for some studies: {cause}." for cause in causes]
         return
     samples = comparison.samples
-    for fault, own in names_by_fault.items():
+    for fault, own in views_by_fault.items():
         is_faulty_s = samples.index.isin(np.concatenate([view.rows for view in own]))
         context.drop_studies(samples, pd.Series(is_faulty_s), f"in which {fault}")
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from exprlake.analyses.differential.study_design import StudyDesign, StudyLabels, study_design
 from exprlake.compendium.align import StudyView
+from exprlake.compendium.counts import Libraries
 from exprlake.compendium.summaries import SummaryKind
 from exprlake.compendium.tables import BLOCK
 from exprlake.errors import InputError
@@ -29,6 +30,10 @@ ONE_WAY_SHARE = 0.75
 """If more than this share of a study's features move one way, its sides were most likely normalised apart."""
 MIN_FEATURES_TO_CENTRE = 200
 """A smaller panel may well have been chosen for moving one way."""
+MIN_FEATURES_TO_RENORMALISE = 20
+MAX_TMM_VALUES = 2**22
+MIN_TMM_FEATURES = 4000
+"""A large study's TMM factors come from every second or third feature, or fewer, but from no fewer than these."""
 _NOTHING = np.empty(0, np.float32)
 
 
@@ -102,6 +107,7 @@ class _StudyModel:
         self.side_r = _sides(design.level_r, is_slope)
         self._held: list[_Tile] = []
         self._centre_r: np.ndarray | None = None
+        self._log_millions_r = np.empty(0)
         self._trend: voom.VarianceTrend | None = None
         self._patient_ratio_g: np.ndarray | None = None
 
@@ -133,7 +139,7 @@ class _StudyModel:
             control_mean=laid_out(summary.means[0]),
             variance=summary.variance,
             shift=summary.shift,
-            centred=self._centre_r is not None,
+            centred=self._centre_r is not None and self._trend is None,
             model=", ".join(description) or "unpaired",
         )
 
@@ -170,6 +176,8 @@ class _StudyModel:
     def _fit(self) -> tuple[LeastSquares, "_FirstPass"]:
         """A plain fit, and then such further passes as centring, counts and incomplete pairs need."""
         design = self.design
+        if self.labels.libraries is not None:
+            self._normalise_counts(self.labels.libraries)
         first = self._first_pass()
         if self._moves_one_way(first.fit.estimate):
             self._centre_samples()
@@ -177,7 +185,7 @@ class _StudyModel:
 
         if self.labels.libraries is not None:
             mean_g = np.nansum(first.means * first.counts, axis=0) / first.counts.sum(axis=0)
-            self._trend = voom.VarianceTrend.fit(mean_g + self._log_millions_r().mean(), first.fit.residual_variance)
+            self._trend = voom.VarianceTrend.fit(mean_g + self._log_millions_r.mean(), first.fit.residual_variance)
         is_partly_paired = design.patient_r is not None and design.unpaired_rows > 0
         if not is_partly_paired:
             return (self._weighted_pass(design.patient_r) if self._trend else first.fit), first
@@ -228,12 +236,23 @@ class _StudyModel:
         if self._trend is None:
             return None
         fitted_rg = voom.fitted_values(tile.values_rg, self.design.design_rc, self.design.complete_pairs_r)
-        return self._trend.weights(fitted_rg, self._log_millions_r())
+        return self._trend.weights(fitted_rg, self._log_millions_r)
 
-    def _log_millions_r(self) -> np.ndarray:
-        assert self.labels.libraries is not None
-        log_millions_s = voom.log_millions(self.labels.libraries.effective_size_s)
-        return np.bincount(self.design.row_s, log_millions_s) / np.bincount(self.design.row_s)
+    def _normalise_counts(self, libraries: Libraries) -> None:
+        """TMM again, on the samples and features that are tested. Weak features bias it where depths differ."""
+        row_s = self.design.row_s
+        stored_r = np.bincount(row_s, voom.log_millions(libraries.effective_size_s)) / np.bincount(row_s)
+        self._log_millions_r = stored_r
+        wanted = max(MAX_TMM_VALUES // len(stored_r), MIN_TMM_FEATURES)
+        step = max(1, sum(len(tile.features) for tile in self._tiles()) // wanted)
+        log_cpm_rg = np.hstack([tile.values_rg[:, ::step].copy() for tile in self._tiles()])
+        if log_cpm_rg.shape[1] < MIN_FEATURES_TO_RENORMALISE:
+            return
+        is_whole = bool(libraries.whole_s.all()) and len(stored_r) == len(row_s)
+        fresh_r = voom.renormalised(log_cpm_rg, stored_r, is_whole)
+        # Sizes summed over part of the features are too small by a common factor.
+        self._log_millions_r = fresh_r + np.log2(step)
+        self._subtract(self._log_millions_r - stored_r)
 
     def _moves_one_way(self, estimate_g: np.ndarray) -> bool:
         """Counts are not asked, since TMM has already put their unchanged genes level."""
@@ -250,7 +269,10 @@ class _StudyModel:
         for tile in self._tiles():
             sampled_rg = np.ma.masked_invalid(tile.values_rg[:, ::step])
             deviations.append(sampled_rg - sampled_rg.mean(axis=0))
-        self._centre_r = np.ma.median(np.ma.hstack(deviations), axis=1).filled(0).astype(np.float32)
+        self._subtract(np.ma.median(np.ma.hstack(deviations), axis=1).filled(0))
+
+    def _subtract(self, centre_r: np.ndarray) -> None:
+        self._centre_r = centre_r.astype(np.float32)
         for tile in self._held:
             np.subtract(tile.values_rg, self._centre_r[:, None], out=tile.values_rg)
 
@@ -271,7 +293,7 @@ class _StudyModel:
         if libraries is not None:
             values_sg = libraries.log_cpm(values_sg)
             needed = smallest_group(self.labels.level_s, self.is_slope)
-            is_expressed_g = voom.expressed(values_sg, libraries.effective_size_s, needed)
+            is_expressed_g = voom.expressed(values_sg, libraries.size_s, libraries.factor_s, needed)
             features = features[is_expressed_g]
             values_sg = values_sg.compress(is_expressed_g, axis=1)
         if len(self.side_r) < len(values_sg):
