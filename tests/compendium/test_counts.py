@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+import exprlake as xl
 from exprlake import InputError
 from exprlake.compendium.align import stored_union
 from exprlake.compendium.catalog import catalog_changes
@@ -114,3 +115,28 @@ def test_the_demos_experiment_is_freed_of_depth_and_composition(lake, simulated,
 
     assert shift(np.log2((given + 0.5) / given.sum())[list(values)]) < -0.5
     assert abs(shift(values)) < 0.1
+
+
+def with_abundant_genes(given):
+    given = given.copy()
+    given.iloc[:3, :10] += given.iloc[:, :10].sum().to_numpy() // 4
+    return given
+
+
+@pytest.mark.parametrize(
+    ("make", "differing"),
+    [
+        (lambda given: with_fractions(given[given.min(axis=1) >= 5], share=1), []),
+        (lambda given: np.log2(with_fractions(given) + 1).round(4), []),
+        (with_abundant_genes, ["G0", "G1", "G2"]),
+        (lambda given: 1e6 * with_abundant_genes(given) / with_abundant_genes(given).sum(), ["G0", "G1", "G2"]),
+    ],
+    ids=["filtered estimates", "logged estimates", "composition", "composition in TPM"],
+)
+def test_neither_depth_nor_composition_makes_genes_differ(lake, tmp_path, make, differing):
+    given = make(counts(800, 20))
+    sheet = pd.DataFrame({"sample": given.columns, "tissue": "lung", "disease": ["cancer"] * 10 + ["normal"] * 10})
+    lake.ingest(write(tmp_path / "m.tsv", given), samples=write(tmp_path / "s.tsv", sheet))
+    xl.differential(lake)
+    effects = lake.frame("differential_effects")
+    assert sorted(effects["gene"][effects["significant"]]) == differing
