@@ -1,6 +1,6 @@
-"""500 simulated salmon files of 180,000 transcripts each, summed to 60,000 genes. tximport reads 40 of them, with
-`data.table::fread` as its importer or with its default, whichever is quicker. Its time for each further file is scaled
-up; its fixed cost is not. Ten files are distinct, and the others are links to them.
+"""500 simulated salmon files of 180,000 transcripts each, summed to 60,000 genes. tximport reads 150 of them, with
+`data.table::fread` as its importer, which is over twice as quick as its default. Its time for each further file is
+scaled up; its fixed cost is not. Ten files are distinct, and the others are links to them.
 """
 
 from collections.abc import Iterator
@@ -16,7 +16,7 @@ from exprlake.formats.table_writer import delimited_text
 
 FILES = 500
 DISTINCT_FILES = 10
-PEER_FILES = 40
+PEER_FILES = 150
 TRANSCRIPTS = 180_000
 
 
@@ -24,13 +24,15 @@ def measure(scratch: Path) -> Iterator[Row]:
     folder = scratch / "salmon"
     _write_files(folder)
     peer = r_peer("tximport.R", folder, PEER_FILES)
-    for_each_file = (min(peer["readr"], peer["fread"]) - peer["fread_of_one"]) / (PEER_FILES - 1)
+    for_each_file = (peer["fread"] - peer["fread_of_one"]) / (PEER_FILES - 1)
     peer_seconds = peer["fread_of_one"] + for_each_file * (FILES - 1)
 
-    ours = one_core(lambda: read_samples(str(folder), *folder_samples(str(folder), Hints())), repeats=1)
-    yield Row(f"Reading {FILES} salmon files and summing their transcripts", ours, "tximport", peer_seconds, 5)
+    ours = one_core(lambda: read_samples(str(folder), *folder_samples(str(folder), Hints())), repeats=2)
+    yield Row(
+        f"Reading {FILES} salmon files and summing their transcripts", ours, "tximport with fread", peer_seconds, 5
+    )
     seconds, gigabytes = command("ingest", "--lake", scratch / "lake", "--master", "none", folder)
-    yield Row("The whole command, with TMM and storing", seconds, "tximport", peer_seconds, gigabytes=gigabytes)
+    yield Row("The whole command, with TMM and storing", seconds, gigabytes=gigabytes)
 
 
 def _write_files(folder: Path) -> None:

@@ -1,6 +1,5 @@
-# Usage: Rscript tximport.R FOLDER FILES. Prints tximport's seconds for the first FILES samples, with each importer.
+# Usage: Rscript tximport.R FOLDER FILES. Prints tximport's seconds for the first FILES samples and for one.
 suppressMessages(library(tximport))
-options(readr.num_threads = 1)
 arguments <- commandArgs(trailingOnly = TRUE)
 files <- head(Sys.glob(file.path(arguments[1], "*", "quant.sf")), as.integer(arguments[2]))
 tx2gene <- read.delim(file.path(arguments[1], "tx2gene.tsv"))
@@ -9,6 +8,5 @@ seconds <- function(files, ...) {
 }
 fread <- function(file) data.table::fread(file, nThread = 1)
 invisible(seconds(files[1]))
-cat("readr", seconds(files), "\n")
 cat("fread", seconds(files, importer = fread), "\n")
 cat("fread_of_one", seconds(files[1], importer = fread), "\n")

@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from exprlake import InputError
 from exprlake.compendium.ingest.settings import IngestSettings
+from exprlake.formats import sample_files
 from exprlake.formats.detect import folder_samples, read_matrices, read_samples
 from exprlake.formats.matrix import Hints
 from exprlake.refresh import settling
@@ -66,6 +67,13 @@ def read_folder(folder, **hints):
     return read_samples(str(folder), files, found)
 
 
+@pytest.fixture(params=["general", "kernel"])
+def either_reader(request, monkeypatch):
+    if request.param == "kernel":
+        monkeypatch.setattr(sample_files, "MIN_VALUES_FOR_KERNEL", 0)
+
+
+@pytest.mark.usefixtures("either_reader")
 @pytest.mark.parametrize("pattern", LAYOUTS)
 def test_a_folder_gives_each_samples_counts(tmp_path, pattern):
     fill(tmp_path, pattern)
@@ -142,6 +150,7 @@ def tximport(method):
     return pd.read_csv(ORACLES / "tximport.tsv", sep="\t", index_col=["method", "gene"]).loc[method]
 
 
+@pytest.mark.usefixtures("either_reader")
 @pytest.mark.parametrize("method", ["no", "lengthScaledTPM"])
 def test_transcripts_are_summed_as_by_tximport(tmp_path, salmon, method):
     write(tmp_path / "salmon/tx2gene.tsv", salmon)
@@ -192,6 +201,7 @@ def test_plain_files_may_list_different_genes(tmp_path):
     assert_array_equal(matrix.values_sg, [[1, 2, 3, 4, np.nan], [np.nan, 6, 7, 5, 8]])
 
 
+@pytest.mark.usefixtures("either_reader")
 @pytest.mark.parametrize(
     ("content", "cause"),
     [

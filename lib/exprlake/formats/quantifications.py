@@ -9,8 +9,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.csv
 
 from exprlake.formats.headings import find_heading, folded, names_rows, not_samples
 from exprlake.formats.matrix import Hints, Matrix
@@ -136,29 +134,6 @@ def read_columns(lines: Lines, layout: Layout, hints: Hints) -> Matrix:
         matrix.program = "HTSeq"
         matrix.unit = "counts"
     return matrix
-
-
-def read_columns_like(lines: Lines, layout: Layout, features: pa.ChunkedArray) -> np.ndarray | None:
-    """The values of ``read_columns``, if the file is plainly written and lists just ``features``; else None.
-
-    The files of one study nearly always do, and then none of their names need become a Python string.
-    """
-    lines.skip_to(layout.first_line)
-    data = b"".join(block for _, block in lines.blocks())
-    names = [str(i) for i in range(len(layout.header))]
-    types = {names[layout.texts[0]]: pa.binary()} | {names[i]: pa.float32() for i in layout.values}
-    try:
-        table = pyarrow.csv.read_csv(
-            pa.BufferReader(data),
-            pyarrow.csv.ReadOptions(column_names=names, use_threads=False),
-            pyarrow.csv.ParseOptions(delimiter=layout.separator[0]),
-            pyarrow.csv.ConvertOptions(column_types=types, include_columns=list(types)),
-        )
-    except pa.ArrowInvalid:
-        return None
-    if not table.column(0).equals(features):
-        return None
-    return np.array([column.to_numpy() for column in table.columns[1:]])
 
 
 def strand_of(counts_cg: np.ndarray, features: Sequence[str]) -> int:

@@ -6,18 +6,20 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 from pyarrow import fs
 
 from exprlake.errors import InputError, counted, did_you_mean, few
 from exprlake.formats import gdc
 from exprlake.formats.excel import is_workbook, worksheets
 from exprlake.formats.matrix import Hints, Matrix, check_size
-from exprlake.formats.quantifications import Layout, layout_of, read_columns, read_columns_like, strand_of
+from exprlake.formats.quantifications import Layout, layout_of, read_columns, strand_of
 from exprlake.formats.rows import peek_rows
-from exprlake.formats.text import Lines
+from exprlake.formats.text import MAX_BYTES, Lines, read_bytes
 from exprlake.formats.transcripts import ScaledAbundance, genes_of
-from exprlake.paths import base_name, folder_of, locate
+from exprlake.paths import base_name, folder_of, locate, open_input
+
+MIN_VALUES_FOR_KERNEL = 2_000_000
+"""Fewer are read in less time than Numba takes to start."""
 
 _PROGRAM_FILES = [
     re.compile(rf"(?i){name}(\.(txt|tsv))?(\.(gz|bz2|xz|zst))?")
@@ -50,6 +52,7 @@ _NOT_THE_SAMPLE = re.compile(
     r"|ReadsPerGene|(raw|read|gene|feature|htseq)?_?counts?|htseq|rsem|salmon|kallisto|[fr]pkm|tpm|tracking"
     r"|rna_seq|augmented_star|bam|sorted))+$|ReadsPerGene\.out\.tab.*$"
 )
+_OPENING_BYTES = 2**12
 _STRANDS = ("unstranded", "forward-stranded", "reverse-stranded")
 
 
@@ -134,7 +137,7 @@ def read_sample_files(
     read_table
         Reads a file of no known layout.
     """
-    reader = _SampleReader(files[0], hints, read_table)
+    reader = _SampleReader(files, hints, read_table)
     matrix = reader.first
     genes = genes_of(files[0], matrix, hints.tx2gene)
     scaled = None
@@ -167,30 +170,29 @@ def read_sample_files(
 class _SampleReader:
     """Reads each file onto the features of the ``first``, which has a row of values for each quantity read."""
 
-    def __init__(self, path: str, hints: Hints, read_table: Callable[[str, Hints], list[Matrix]]) -> None:
+    def __init__(self, files: Sequence[str], hints: Hints, read_table: Callable[[str, Hints], list[Matrix]]) -> None:
         self.hints = hints
         self.read_table = read_table
         self._strands = Counter[str]()
         self._incomplete: list[str] = []
         self._extra: dict[int, pd.Series] = {}
-        self._first_path = path
+        path = self._first_path = files[0]
         lines, self._layout = self._open(path)
         self.first = self._read(path, lines, self._layout)
-        self._features = pa.chunked_array([pa.array(self.first.features, pa.binary())])
+        self._known_rows = None
+        is_plain = self._layout and not is_workbook(path) and hints.decimal != "comma"
+        if is_plain and len(files) * len(self.first.features) >= MIN_VALUES_FOR_KERNEL:
+            from exprlake.formats.known_rows import KnownRows
+
+            self._known_rows = KnownRows(self.first.features)
 
     def next(self, path: str, place: int, must_match: bool) -> np.ndarray:
         """Another file's values. Unless its features ``must_match``, those that it lacks are missing."""
+        columns = self._quickly(path) if self._known_rows else None
+        if columns is not None:
+            return columns
         lines, layout = self._open(path)
-        if layout and self._layout:
-            if layout.program != self._layout.program:
-                raise self._unlike(path, f"is from {layout.program or 'another program'}")
-            if layout.named_unit and self._layout.named_unit not in (None, layout.named_unit):
-                raise self._unlike(path, f"holds {layout.named_unit}")
-        if layout and self.hints.decimal != "comma":
-            columns = read_columns_like(lines, layout, self._features)
-            if columns is not None:
-                return self._by_strand(layout, columns, self.first.features)
-            lines, layout = self._open(path)
+        self._check_kind(path, layout)
         matrix = self._read(path, lines, layout)
         if matrix.features == self.first.features:
             return matrix.values_sg
@@ -214,6 +216,29 @@ class _SampleReader:
             matrix.notes.append(f"Each library's counts are from the column of STAR that fits it: {kinds}.")
         elif self._layout and self._layout.program:
             matrix.notes.append(f"Values are {self._layout.program}'s {self._layout.unit}.")
+
+    def _quickly(self, path: str) -> np.ndarray | None:
+        """The values of a file that is written just like the first, as those of one study nearly always are."""
+        assert self._known_rows is not None
+        data = _whole_file(path)
+        opening = data[: data.rfind(b"\n", 0, _OPENING_BYTES) + 1]
+        layout = layout_of(*peek_rows(Lines(path, [opening])), self.hints, is_one_sample=True)
+        if layout and self.hints.length_scaled:
+            layout = layout.with_abundance()
+        if layout is None or layout.texts[0] != 0:
+            return None
+        self._check_kind(path, layout)
+        above = sum(map(len, opening.splitlines(keepends=True)[: layout.first_line - 1]))
+        body = memoryview(data)[above:]
+        columns = self._known_rows.read(body, layout.separator[0], len(layout.header), layout.values)
+        return None if columns is None else self._by_strand(layout, columns, self.first.features)
+
+    def _check_kind(self, path: str, layout: Layout | None) -> None:
+        if layout and self._layout:
+            if layout.program != self._layout.program:
+                raise self._unlike(path, f"is from {layout.program or 'another program'}")
+            if layout.named_unit and self._layout.named_unit not in (None, layout.named_unit):
+                raise self._unlike(path, f"holds {layout.named_unit}")
 
     def _open(self, path: str) -> tuple[Lines, Layout | None]:
         lines, layout = _open(path, self.hints)
@@ -277,6 +302,17 @@ def _open(path: str, hints: Hints) -> tuple[Lines, Layout | None]:
         return lines, None
     rows, separator = peek_rows(lines)
     return lines, layout_of(rows, separator, hints, is_one_sample=True)
+
+
+def _whole_file(path: str) -> bytes:
+    """One read, where the name shows that there is nothing to unpack."""
+    if re.search(r"(?i)\.(sf|tsv|results|tab|txt)$", path):
+        with open_input(path) as stream:
+            if stream.size() <= MAX_BYTES:
+                data: bytes = stream.read()
+                if data[:64].isascii():
+                    return data
+    return read_bytes(path)
 
 
 def _holds_one_sample(path: str) -> bool:

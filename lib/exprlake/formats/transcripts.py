@@ -132,7 +132,10 @@ def read_tx2gene(path: str) -> dict[str, tuple[str, str]]:
         return _from_gtf(text)
 
     separator = separator_of(text)
-    rows = [row.trimmed for row in split_rows(path, text, separator) if row.filled > 1]
+    if '"' in text or " " in text or "\r" in text:
+        rows = [row.trimmed for row in split_rows(path, text, separator) if row.filled > 1]
+    else:
+        rows = [line.split(separator) for line in text.split("\n") if separator in line.strip(separator)]
     if not rows:
         raise InputError(f"{path}: needs a column of transcripts and then a column of genes.")
     transcript, gene, symbol = _columns_of(rows)

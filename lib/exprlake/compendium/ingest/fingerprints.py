@@ -8,7 +8,6 @@ stamp is known is not opened at all.
 import time
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import astuple
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -114,7 +113,7 @@ def _options(request: Request) -> tuple[tuple[Any, ...], dict[str, Any]]:
         "assay": hints.assay,
         "length_scaled": hints.length_scaled,
         "members": [file.removeprefix(request.file) for file in request.members],
-        "split": request.split and astuple(request.split),
+        "split": request.split and vars(request.split),
         "where": request.where,
     }
     layout = (hints.samples_in, hints.decimal, hints.ignore_columns, hints.worksheet)

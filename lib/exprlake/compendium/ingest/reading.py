@@ -1,6 +1,7 @@
 """The tasks that read a source and hand each of its studies to the ``Ingester``."""
 
 import re
+from collections import Counter
 from dataclasses import dataclass, field, replace
 
 from exprlake.compendium.ingest.requests import Request
@@ -26,6 +27,15 @@ class Reading:
     """Whether it is a GEO ``SuperSeries`` or ``SubSeries``."""
     parts: list[Part] = field(default_factory=list)
     """Of a compendium: its studies, which are still to be read."""
+
+    def say_shared_notes_once(self, source: str) -> None:
+        """A compendium's studies have the same features and unit, and so mostly the same notes."""
+        stored = [attempt for attempt in self.attempts if attempt.stored]
+        counts = Counter(note for attempt in stored for note in dict.fromkeys(attempt.notes))
+        shared = [note for note, count in counts.items() if count == len(stored) > 1]
+        self.notes += [f"{source}: {note}" for note in shared]
+        for attempt in stored:
+            attempt.notes = [note for note in attempt.notes if note not in shared]
 
 
 @dataclass(frozen=True)

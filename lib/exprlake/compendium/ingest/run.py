@@ -21,7 +21,8 @@ from exprlake.compendium.scratch import Scratch
 from exprlake.compendium.store import Stored, StudyWriter
 from exprlake.compendium.studies import studies_of
 from exprlake.compendium.tables import GENES
-from exprlake.errors import InputError, counted
+from exprlake.errors import InputError, counted, few
+from exprlake.formats.detect import name_of
 from exprlake.formats.labels import Labels
 from exprlake.lake.heads import update_heads
 from exprlake.lake.runs import Changes, Run
@@ -150,6 +151,11 @@ class _Ingest:
         stored = executors.map(reader.read_part, parts, "Storing the studies of a compendium", sizes)
         for reading, attempts in zip(readings_of_parts, stored, strict=True):
             reading.attempts += attempts
+        for task, reading in zip(tasks, readings, strict=True):
+            if reading.parts:
+                reading.say_shared_notes_once(name_of(task.request.file))
+            if reading.parts and task.request.split:
+                reading.notes += self._left_from_another_split(task, reading)
 
         overlapping = self._overlapping_series(readings)
         costs = [costs[place] for place in overlapping]
@@ -157,6 +163,13 @@ class _Ingest:
         for place, reading in zip(overlapping, again, strict=True):
             readings[place] = reading
         return readings
+
+    def _left_from_another_split(self, task: Task, reading: Reading) -> list[str]:
+        """Nothing is removed unasked, so the user must hear of groups that the source no longer has."""
+        names = {attempt.name for attempt in reading.attempts}
+        earlier = (study for study in self.plan.before.values() if study.source == task.request.file)
+        left = [study.study for study in earlier if study.study not in names]
+        return [f"The lake also has {few(left)} from the same file; `exprlake remove` takes them out."] if left else []
 
     def _overlapping_series(self, readings: list[Reading]) -> dict[int, Task]:
         """New tasks for the related GEO series that were read with samples which another study holds.
