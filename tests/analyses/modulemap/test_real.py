@@ -54,6 +54,16 @@ def test_a_cell_cycle_module_is_induced_in_the_tumours_of_most_tissues(result, m
     assert not tissues("disease=cancer", "repressed") | tissues("disease=normal", "induced")
 
 
+def test_the_cell_cycle_is_reported_as_higher_in_tumours_and_names_are_distinct(result, modules):
+    table = result.frame("modules").set_index("module")
+    row = table.loc[modules[modules.map(CELL_CYCLE.issubset)].map(len).idxmin()]
+    assert row.higher_in_tumours > 0.75 * row.comparisons
+    assert row.lower_in_tumours == 0
+    assert "is higher in tumours than in normals" in result.summary[0]
+    assert table["name"].is_unique
+    assert not result.frame("conditions").annotation.str.match("title|description|source_name").any()
+
+
 def test_modules_resemble_the_published_ones_more_than_random_sets_do(modules):
     published = read_gene_sets(str(shared("genesets/segal2004_modules.gmt.gz")))
     ours, chance = (best_jaccard(published, sets) for sets in (modules.to_dict(), random_sets(modules.map(len), 0)))

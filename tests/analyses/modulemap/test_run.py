@@ -3,15 +3,16 @@ import pandas as pd
 import pytest
 
 import exprlake as xl
-from exprlake.analyses.modulemap import activity, annotations, calling, pages, run
+from exprlake.analyses.modulemap import discovery, map_figure, pages
 from exprlake.analyses.pages import Chart
-from exprlake.cluster.executors import Executors
+from exprlake.cluster import planner
+from exprlake.compendium.reader import Reader
 from exprlake.formats.gene_sets import read_gene_sets, write_gmt
 from tests.builders import files_of, fill, write
 from tests.oracles import modulemap as plain
 
 GENES = np.array([f"G{i:03}" for i in range(300)], dtype=object)
-COMPARED = ("modules", "genes", "conditions", "arrays", "sets")
+COMPARED = ("modules", "genes", "conditions", "arrays", "sets", "tumours", "samples")
 
 
 @pytest.fixture(scope="module")
@@ -47,7 +48,7 @@ def assert_same(first, second):
 @pytest.mark.parametrize("tail", ["normal", "saddlepoint"])
 def test_the_whole_job_equals_plain_scipy(small, tail):
     samples, values, sets = plain.small_compendium()
-    result = xl.modulemap(small[0], gene_sets=small[1], name=tail, tail=tail, random_sets=0)
+    result = xl.modulemap(small[0], gene_sets=small[1], name=tail, preset="paper", tail=tail, study_clusters=0)
     centred, found = plain.centre(values, samples.study), genes_of(result)
     expected = plain.modules(centred, sets, getattr(plain, f"{tail}_tail"))
     assert len(expected) >= 3
@@ -81,24 +82,24 @@ def test_planted_programmes_are_tied_to_their_conditions(result, simulated):
     assert ties("T_CELL", "disease=normal") == {}
 
 
-def test_results_do_not_depend_on_tiles_tasks_or_passes(small, monkeypatch):
+def test_results_do_not_depend_on_slabs_or_tasks(small, monkeypatch, tmp_path):
     settings = {"gene_sets": small[1], "study_clusters": 5}
     whole = xl.modulemap(small[0], name="whole", **settings)
-    monkeypatch.setattr(calling, "ARRAYS_PER_TILE", 10)
-    monkeypatch.setattr(calling, "TILE_BYTES", 9000)
-    monkeypatch.setattr(activity, "ONE_PASS_CELLS", 0)
-    monkeypatch.setattr(annotations, "ROWS_AT_ONCE", 100)
-    monkeypatch.setattr(Executors, "cores", 3)
-    split = xl.modulemap(small[0], name="split", **settings)
+    monkeypatch.setattr(planner, "TASK_VALUES", 100)
+    monkeypatch.setattr(discovery, "SETS_AT_ONCE", 4)
+    monkeypatch.setattr(Reader, "feature_tiles", lambda _: [slice(0, 70), slice(70, None)])
+    samples, values, _ = plain.small_compendium()
+    other = fill(xl.Lake(tmp_path / "lake"), samples, pd.DataFrame(values.T, GENES, samples["sample"]))
+    split = xl.modulemap(other, name="split", **settings)
     assert_same(whole, split)
     assert whole.figures.module().to_json() == split.figures.module().to_json()
 
 
 @pytest.mark.spark
 def test_spark_gives_the_same(small, spark):
-    settings = {"gene_sets": small[1], "study_clusters": 5}
+    settings = {"gene_sets": small[1], "study_clusters": 5, "threshold": 1.01}
     on_spark = xl.modulemap(xl.Lake(small[0].storage.uri, spark), name="spark", **settings)
-    assert_same(xl.modulemap(small[0], name="whole", **settings), on_spark)
+    assert_same(xl.modulemap(small[0], name="here", **settings), on_spark)
     assert on_spark.genes.count() == len(on_spark.frame("genes"))
 
 
@@ -168,12 +169,6 @@ def test_faults_are_named_and_leave_no_file(small, refusal, tmp_path, members, o
     assert cause in refusal("modulemap", small[0], "--gene-sets", sets, *options)
 
 
-def test_too_many_values_are_refused(small, monkeypatch):
-    monkeypatch.setattr(run, "MOST_VALUES", 1000)
-    with pytest.raises(xl.InputError, match="300 genes by 95 arrays is over the limit"):
-        xl.modulemap(small[0], name="large")
-
-
 def test_studies_that_give_no_cluster_are_explained(small):
     with pytest.raises(xl.InputError, match="No study gives a cluster"):
         xl.modulemap(small[0], name="still", threshold=50)
@@ -184,7 +179,7 @@ def test_finding_nothing_is_a_result(small, tmp_path):
     result = xl.modulemap(small[0], name="nothing", gene_sets=sets)
     assert "no validated module" in result.summary[-1]
     assert len(pages.pages(result)) == 1
-    assert pages.gene_facts(result).empty
+    assert pages.gene_blocks(result)[0].rows.empty
     assert "no module" in result.figures.module_map().layout.title.text
     with pytest.raises(xl.InputError, match="has no modules"):
         xl.modulescore(small[0], name="nothing")
@@ -207,26 +202,30 @@ def test_exported_modules_score_as_the_stored_ones_did(result, demo_lake, cli, t
     gmt = tmp_path / "modules.gmt"
     assert cli("modulegmt", "--lake", demo_lake.storage.uri, "--name", "planted", "--gmt", gmt)[0] == 0
     assert list(map(frozenset, read_gene_sets(str(gmt)).values())) == list(genes_of(result))
-    for by, table in (("condition", "conditions"), ("array", "arrays")):
+    for by, table in (("condition", "conditions"), ("array", "arrays"), ("tumour", "tumours")):
         scored = xl.modulescore(demo_lake, gene_sets=gmt, by=by)
         assert sorted(scored.q_value) == pytest.approx(sorted(result.frame(table).q_value), rel=1e-12)
 
 
 @pytest.mark.parametrize("labelled", [80, 4])
 def test_the_map_leads_to_modules_and_conditions_can_be_found(result, monkeypatch, labelled):
-    monkeypatch.setattr(pages, "LABELS_UP_TO", labelled)
+    monkeypatch.setattr(pages, "MAX_MODULES", labelled)
+    monkeypatch.setattr(map_figure, "MAX_MODULES", labelled)
     found = {page.key: page for page in pages.pages(result)}
     assert ("part-1" in found) == (labelled == 4)
     charts = [b for page in found.values() for s in page.sections for b in s.blocks if isinstance(b, Chart) and b.links]
     for chart in charts:
         assert set(chart.figure["data"][0]["y"]) == set(chart.links)
         assert all(found[key].kind == "module" for key in chart.links.values())
+        assert chart.figure["layout"]["xaxis"]["showticklabels"]
+        assert len(chart.links) <= labelled
     assert len(charts) > 24
     assert found["in BREAST-1"].terms["BREAST-1: subtype=basal"] == "condition"
 
 
 def test_figures_show_what_the_tables_hold(result):
     assert all(draw().data for draw in vars(result.figures).values())
+    assert result.figures.module_map(general=True).data
     best = result.frame("conditions").query("annotation == 'subtype=basal' and direction == 'induced'").iloc[0]
     cells = result.figures.module_map([best.module], f"{best.category}: subtype=basal").data[0]
     assert np.array(cells.z).tolist() == [[round(100 * best.share)]]

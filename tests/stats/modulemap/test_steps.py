@@ -7,9 +7,18 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse, stats
 
 from exprlake.stats.centring import less_means
-from exprlake.stats.modulemap import Annotations, Calls, Judge, clusters_of, enriched_conditions, merge_sets, screen
-from exprlake.stats.modulemap.consistency import bracket, calibrated, random_order
-from exprlake.stats.modulemap.screen import critical_counts, reaching, tally
+from exprlake.stats.modulemap import (
+    Annotations,
+    ArrayNull,
+    Calls,
+    Judge,
+    clusters_of,
+    enriched_conditions,
+    merge_sets,
+    screen,
+)
+from exprlake.stats.modulemap.consistency import binomial_test, bracket, calibrated, random_order
+from exprlake.stats.modulemap.screen import critical_counts, reaching
 from exprlake.stats.modulemap.tails import cumulants, score_tail
 from tests.oracles import modulemap as plain
 
@@ -62,7 +71,8 @@ def test_sets_in_arrays_equal_scipy(case):
     assert len(pairs) == np.sum(q_values <= 0.05) > 100
     assert_allclose([pairs.p_value, pairs.q_value], [p_values[at], q_values[at]], rtol=1e-9)
     assert_allclose(pairs.hits / pairs["size"], shares[at])
-    assert tally(calls, members, 0.05, hidden) == (len(screened.pairs), np.sum(~np.isnan(p_values)))
+    assert_allclose(pairs.opposite / pairs["size"], shares[at[0], 1 - at[1], at[2]])
+    assert screened.tests == np.sum(~np.isnan(p_values))
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -85,15 +95,16 @@ def test_trees_of_one_twin_and_constant_vectors():
 @pytest.mark.parametrize("tail", [plain.normal_tail, plain.saddlepoint_tail])
 def test_gene_scores_equal_scipy_with_and_without_the_gene(case, tail):
     _, values, calls, sets = case
-    judge = Judge(calls, 0.004, 100, tail is plain.saddlepoint_tail)
+    judge = Judge(calls, 0.004, 100, ArrayNull(calls, tail.__name__.removesuffix("_tail")))
     for genes in map(np.flatnonzero, (sets[:3].any(axis=0), sets[7], sets[12])):
         own, left_out = calls.rows(genes), plain.gene_p_values(values, genes, 0.004, tail, leave_out=True)
         # Saddlepoints are interpolated between fixed tilts, where the oracle solves for them.
         close = {"rtol": 1e-9 if tail is plain.normal_tail else 0.02}
         assert_allclose(judge.consistency(own).p_values, plain.gene_p_values(values, genes, 0.004, tail), **close)
         assert_allclose(judge.left_out(own).p_values, left_out, **close)
-        assert judge.validation(own) == (np.sum(left_out < 0.01), pytest.approx(plain.binomial_p(left_out)))
-        assert judge.validations(own, [4, len(genes)]) == [judge.validation(calls.rows(g)) for g in (genes[:4], genes)]
+        alone = [binomial_test(judge.left_out(calls.rows(g)).p_values) for g in (genes[:4], genes)]
+        assert alone[1] == (np.sum(left_out < 0.01), pytest.approx(plain.binomial_p(left_out)))
+        assert judge.validations(own, [4, len(genes)]) == alone
 
 
 def test_the_saddlepoint_is_near_enumeration_where_the_normal_is_not():
@@ -142,6 +153,7 @@ def test_conditions_equal_scipy(case):
     labels, category = samples[["state", "kind"]], samples.study.to_numpy(object)
     keys = ["set", "direction", "category", "annotation"]
     expected = plain.conditions(moves, labels, category).query("q_value <= 0.8").set_index(keys).sort_index()
-    found = enriched_conditions(pairs, len(sets), Annotations.of(labels, category), 0.8).set_index(keys).sort_index()
+    rows = sparse.csr_array(moves.reshape(-1, len(samples)))
+    found = enriched_conditions(rows, Annotations.of(labels, category), 0.8).set_index(keys).sort_index()
     assert set(expected.general) == {True, False}
     pd.testing.assert_frame_equal(found[expected.columns], expected, check_index_type=False, rtol=1e-9, atol=0)

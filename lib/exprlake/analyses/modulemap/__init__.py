@@ -12,6 +12,7 @@ JOB = Job(
     settings=ModuleMapSettings,
     tables=TABLES,
     order=40,
+    version=2,
     queries=(
         Query(
             "modulescore",

@@ -1,67 +1,61 @@
 """The arrays' annotations, and the conditions under which modules move."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+from scipy import sparse
 
 from exprlake.analyses.modulemap.settings import ScoringSettings
 from exprlake.compendium.selection import require_columns
-from exprlake.errors import counted, few
 from exprlake.stats.labels import label_text
 from exprlake.stats.modulemap import DIRECTIONS, Annotations, enriched_conditions
 
-ROWS_AT_ONCE = 2**20
-NOT_ANNOTATIONS = ("study", "sample", "patient", "exclude")
-MOST_NUMERIC_LEVELS = 6
+IDENTIFIERS = ("study", "sample", "patient", "individual", "exclude")
+FREE_TEXT = ("title", "description", "characteristics", "source_name", "comment", "note", "notes")
+MAX_NUMERIC_LEVELS = 6
+MAX_TEXT_LENGTH = 80
+TUMOUR_OR_NORMAL = ("disease=cancer", "disease=normal")
 
 
 @dataclass(frozen=True)
 class Annotated:
-    """The arrays, with their categories and annotations."""
+    """The arrays' categories and annotations."""
 
-    samples: pd.DataFrame
-    """Study, sample, category and annotations."""
+    category_a: np.ndarray
+    columns: list[str]
+    """The labels that gave annotations."""
     annotations: Annotations
-    note: str
 
     @classmethod
     def of(cls, samples: pd.DataFrame, settings: ScoringSettings) -> Self:
         require_columns(samples, settings.category, *settings.annotations)
-        columns = list(dict.fromkeys(settings.annotations)) or [
-            str(name) for name in samples if name not in NOT_ANNOTATIONS and _is_categorical(samples[name])
-        ]
-        labels = pd.DataFrame({name: _as_text(samples[name]) for name in columns}, index=samples.index)
-        categories = _as_text(samples[settings.category]).fillna(samples["study"]).to_numpy(object)
-        annotations = Annotations.of(labels, categories, settings.general_share)
-        table = annotations.table
-        names = table["annotation"].to_numpy(object)
-        own = np.split(names[annotations.having.indices], annotations.having.indptr[1:-1])
-        note = (
-            f"{counted(len(table), 'annotation')} ({table['general'].sum():,} general) of "
-            f"{counted(len(set(categories)), 'category', 'categories')}, from: {few(columns, 30) or 'no column'}."
+        category_a = _as_text(samples[settings.category]).fillna(samples["study"]).to_numpy(object)
+        if settings.annotations:
+            labels = {name: _as_text(samples[name]) for name in settings.annotations}
+        else:
+            names = [str(name) for name in samples if name not in (*IDENTIFIERS, *FREE_TEXT)]
+            study_s = pd.factorize(samples["study"])[0]
+            labels = {name: _classes(samples[name], study_s) for name in names if _is_categorical(samples[name])}
+        frame = pd.DataFrame(labels, index=samples.index).dropna(axis=1, how="all")
+        return cls(category_a, list(frame), Annotations.of(frame, category_a, settings.general_share))
+
+    def by_array(self) -> pa.Array:
+        """For each array, the list of its annotations."""
+        having = self.annotations.having
+        names = pa.array(self.annotations.table["annotation"].tolist(), pa.string())
+        return pa.ListArray.from_arrays(having.indptr.astype(np.int32), names.take(having.indices))
+
+    def conditions(self, moves: sparse.csr_array, fdr: float) -> pd.DataFrame:
+        """The rows of ``modulemap_conditions``, given ``Scored.moves``."""
+        rows = enriched_conditions(moves, self.annotations, fdr)
+        return rows.assign(
+            module=rows["set"] + 1,
+            direction=pd.Series(DIRECTIONS).array.take(rows["direction"].to_numpy()),
+            share=rows["hits"] / rows["arrays"],
         )
-        return cls(samples[["study", "sample"]].assign(category=categories, annotations=own), annotations, note)
-
-    def arrays(self, pairs: pd.DataFrame, modules: np.ndarray) -> Iterator[pd.DataFrame]:
-        """Significant pairs by name, in order of module, direction and array. They may be many, so come in parts."""
-        # Within a module and direction the arrays are in order already.
-        order = np.argsort(2 * modules[pairs["set"].to_numpy()] + pairs["direction"].to_numpy(), kind="stable")
-        for first in range(0, max(len(order), 1), ROWS_AT_ONCE):
-            part = pairs.take(order[first : first + ROWS_AT_ONCE]).reset_index(drop=True)
-            named = self.samples[["study", "sample"]].take(part["array"]).reset_index(drop=True)
-            yield _named(pd.concat([named, part], axis=1), modules)
-
-    def conditions(self, pairs: pd.DataFrame, modules: np.ndarray, fdr: float) -> pd.DataFrame:
-        found = _named(enriched_conditions(pairs, len(modules), self.annotations, fdr), modules)
-        return found.assign(share=found["hits"] / found["arrays"])
-
-
-def _named(rows: pd.DataFrame, modules: np.ndarray) -> pd.DataFrame:
-    directions = pd.Series(DIRECTIONS).array.take(rows["direction"].to_numpy())
-    return rows.assign(module=modules[rows["set"].to_numpy()], direction=directions)
 
 
 def _is_categorical(column: pd.Series) -> bool:
@@ -69,8 +63,24 @@ def _is_categorical(column: pd.Series) -> bool:
     levels = column.dropna().drop_duplicates()
     if not pd.api.types.is_numeric_dtype(column):
         return not levels.empty
-    return 0 < len(levels) <= MOST_NUMERIC_LEVELS and bool((levels % 1 == 0).all())
+    return 0 < len(levels) <= MAX_NUMERIC_LEVELS and bool((levels % 1 == 0).all())
+
+
+def _classes(column: pd.Series, study_s: np.ndarray) -> pd.Series:
+    """The column as text, but null in each study where it is prose, or names the arrays rather than sorting them."""
+    level_s, levels = pd.factorize(column)
+    known_s = level_s >= 0
+    studies = study_s.max() + 1
+    cells = np.unique(study_s[known_s] * len(levels) + level_s[known_s])
+    cell_study, cell_level = np.divmod(cells, len(levels))
+    is_long = np.array([len(label_text(level)) > MAX_TEXT_LENGTH for level in levels])
+    has_prose_d = np.bincount(cell_study, is_long[cell_level], studies) > 0
+    levels_d = np.bincount(cell_study, minlength=studies)
+    names_arrays_d = 2 * levels_d >= np.maximum(np.bincount(study_s[known_s], minlength=studies), 5)
+    return _as_text(column).mask((has_prose_d | names_arrays_d)[study_s])
 
 
 def _as_text(column: pd.Series) -> pd.Series:
-    return column.astype(object).map(label_text, "ignore").astype(object)
+    level_s, levels = pd.factorize(column)
+    texts = np.array([*map(label_text, levels), None], object)
+    return pd.Series(texts[level_s], column.index, object)

@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 import numpy as np
 
-from exprlake.analyses.modulemap.map_figure import Map, recurring
+from exprlake.analyses.modulemap.map_figure import MAX_CONDITIONS, Map, recurring
 from exprlake.analyses.modulemap.module_figure import ARRAYS_SHOWN, GENES_SHOWN, Modules
 from exprlake.analyses.result import Result
 from exprlake.errors import InputError
@@ -12,17 +12,34 @@ from exprlake.figures.charts import histogram
 from exprlake.figures.style import Drawing
 
 
-def module_map(
-    result: Result, modules: Collection[int] | None = None, conditions: str | None = None, min_entries: int = 2
-) -> Drawing:
-    """Modules by conditions, or the part with these modules and the conditions whose names contain this text."""
+def tumour_map(result: Result) -> Drawing:
+    """How much higher or lower each leading module is in tumours than in normals, study by study."""
     whole = Map(result)
-    cells = whole.conditions if conditions else whole.cells
+    return whole.draw_tumours(whole.legible(whole.tumours), "Tumours against normals")
+
+
+def module_map(
+    result: Result,
+    modules: Collection[int] | None = None,
+    conditions: str | None = None,
+    min_entries: int = 2,
+    general: bool = False,
+) -> Drawing:
+    """Modules by the conditions that were tested within their categories or, if ``general``, against all arrays.
+
+    By default it shows as many of the leading ones as can be labelled. ``modules`` chooses rows by number, and
+    ``conditions`` chooses columns by text in their names.
+    """
+    whole = Map(result)
+    cells = whole.general if general else whole.specific
     if conditions:
+        cells = whole.conditions[whole.conditions["general"] == general]
         cells = cells[cells["condition"].str.contains(conditions, case=False, regex=False)]
-    if modules is not None:
-        cells = cells[cells["module"].isin(modules)]
-    return whole.draw(recurring(cells, min_entries), "Modules by conditions")
+    if modules is None:
+        cells = whole.legible(cells, min_entries)
+    else:
+        cells = recurring(cells[cells["module"].isin(modules)], min_entries, MAX_CONDITIONS)
+    return whole.draw(cells, "Modules against all arrays" if general else "Modules by conditions")
 
 
 def module(result: Result, module: int = 1, genes: int = GENES_SHOWN, arrays: int = ARRAYS_SHOWN) -> Drawing:

@@ -1,4 +1,4 @@
-"""The map of modules by conditions, whole or in part."""
+"""The maps of modules: by tumours against normals, by conditions within categories, and against all arrays."""
 
 from typing import Any
 
@@ -7,27 +7,22 @@ import pandas as pd
 from scipy.cluster.hierarchy import leaves_list
 
 from exprlake.analyses.modulemap import tables
+from exprlake.analyses.modulemap.annotations import TUMOUR_OR_NORMAL
+from exprlake.analyses.modulemap.summary import overlap_much
 from exprlake.analyses.parts import arrays_of
 from exprlake.analyses.result import Result
 from exprlake.figures.heatmap import category_axis, colour_bar
-from exprlake.figures.style import (
-    DIVERGING,
-    GREY,
-    INK,
-    LABELS_UP_TO,
-    Drawing,
-    bars,
-    blank,
-    distinct,
-    figure,
-    points,
-    shortened,
-)
+from exprlake.figures.style import DIVERGING, GREY, INK, Drawing, bars, blank, distinct, figure, points, shortened
 from exprlake.stats.trees import profile_tree
 
 LABEL_LENGTH = 46
-ALIKE = 0.5
-"""Two modules repeat each other if this share of the smaller one's genes is in both."""
+MAX_MODULES = 50
+MAX_CONDITIONS = 40
+"""So many columns keep their labels apart in a window of 1,280 pixels."""
+MAX_CATEGORIES = 150
+"""Maps draw on the largest so many."""
+MIN_AGREEMENT = 0.9
+ROW_PIXELS = 14
 
 
 def condition_names(rows: Any) -> Any:
@@ -36,36 +31,60 @@ def condition_names(rows: Any) -> Any:
 
 
 class Map:
-    """``cells`` has the significant conditions. Of annotations that mark the same arrays, it has one."""
+    """A result's significant cells, of three kinds that are never drawn together.
+
+    Each frame has ``module``, ``condition``, ``direction``, ``share`` and ``p_value``. Of the annotations that mark
+    the same arrays, ``specific`` and ``general`` have one, and none that merely restates ``tumours``.
+    """
 
     def __init__(self, result: Result) -> None:
         self.modules = result.frame(tables.MODULES).set_index("module")
-        self.labels = {
-            number: shortened(f"{number} {name}", LABEL_LENGTH) for number, name in self.modules["name"].items()
-        }
-        self.conditions = result.frame(tables.CONDITIONS).assign(condition=condition_names)
-        self.samples = result.frame(tables.SAMPLES)
-        held = self.samples[["category", "annotations"]].explode("annotations").dropna().astype(str)
-        held = held.rename(columns={"annotations": "annotation"})
-        marked = held.groupby(condition_names(held).to_numpy()).groups
-        self.marked_by = {name: arrays.to_numpy() for name, arrays in marked.items()}
-        self.tissue_of = _sole_tissues(held)
-        self.conditions["on_map"] = self.conditions["condition"].isin(self._one_name_each())
-        self.cells = self.conditions[self.conditions["on_map"]]
+        names = [f"{number} {name.replace('HALLMARK_', '')}" for number, name in self.modules["name"].items()]
+        self.labels = dict(zip(self.modules.index, (shortened(name, LABEL_LENGTH) for name in names), strict=True))
         self.genes_of = {
             number: set(arrays_of(result, "genes", "gene", module=number)["gene"]) for number in self.labels
         }
 
-    def _one_name_each(self) -> pd.Series:
+        self.samples = result.frame(tables.SAMPLES)
+        sizes = self.samples["category"].value_counts().sort_index()
+        self.categories = sizes.nlargest(MAX_CATEGORIES).index
+        self.has_all_categories = len(sizes) <= MAX_CATEGORIES
+        shown = self.samples[self.samples["category"].isin(self.categories)]
+        held = shown[["category", "annotations"]].explode("annotations").dropna().astype(str)
+        held = held.rename(columns={"annotations": "annotation"})
+        self.tissue_of = _sole_tissues(held)
+
+        tumours = result.frame(tables.TUMOURS)
+        tumours = tumours[tumours["significant"] & tumours["study"].isin(shown["study"].unique())]
+        self.tumours = tumours.assign(
+            condition=tumours["tissue"].fillna("unknown tissue") + ": " + tumours["study"],
+            direction=np.where(tumours["difference"] > 0, "induced", "repressed"),
+            share=tumours["difference"].abs(),
+        )
+
+        conditions = result.frame(tables.CONDITIONS)
+        self.conditions = conditions[conditions["category"].isin(self.categories)].assign(condition=condition_names)
+        compared = shown.loc[shown["study"].isin(tumours["study"].unique()), "category"].unique()
+        cells = self.conditions[self.conditions["condition"].isin(self._one_name_each(held, compared))]
+        self.specific = cells[~cells["general"]]
+        self.general = cells[cells["general"]]
+
+    def _one_name_each(self, held: pd.DataFrame, compared: Any) -> pd.Series:
         """A contrast goes by the name that most categories use, and a general annotation by the most particular."""
+        held = held.assign(condition=condition_names)
+        marked = {name: arrays.to_numpy().tobytes() for name, arrays in held.groupby("condition").groups.items()}
+        sides = held[held["annotation"].isin(TUMOUR_OR_NORMAL) & held["category"].isin(compared)]
+        restated = {marked[name] for name in sides["condition"].unique()}
+
         names = self.conditions.drop_duplicates("condition")
         uses = names.groupby("annotation")["category"].transform("size")
         names = names.assign(
-            technical=names["annotation"].str.startswith("platform="),
+            technical=names["annotation"].str.match("(platform|organism|material)="),
             rank=uses.where(names["general"], -uses),
             length=names["annotation"].str.len(),
-            marked=[self.marked_by[name].tobytes() for name in names["condition"]],
+            marked=[marked[name] for name in names["condition"]],
         )
+        names = names[np.array([arrays not in restated for arrays in names["marked"]], bool)]
         return names.sort_values(["technical", "rank", "length", "condition"]).drop_duplicates("marked")["condition"]
 
     def with_tissue(self, category: str) -> str:
@@ -74,77 +93,96 @@ class Map:
         return category if tissue.lower() in category.lower() else f"{category} ({tissue})"
 
     def leading(self, cells: pd.DataFrame, most: int) -> pd.DataFrame:
-        """The cells of the modules with the best evidence for specific conditions, less modules that repeat those."""
-        evidence = -np.log(cells["p_value"].clip(lower=1e-300)) * np.where(cells["general"], 1e-6, 1)
-        chosen: list[Any] = []
-        for module in evidence.groupby(cells["module"]).sum().sort_values(ascending=False, kind="stable").index:
-            genes, others = self.genes_of[module], (self.genes_of[other] for other in chosen)
-            if all(len(genes & other) < ALIKE * min(len(genes), len(other)) for other in others):
-                chosen.append(module)
+        """The cells of the modules with the best evidence, less the modules that repeat a better one."""
+        if cells.empty:
+            return cells
+        row_of, modules = cells["module"].factorize(sort=True)
+        evidence_m = np.bincount(row_of, -np.log(cells["p_value"].clip(lower=1e-300)))
+        signs_mc = np.sign(_signed_grid(cells).to_numpy())
+        chosen: list[int] = []
+        for row in np.argsort(-evidence_m, kind="stable"):
+            # A repeat shares many genes with a better module, and also moves as that does.
+            products_mc = signs_mc[chosen] * signs_mc[row]
+            same_m = np.count_nonzero(products_mc > 0, axis=1)
+            agrees_m = same_m >= MIN_AGREEMENT * np.maximum(np.count_nonzero(products_mc, axis=1), 1)
+            genes = self.genes_of[modules[row]]
+            if not any(
+                overlap_much(genes, self.genes_of[modules[chosen[place]]]) for place in np.flatnonzero(agrees_m)
+            ):
+                chosen.append(row)
             if len(chosen) == most:
                 break
-        return cells[cells["module"].isin(chosen)]
+        return cells[cells["module"].isin(modules[chosen])]
+
+    def legible(self, cells: pd.DataFrame, min_entries: int = 1) -> pd.DataFrame:
+        """As many cells as can be labelled: the conditions with most entries and, if need be, the leading modules."""
+        cells = recurring(cells, min_entries, MAX_CONDITIONS)
+        return self.leading(cells, MAX_MODULES) if cells["module"].nunique() > MAX_MODULES else cells
+
+    def draw_tumours(self, cells: pd.DataFrame, title: str) -> Drawing:
+        """Cells of ``tumours``, with the comparisons in order of tissue."""
+        if cells.empty:
+            return blank(f"{title}: no study shows a difference")
+        grid = signed_shares(cells).sort_index(axis=1)
+        limit = float(np.quantile(cells["share"], 0.95))
+        colours = {
+            "z": grid.to_numpy(np.float32),
+            "zmin": -limit,
+            "zmax": limit,
+            "colorbar": colour_bar("tumours less normals, log2", 200),
+            "hovertemplate": "%{y}<br>%{x}<br>%{z:.2f} log2<extra></extra>",
+        }
+        return self._figure(grid.index, distinct(grid.columns, LABEL_LENGTH), colours, [], title)
 
     def draw(self, cells: pd.DataFrame, title: str) -> Drawing:
+        """Cells of ``conditions``."""
         if cells.empty:
             return blank(f"{title}: no module is tied to a condition")
         grid = signed_shares(cells)
-        rows = np.array([self.labels[number] for number in grid.index], object)
         conditions = cells.drop_duplicates("condition").set_index("condition").loc[grid.columns]
         named = zip(conditions["category"].tolist(), conditions["annotation"].tolist(), strict=True)
         names = distinct([f"{self.with_tissue(category)}: {annotation}" for category, annotation in named], 52)
-        columns = pd.Series(names, grid.columns)
-        both, general = cells[cells.duplicated(["module", "condition"])], columns[conditions["general"]]
-        small = max(grid.shape) > LABELS_UP_TO
-        traces = [
-            {
-                "type": "heatmap",
-                "z": (100 * grid.to_numpy()).round().astype(np.int8),
-                "x": columns.to_numpy(),
-                "y": rows,
-                "colorscale": DIVERGING,
-                "zmin": -100,
-                "zmax": 100,
-                "colorbar": colour_bar("% of arrays repressed (-) or induced (+)", 280),
-                "hovertemplate": "%{y}<br>%{x}<br>%{z}% of arrays<extra></extra>",
-            },
-            points(
-                columns[both["condition"]],
-                [self.labels[number] for number in both["module"]],
-                type="scatter",
-                name="both induced and repressed",
-                marker={"color": INK, "size": 1.5 if len(rows) > LABELS_UP_TO else 4},
-                hoverinfo="name",
-                hoverlabel={"namelength": -1},
-            ),
-            points(
-                general,
-                np.zeros(len(general)),
-                name="general annotation",
-                yaxis="y2",
-                marker={"color": INK, "symbol": "triangle-down", "size": 4 if small else 8},
-                hoverinfo="x",
-                cliponaxis=False,
-            ),
-            bars(
-                self.modules["genes"][grid.index],
-                rows,
-                GREY,
-                orientation="h",
-                xaxis="x2",
-                showlegend=False,
-                hovertemplate="%{y}: %{x} genes<extra></extra>",
-            ),
-        ]
-        height = 900 if len(rows) > LABELS_UP_TO else 480 + 13 * len(rows)
+        colours = {
+            "z": (100 * grid.to_numpy()).round().astype(np.int8),
+            "zmin": -100,
+            "zmax": 100,
+            "colorbar": colour_bar("% repressed (-) or induced (+)", 200),
+            "hovertemplate": "%{y}<br>%{x}<br>%{z}% of arrays<extra></extra>",
+        }
+        both = cells[cells.duplicated(["module", "condition"])]
+        dots = points(
+            pd.Series(names, grid.columns)[both["condition"]],
+            [self.labels[number] for number in both["module"]],
+            type="scatter",
+            name="induced in some arrays and repressed in others",
+            showlegend=True,
+            marker={"color": INK, "size": 4},
+            hoverinfo="name",
+            hoverlabel={"namelength": -1},
+        )
+        return self._figure(grid.index, names, colours, [dots] if len(both) else [], title)
+
+    def _figure(self, modules: pd.Index, columns: list[str], colours: dict, marks: list, title: str) -> Drawing:
+        rows = [self.labels[number] for number in modules]
+        cells = {"type": "heatmap", "x": columns, "y": rows, "colorscale": DIVERGING, "xgap": 1, "ygap": 1} | colours
+        sizes = bars(
+            self.modules["genes"][modules],
+            rows,
+            GREY,
+            orientation="h",
+            xaxis="x2",
+            showlegend=False,
+            hovertemplate="%{y}: %{x} genes<extra></extra>",
+        )
+        # The columns' labels hang below the cells, and must not take the rows' room.
+        label_pixels = 6 * max(map(len, columns))
         return figure(
-            traces,
+            [cells, *marks, sizes],
             title,
-            xaxis=category_axis(len(columns), [0, 0.9]),
-            yaxis=category_axis(len(rows), [0, 0.97], downwards=True),
+            xaxis=category_axis(len(columns), [0, 0.9]) | {"tickangle": -90},
+            yaxis=category_axis(len(rows), [0, 1], downwards=True),
             xaxis2={"domain": [0.91, 1], "title": {"text": "genes"}, "nticks": 3},
-            yaxis2={"domain": [0.975, 1], "visible": False, "fixedrange": True},
-            height=height,
+            height=120 + label_pixels + max(200, ROW_PIXELS * len(rows)),
         )
 
 
@@ -156,23 +194,28 @@ def _sole_tissues(held: pd.DataFrame) -> dict[str, str]:
 
 
 def recurring(cells: pd.DataFrame, least: int = 2, most_conditions: int | None = None) -> pd.DataFrame:
-    """Only the modules and conditions with ``least`` entries or more; all, if that would leave none."""
+    """Only the modules and conditions with ``least`` entries or more; any, if that would leave none."""
     entries = cells.drop_duplicates(["module", "condition"])
     modules, conditions = (entries[side].value_counts().sort_index() for side in ("module", "condition"))
     conditions = conditions[conditions >= least].sort_values(ascending=False, kind="stable")[:most_conditions]
     kept = cells[cells["module"].isin(modules.index[modules >= least]) & cells["condition"].isin(conditions.index)]
-    return kept if len(kept) else cells
+    return kept if len(kept) or least <= 1 else recurring(cells, 1, most_conditions)
 
 
-def signed_shares(cells: pd.DataFrame) -> pd.DataFrame:
-    """Modules by conditions, both clustered. A cell that is both induced and repressed shows the larger share."""
-    (rows, modules), (columns, conditions) = (cells[side].factorize(sort=True) for side in ("module", "condition"))
+def _signed_grid(cells: pd.DataFrame) -> pd.DataFrame:
+    """Modules by conditions, both sorted. A cell that is both induced and repressed has the larger share."""
+    rows, modules = cells["module"].factorize(sort=True)
+    columns, conditions = cells["condition"].factorize(sort=True)
     shares = np.zeros((2, len(modules), len(conditions)))
     shares[(cells["direction"] == "repressed").to_numpy(int), rows, columns] = cells["share"]
     induced, repressed = shares
-    grid = np.where(induced >= repressed, induced, -repressed)
-    down, across = _clustered(grid), _clustered(grid.T)
-    return pd.DataFrame(grid[np.ix_(down, across)], modules[down], conditions[across])
+    return pd.DataFrame(np.where(induced >= repressed, induced, -repressed), modules, conditions)
+
+
+def signed_shares(cells: pd.DataFrame) -> pd.DataFrame:
+    """Modules by conditions, both clustered, with repression below zero."""
+    grid = _signed_grid(cells)
+    return grid.iloc[_clustered(grid.to_numpy()), _clustered(grid.to_numpy().T)]
 
 
 def _clustered(rows: np.ndarray) -> np.ndarray:

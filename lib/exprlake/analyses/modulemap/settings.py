@@ -9,6 +9,20 @@ from exprlake.compendium.tables import INGESTED
 from exprlake.settings import File, Files, Settings
 
 PAPER_CLUSTERS = 50
+PAPER = {
+    "tail": "normal",
+    "random_sets": 0,
+    "study_clusters": PAPER_CLUSTERS,
+    "fdr_scope": "all",
+    "both_directions": True,
+    "max_overlap": 1,
+    "skip_materials": ["none"],
+}
+DISCOVERY_SETTINGS = (
+    *("threshold", "fdr", "seed", "clusters_per_study", "min_set_size", "max_set_size"),
+    *("gap", "tail", "validation_level", "random_sets", "max_overlap"),
+)
+"""All that can change the modules, given the arrays and the sets."""
 
 
 class ScoringSettings(Settings):
@@ -17,17 +31,21 @@ class ScoringSettings(Settings):
     threshold: float = Field(1.0, gt=0)
     """A gene is induced or repressed when this far, in log2 units, from its mean in the study."""
     fdr: float = Field(0.05, gt=0, lt=1)
-    """The false discovery rate of each step: sets in arrays, consistent genes, and conditions."""
+    """The false discovery rate of each step: sets in arrays, consistent genes, conditions and tumours."""
+    fdr_scope: Literal["study", "all"] = "study"
+    """Whether the rate for modules in arrays holds within each study, or only over all of them."""
+    both_directions: bool = False
+    """Count a module as moving in an array even if about as many of its genes move the other way."""
     category: Label = "study"
     """The column that groups arrays. An annotation belongs to one group."""
     annotations: Labels = []
-    """The columns that supply annotations; by default every categorical one."""
+    """The columns that supply annotations; by default every categorical one, and no free text."""
     general_share: float = Field(0.7, gt=0, le=1)
     """An annotation with this share of its category is general, and is tested against all arrays."""
 
 
 class ModuleMapSettings(ScoringSettings, AnalysisSettings):
-    presets: ClassVar = {"paper": {"tail": "normal", "random_sets": 0, "study_clusters": PAPER_CLUSTERS}}
+    presets: ClassVar = {"paper": PAPER}
 
     gene_sets: Files = []
     """Gene sets (GMT, GMX or GRP)."""
@@ -47,12 +65,17 @@ class ModuleMapSettings(ScoringSettings, AnalysisSettings):
     """Larger sets and clusters of sets are left out."""
     gap: float = Field(0.05, ge=0, le=2)
     """A node of the tree of sets is a cluster if its correlation differs from its parent's by more than this."""
-    tail: Literal["saddlepoint", "normal"] = "saddlepoint"
-    """The tail of a gene's score. The paper's `normal` is too light."""
+    tail: Literal["conditional", "saddlepoint", "normal"] = "conditional"
+    """The test of a gene. `conditional` also allows for how often the gene moves in each study. The others take all
+    genes to be alike, as the paper did with a `normal` tail, and so pass too many variable genes."""
     validation_level: float = Field(0.01, gt=0, le=1)
     """A cluster is kept if its leave-one-out p-value is no higher."""
     random_sets: int = Field(500, ge=0, le=100_000)
     """Random sets of each size that calibrate that p-value; 0 trusts the binomial, which is too generous."""
+    max_overlap: float = Field(0.8, gt=0, le=1)
+    """Of two modules whose Jaccard index reaches this, only the one from the smaller cluster is kept."""
+    discovery_arrays: int = Field(5000, ge=20, le=50_000)
+    """Modules are found on about this many arrays at most, of studies drawn at random, and then scored in all."""
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -83,8 +106,8 @@ class ScoreSettings(ScoringSettings):
     """Gene sets (GMT, GMX or GRP) to score in place of stored modules."""
     matrix: str = INGESTED
     """A harmonised matrix to use in place of the ingested one."""
-    by: Literal["condition", "array"] = "condition"
-    """Whether to list the conditions in which each module moves, or the arrays."""
+    by: Literal["condition", "array", "tumour"] = "condition"
+    """Whether to list the conditions in which each module moves, the arrays, or tumours against normals."""
 
 
 class ExportSettings(Settings):

@@ -1,29 +1,42 @@
 """The gene sets that a map starts from: files, an ontology, each study's clusters and a panel of tissues."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
 from exprlake.analyses.context import Context
-from exprlake.analyses.modulemap.calling import UNFIT_SCALES
+from exprlake.analyses.modulemap.arrays import UNFIT_SCALES
 from exprlake.analyses.modulemap.settings import ModuleMapSettings
 from exprlake.analyses.names import sample_names
+from exprlake.compendium.align import StudyView
 from exprlake.compendium.genes import match_sets
 from exprlake.compendium.reader import Reader
 from exprlake.compendium.studies import RATIO_SCALES
+from exprlake.compendium.summaries import SummaryKind, content_hash
 from exprlake.errors import InputError, counted, few
 from exprlake.formats.gaf import propagate, read_gaf
 from exprlake.formats.obo import read_obo
 from exprlake.paths import base_name
+from exprlake.stats.centring import less_means
 from exprlake.stats.enrichment import GeneSets
-from exprlake.stats.modulemap.derived import GENES_PER_CLUSTER, MIN_ARRAYS, tissue_specific
+from exprlake.stats.modulemap.derived import GENES_PER_CLUSTER, MIN_ARRAYS, coexpressed, moving_genes, tissue_specific
+from exprlake.stats.streams import stream
 
 STUDY_CLUSTER = "study cluster"
+MAX_CLUSTERED_STUDIES = 100
+
+
+class StudyClusters(NamedTuple):
+    cluster_g: np.ndarray
+    """For each of the study's own genes, its cluster from 1, or 0 for none."""
+
+
+CLUSTERS = SummaryKind("modulemap clusters", StudyClusters)
 
 
 @dataclass(frozen=True)
@@ -37,15 +50,22 @@ class Library:
         columns = {"gene_set": sets.names, "source": source, "made_from": made_from and list(made_from)}
         return cls(pd.DataFrame(columns), sets.members)
 
-    def hidden(self, rows_of: Mapping[str, slice]) -> np.ndarray:
+    def genes_of(self, index: int) -> np.ndarray:
+        return self.members.indices[self.members.indptr[index] : self.members.indptr[index + 1]]
+
+    def fingerprint(self) -> str:
+        return content_hash((self.table.to_csv(), self.members.indptr, self.members.indices))
+
+    def hidden(self, views: list[StudyView]) -> np.ndarray:
         """The start and stop of the arrays that each set was made from, where scoring it would be circular."""
-        ranges = (rows_of.get(study, slice(0, 0)) for study in self.table["made_from"])
-        return np.array([(rows.start, rows.stop) for rows in ranges])
+        ranges = {view.study: (view.rows[0], view.rows[-1] + 1) for view in views}
+        return np.array([ranges.get(study, (0, 0)) for study in self.table["made_from"]])
 
 
 def given_sets(context: Context[ModuleMapSettings], genes: np.ndarray) -> list[Library]:
     """All that need no pass over the selected studies."""
-    settings, universe = context.settings, genes.tolist()
+    settings = context.settings
+    universe = genes.tolist()
     parts = [Library.of(context.gene_sets(sorted(settings.gene_sets), universe), "file")]
     if settings.ontology:
         parts.append(_ontology_sets(context, settings.ontology, universe))
@@ -54,19 +74,40 @@ def given_sets(context: Context[ModuleMapSettings], genes: np.ndarray) -> list[L
     return parts
 
 
-def cluster_sets(clusters: Mapping[str, list[np.ndarray]], genes: np.ndarray) -> Library:
-    sets = {
-        f"{study} cluster {number}": genes[group]
-        for study, groups in clusters.items()
-        for number, group in enumerate(groups, start=1)
-    }
-    studies = [study for study, groups in clusters.items() for _ in groups]
+def study_clusters(context: Context[ModuleMapSettings], views: list[StudyView], genes: np.ndarray) -> Library:
+    """The clusters of co-expressed genes in each of the largest studies, if the settings ask for any."""
+    settings = context.settings
+    largest = sorted(views, key=lambda view: -len(view.rows))[:MAX_CLUSTERED_STUDIES]
+    views = largest if settings.clusters_per_study else []
+    method = settings.clusters_per_study, settings.threshold, settings.seed
+    names = [view.study for view in views]
+    summaries = context.cache.summarise(
+        CLUSTERS, partial(_cluster_study, *method), views, "Clustering each study's genes", names, method, passes=10
+    )
+    sets = {}
+    studies = []
+    for view, summary in zip(views, summaries.load(), strict=True):
+        cluster_g = view.on_common_features(summary.cluster_g, fill=0)
+        for number in range(1, cluster_g.max() + 1):
+            sets[f"{view.study} cluster {number}"] = genes[cluster_g == number]
+            studies.append(view.study)
     return Library.of(GeneSets.over(sets, genes), STUDY_CLUSTER, studies or None)
+
+
+def _cluster_study(clusters: int, threshold: float, seed: int, view: StudyView, study: str) -> StudyClusters:
+    centred_ag = less_means(view.reader.read())
+    genes = moving_genes(np.count_nonzero(np.abs(centred_ag) > threshold, axis=0))
+    groups = coexpressed(centred_ag[:, genes], clusters, stream(seed, "study clusters", study))
+    cluster_g = np.zeros(centred_ag.shape[1], np.int16)
+    for number, group in enumerate(groups, start=1):
+        cluster_g[genes[group]] = number
+    return StudyClusters(cluster_g)
 
 
 def combine(context: Context[ModuleMapSettings], parts: list[Library]) -> Library:
     """The sets of a usable size, in order of name."""
-    least, most = context.settings.min_set_size, context.settings.max_set_size
+    least = context.settings.min_set_size
+    most = context.settings.max_set_size
     table = pd.concat([part.table for part in parts], ignore_index=True)
     members = sparse.vstack([part.members for part in parts], format="csr")
     table["genes"] = np.diff(members.indptr)
@@ -111,8 +152,10 @@ def _ontology_sets(context: Context[ModuleMapSettings], path: str, universe: lis
 
 def _tissue_sets(context: Context[ModuleMapSettings], where: str, universe: list[str]) -> Library:
     panel = context.align(context.select(where, (*UNFIT_SCALES, *RATIO_SCALES)), "gene")
+    context.selection.assign(panel.samples, "tissue panel")
     find = partial(_expressed, panel.reader, np.log2(context.settings.tissue_level))
-    tiles = context.map(find, panel.reader.sample_tiles(), f"Reading {counted(len(panel.samples), 'panel array')}")
+    label = f"Reading {counted(len(panel.samples), 'panel array')}"
+    tiles = context.map(find, panel.reader.sample_tiles(), label, len(panel.samples) * len(panel.features))
     specific = tissue_specific([genes for tile, _ in tiles for genes in tile], np.sum([n for _, n in tiles], axis=0))
     tissues = panel.samples.reindex(columns=["tissue"])["tissue"].astype(object).fillna("tissue")
     names = tissues.astype(str) + " genes (" + sample_names(panel.samples) + ")"

@@ -1,6 +1,6 @@
 """Which genes are induced, repressed and measured in which arrays, at three bits a value."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -30,24 +30,23 @@ class Calls:
 
     @classmethod
     def of(cls, centred_ag: np.ndarray, threshold: float = 1.0) -> Self:
+        """From arrays by genes: a gene is induced above ``threshold``, repressed below minus that, and NaN is a gap."""
         words = _call(np.ascontiguousarray(centred_ag, np.float32), np.float32(threshold))
         return cls(np.ascontiguousarray(words.T), len(centred_ag))
 
     @classmethod
     def join(cls, parts: Sequence["Calls"]) -> Self:
         """The arrays of all parts, which have the same genes."""
-        firsts = np.cumsum([0, *(part.arrays for part in parts)]).tolist()
-        return cls.placed(zip(parts, firsts, strict=False), len(parts[0].bits), firsts[-1])
-
-    @classmethod
-    def placed(cls, parts: Iterable[tuple["Calls", int]], genes: int, arrays: int) -> Self:
-        """From parts that come one at a time, each with the number of its first array."""
-        bits = np.zeros((genes, PLANES, -(-arrays // 64)), np.uint64)
-        for part, first in parts:
-            (word, shift), width = divmod(first, 64), part.bits.shape[2]
+        arrays = sum(part.arrays for part in parts)
+        bits = np.zeros((len(parts[0].bits), PLANES, -(-arrays // 64)), np.uint64)
+        first = 0
+        for part in parts:
+            word, shift = divmod(first, 64)
+            width = part.bits.shape[2]
             bits[:, :, word : word + width] |= part.bits << np.uint64(shift)
             spill = bits[:, :, word + 1 : word + 1 + width]
             spill |= part.bits[:, :, : spill.shape[2]] >> np.uint64(64 - shift)
+            first += part.arrays
         return cls(bits, arrays)
 
     def unpacked(self) -> np.ndarray:
@@ -55,6 +54,7 @@ class Calls:
         return np.unpackbits(self.bits.view(np.uint8), axis=2, count=self.arrays, bitorder="little").view(bool)
 
     def rows(self, genes: np.ndarray) -> "Calls":
+        """A copy of these genes' calls."""
         return Calls(self.bits[genes], self.arrays)
 
     def counts(self, starts: np.ndarray, members: np.ndarray) -> np.ndarray:
@@ -85,6 +85,12 @@ def bits_in(word: np.uint64) -> int:
 
 
 @kernel
+def lowest_bit(word: np.uint64) -> int:
+    """The place of the lowest bit that is set."""
+    return bits_in(~word & (word - np.uint64(1)))
+
+
+@kernel
 def _count_along_words(bits: np.ndarray) -> np.ndarray:
     counts = np.zeros((len(bits), PLANES), np.int64)
     for g in range(len(bits)):
@@ -99,7 +105,8 @@ def _call(centred_ag: np.ndarray, threshold: np.float32) -> np.ndarray:
     """Words by planes by genes."""
     words = np.zeros(((len(centred_ag) + 63) // 64, PLANES, centred_ag.shape[1]), np.uint64)
     for a in range(len(centred_ag)):
-        planes, bit = words[a // 64], np.uint64(a % 64)
+        planes = words[a // 64]
+        bit = np.uint64(a % 64)
         for g in range(centred_ag.shape[1]):
             value = centred_ag[a, g]
             planes[0, g] |= np.uint64(value > threshold) << bit

@@ -10,7 +10,7 @@ from scipy import sparse
 from exprlake.stats.fdr import benjamini_hochberg
 from exprlake.stats.hypergeometric import at_least
 
-MODULES_AT_ONCE = 256
+CELLS_AT_ONCE = 2**23
 
 
 @dataclass(frozen=True)
@@ -22,58 +22,78 @@ class Annotations:
     having: sparse.csr_array
     """Arrays by annotations."""
     backgrounds: sparse.csr_array
-    """Arrays by distinct backgrounds."""
+    """Arrays by distinct backgrounds. The last is all arrays."""
     background_of: np.ndarray
 
     @classmethod
     def of(cls, labels: pd.DataFrame, category_a: np.ndarray, general_share: float = 0.7) -> Self:
-        """``labels`` has text, or null for unknown, for each array. An annotation with no rival array is dropped."""
-        arrays, keys = len(labels), ["category", "annotation"]
-        array, column = np.nonzero(labels.notna().to_numpy())
-        label = labels.columns.to_numpy(object)[column]
-        names = label + "=" + labels.to_numpy(object)[array, column]
-        long = pd.DataFrame({"array": array, "category": category_a[array], "label": label, "annotation": names})
-        annotations, known = long.groupby(keys), long.groupby(["category", "label"])
-        long["known"], long["background"] = known.ngroup(), known["array"].transform("size")
-        table = long.groupby(keys, as_index=False).agg(
-            arrays=("array", "size"), known=("known", "first"), background=("background", "first")
-        )
-        table["general"] = (
-            table["arrays"] / table["category"].map(pd.Series(category_a).value_counts()) >= general_share
-        )
-        table.loc[table["general"], ["known", "background"]] = known.ngroups, arrays
+        """``labels`` has text, or null for unknown, for each array. An annotation with no rival array is dropped.
 
-        having = _incidence(long["array"], annotations.ngroup(), (arrays, len(table)))
-        specific = _incidence(long["array"], long["known"], (arrays, known.ngroups))
-        backgrounds = sparse.hstack([specific, sparse.csr_array(np.ones((arrays, 1), np.int32))], format="csr")
+        One that covers ``general_share`` of its category is general, and has all arrays as its background. Any other
+        has the category's arrays whose label is known.
+        """
+        arrays = len(labels)
+        category_a, categories = pd.factorize(category_a, sort=True)
+        # An entry is one known label of one array.
+        entries = [np.empty((3, 0), int)]
+        names: list[str] = []
+        for place, (label, column) in enumerate(labels.items()):
+            level_a, levels = pd.factorize(column)
+            known = np.flatnonzero(level_a >= 0)
+            entries.append(np.array([known, len(names) + level_a[known], place * len(categories) + category_a[known]]))
+            names += [f"{label}={level}" for level in levels]
+        array_e, name_e, background_e = np.hstack(entries)
+
+        rank_of_name, sorted_names = pd.factorize(np.array(names, object), sort=True)
+        code_e = category_a[array_e] * len(names) + rank_of_name[name_e]
+        _, first, annotation_e, sizes = np.unique(code_e, return_index=True, return_inverse=True, return_counts=True)
+        category = category_a[array_e[first]]
+        general = sizes / np.bincount(category_a)[category] >= general_share
+
+        everything = labels.shape[1] * len(categories)
+        background_of = np.where(general, everything, background_e[first])
+        in_background = np.append(array_e, np.arange(arrays)), np.append(background_e, np.full(arrays, everything))
+        backgrounds = _incidence(*in_background, (arrays, everything + 1))
+        table = pd.DataFrame(
+            {
+                "category": categories[category],
+                "annotation": sorted_names[rank_of_name[name_e[first]]],
+                "arrays": sizes,
+                "background": np.bincount(in_background[1])[background_of],
+                "general": general,
+            }
+        )
         testable = np.flatnonzero(table["arrays"] < table["background"])
-        table = table.iloc[testable].reset_index(drop=True)
-        return cls(table.drop(columns="known"), having[:, testable], backgrounds, table["known"].to_numpy(int))
+        having = _incidence(array_e, annotation_e, (arrays, len(table)))[:, testable].sorted_indices()
+        return cls(table.iloc[testable].reset_index(drop=True), having, backgrounds, background_of[testable])
 
 
-def enriched_conditions(pairs: pd.DataFrame, modules: int, annotations: Annotations, fdr: float) -> pd.DataFrame:
-    """The tests that pass, from the significant ``pairs`` of module (as ``set``), direction and array.
+def enriched_conditions(moves: sparse.csr_array, annotations: Annotations, fdr: float) -> pd.DataFrame:
+    """The hypergeometric tests that pass Benjamini-Hochberg, by module and then by p-value.
 
-    Beside the annotation's columns are ``hits``, its arrays where the module moves, and ``active``, its background's.
+    ``moves`` has a column for each array. Its row ``2m`` marks where module ``m`` is induced, and the next where it
+    is repressed. Beside the annotation's columns, the result has ``set`` (the module), ``direction``, ``hits`` (the
+    annotation's arrays where the module moves) and ``active`` (its background's).
     """
     table = annotations.table
-    moves = _incidence(
-        2 * pairs["set"] + pairs["direction"], pairs["array"], (2 * modules, annotations.having.shape[0])
-    )
+    sizes = table["arrays"].to_numpy()
+    backgrounds = table["background"].to_numpy()
+    step = max(1, CELLS_AT_ONCE // max(annotations.backgrounds.shape[1], len(table)))
     parts = []
-    for first in range(0, max(2 * modules, 1), MODULES_AT_ONCE):
-        part = moves[first : first + MODULES_AT_ONCE]
-        hits = (part @ annotations.having).tocoo()
-        active = (part @ annotations.backgrounds).toarray()[hits.row, annotations.background_of[hits.col]]
-        p = at_least(hits.data, table["background"].to_numpy()[hits.col], table["arrays"].to_numpy()[hits.col], active)
-        module, direction = np.divmod(first + hits.row, 2)
-        columns = {"set": module, "direction": direction, "place": hits.col, "hits": hits.data, "active": active}
-        parts.append(pd.DataFrame(columns | {"p_value": p})[p <= fdr])
-    found = pd.concat(parts, ignore_index=True)
-    found["q_value"] = benjamini_hochberg(found["p_value"], 2 * modules * len(table))
-    found = found[found["q_value"] <= fdr].sort_values(["set", "p_value", "place", "direction"], ignore_index=True)
-    return found.join(table, on="place").drop(columns="place")
+    for first in range(0, max(moves.shape[0], 1), step):
+        part = moves[first : first + step].astype(np.int32)
+        counts = (part @ annotations.having).tocoo()
+        row, place, hits = counts.row, counts.col, counts.data
+        active = (part @ annotations.backgrounds).toarray()[row, annotations.background_of[place]]
+        p_values = at_least(hits, backgrounds[place], sizes[place], active)
+        module, direction = np.divmod(first + row, 2)
+        columns = {"set": module, "direction": direction, "place": place, "hits": hits, "active": active}
+        parts.append(pd.DataFrame(columns | {"p_value": p_values})[p_values <= fdr])
+    tests = pd.concat(parts, ignore_index=True)
+    tests["q_value"] = benjamini_hochberg(tests["p_value"], moves.shape[0] * len(table))
+    passing = tests[tests["q_value"] <= fdr].sort_values(["set", "p_value", "place", "direction"], ignore_index=True)
+    return passing.join(table, on="place").drop(columns="place")
 
 
-def _incidence(rows: pd.Series, columns: pd.Series, shape: tuple[int, int]) -> sparse.csr_array:
-    return sparse.csr_array((np.ones(len(rows), np.int32), (rows.to_numpy(int), columns.to_numpy(int))), shape)
+def _incidence(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> sparse.csr_array:
+    return sparse.csr_array((np.ones(len(rows), np.int32), (rows, columns)), shape)

@@ -4,12 +4,15 @@ import numpy as np
 
 from exprlake.stats.kmeans import kmeans
 
-MIN_ARRAYS, MIN_MOVES, GENES_PER_CLUSTER, MOST_GENES = 6, 2, 20, 4000
+MIN_ARRAYS = 6
+MIN_MOVES = 2
+GENES_PER_CLUSTER = 20
+MAX_GENES = 4000
 
 
 def moving_genes(moves_g: np.ndarray) -> np.ndarray:
     """The genes worth clustering: those induced or repressed in most arrays, and in ``MIN_MOVES`` at least."""
-    most = np.argsort(-moves_g, kind="stable")[:MOST_GENES]
+    most = np.argsort(-moves_g, kind="stable")[:MAX_GENES]
     return np.sort(most[moves_g[most] >= MIN_MOVES])
 
 

@@ -3,7 +3,7 @@
 Few tests pass, so a table of the least count that can pass picks out those whose tail is worth summing.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -14,7 +14,7 @@ from scipy import sparse
 from exprlake.stats.fdr import benjamini_hochberg
 from exprlake.stats.hypergeometric import at_least
 from exprlake.stats.jit import kernel
-from exprlake.stats.modulemap.calls import MEASURED, Calls, bits_in
+from exprlake.stats.modulemap.calls import DIRECTIONS, MEASURED, Calls, bits_in
 
 CELLS_AT_ONCE = 2**16
 _ROUNDING = 1 + 1e-9
@@ -24,7 +24,8 @@ _RUN = 16
 @dataclass(frozen=True)
 class Screened:
     pairs: pd.DataFrame
-    """The tests with small p-values: set, direction, array, hits, size (the set's measured genes), p_value."""
+    """The tests with small p-values: set, direction, array, hits, opposite (genes that moved the other way), size
+    (the set's measured genes) and p_value."""
     tests: int
     """How many tests there were: two wherever an array measured any gene of a set."""
 
@@ -42,55 +43,49 @@ class Screened:
         return fdr * len(self.pairs) / max(self.tests, 1)
 
 
-def screen(
-    calls: Calls, members_sg: sparse.csr_array, ceiling: float, hidden_s: np.ndarray | None = None, first_array: int = 0
-) -> Screened:
-    """The hypergeometric tests with p-values up to ``ceiling``, with arrays numbered from ``first_array``.
+def screen(calls: Calls, members_sg: sparse.csr_array, ceiling: float, hidden_s: np.ndarray | None = None) -> Screened:
+    """Test every set in every array and direction by the hypergeometric tail, among the genes that the array measured.
 
-    A row of ``hidden_s`` is the start and stop of a range of arrays, by those numbers, where a set is not tested.
+    Parameters
+    ----------
+    members_sg
+        Sets by the genes of ``calls``.
+    ceiling
+        Only the tests with p-values up to this are returned.
+    hidden_s
+        For each set, the start and stop of a range of arrays in which it is not tested.
     """
-    chunks, tests = [], 0
-    for first, counts, reached in _candidates(calls, members_sg, ceiling, hidden_s, first_array):
+    critical = critical_counts(calls.totals, int(np.diff(members_sg.indptr).max(initial=0)), ceiling * _ROUNDING)
+    step = max(1, CELLS_AT_ONCE // calls.arrays)
+    chunks = [np.empty((6, 0), np.int32)]
+    tests = 0
+    for first in range(0, members_sg.shape[0], step):
+        counts = calls.counts(members_sg.indptr[first : first + step + 1], members_sg.indices)
+        if hidden_s is not None:
+            ranges = hidden_s[first : first + step]
+            for s in np.flatnonzero(ranges[:, 1]):
+                counts[s, :, ranges[s, 0] : ranges[s, 1]] = 0
+        reached = reaching(np.ascontiguousarray(counts), critical)
         s, d, a = np.unravel_index(np.flatnonzero(reached), reached.shape)
-        chunks.append(np.array([first + s, d, a, counts[s, d, a], counts[s, MEASURED, a]], np.int32))
-        tests += _tests_in(counts)
-    s, d, a, hits, size = np.hstack([np.empty((5, 0), np.int32), *chunks])
+        chunk = [first + s, d, a, counts[s, d, a], counts[s, 1 - d, a], counts[s, MEASURED, a]]
+        chunks.append(np.array(chunk, np.int32))
+        tests += 2 * int(np.count_nonzero(counts[:, MEASURED]))
+
+    s, d, a, hits, opposite, size = np.hstack(chunks)
     p_values = at_least(hits, calls.totals[MEASURED, a], calls.totals[d, a], size)
-    columns = {"set": s, "direction": d.astype(np.int8), "array": a + first_array, "hits": hits, "size": size}
+    columns = {"set": s, "direction": d.astype(np.int8), "array": a, "hits": hits, "opposite": opposite, "size": size}
     return Screened(_rows(columns | {"p_value": p_values}, p_values <= ceiling), tests)
 
 
-def tally(
-    calls: Calls, members_sg: sparse.csr_array, ceiling: float, hidden_s: np.ndarray | None = None, first_array: int = 0
-) -> tuple[int, int]:
-    """How many pairs ``screen`` would keep at most, and of how many tests, without summing a tail."""
-    kept = tests = 0
-    for _, counts, reached in _candidates(calls, members_sg, ceiling, hidden_s, first_array):
-        kept, tests = kept + int(np.count_nonzero(reached)), tests + _tests_in(counts)
-    return kept, tests
-
-
-def _tests_in(counts: np.ndarray) -> int:
-    return 2 * int(np.count_nonzero(counts[:, MEASURED]))
+def arrays_moved(pairs: pd.DataFrame, sets: int) -> dict[str, np.ndarray]:
+    """For each direction, in how many arrays each set is among the ``pairs``."""
+    counts = np.bincount(2 * pairs["set"].to_numpy() + pairs["direction"].to_numpy(), minlength=2 * sets)
+    return dict(zip(DIRECTIONS, counts.reshape(sets, 2).T, strict=True))
 
 
 def _rows(columns: Mapping[Any, Any], kept: np.ndarray) -> pd.DataFrame:
     """Quicker than masking a frame, and with one copy."""
     return pd.DataFrame({name: np.asarray(column)[kept] for name, column in columns.items()}, copy=False)
-
-
-def _candidates(
-    calls: Calls, members_sg: sparse.csr_array, ceiling: float, hidden_s: np.ndarray | None, first_array: int
-) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
-    critical = critical_counts(calls.totals, int(np.diff(members_sg.indptr).max(initial=0)), ceiling * _ROUNDING)
-    step = max(1, CELLS_AT_ONCE // calls.arrays)
-    for first in range(0, members_sg.shape[0], step):
-        counts = calls.counts(members_sg.indptr[first : first + step + 1], members_sg.indices)
-        if hidden_s is not None:
-            ranges = np.maximum(hidden_s[first : first + step] - first_array, 0)
-            for s in np.flatnonzero(ranges[:, 1]):
-                counts[s, :, ranges[s, 0] : ranges[s, 1]] = 0
-        yield first, counts, reaching(np.ascontiguousarray(counts), critical)
 
 
 @kernel
@@ -108,7 +103,8 @@ def critical_counts(totals: np.ndarray, largest: int, level: float) -> np.ndarra
         state.fill(0.0)
         mass.fill(1.0)
         for drawn in range(largest + 1):
-            entries, step = critical[drawn // _RUN, d], drawn % _RUN
+            entries = critical[drawn // _RUN, d]
+            step = drawn % _RUN
             for a in range(0 if step else arrays):
                 entries[a] = np.uint32(below[a] + 1) << _RUN
             for a in range(arrays):

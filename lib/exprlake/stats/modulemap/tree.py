@@ -70,7 +70,8 @@ def _fill_gram(
     for i in range(len(gram)):
         row = gram[i]
         for entry in range(row_starts[i], row_starts[i + 1]):
-            a, value = arrays[entry], row_values[entry]
+            a = arrays[entry]
+            value = row_values[entry]
             for other in range(np.uint64(passed[a]), np.uint64(column_starts[a + 1])):
                 row[sets[other]] += value * column_values[other]
             passed[a] += 1
@@ -91,11 +92,15 @@ def _agglomerate(gram: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     ``best`` bounds a node's highest correlation from above. A row is searched only when its bound leads.
     """
     count = len(gram)
-    children, labels = np.empty((count - 1, 2), np.int64), np.empty(count - 1)
-    scale, best = np.empty(count), np.empty(count)
-    node, alive, partner = np.empty(count, np.int64), np.empty(count, np.int64), np.empty(count, np.int64)
+    children = np.empty((count - 1, 2), np.int64)
+    labels = np.empty(count - 1)
+    node = np.arange(count)
+    alive = np.arange(count)
+    partner = np.full(count, -1)
+    best = np.full(count, np.inf)
+    scale = np.empty(count)
     for i in range(count):
-        scale[i], best[i], node[i], alive[i], partner[i] = _inverse_length(gram[i, i]), np.inf, i, i, -1
+        scale[i] = _inverse_length(gram[i, i])
 
     merges = 0
     while merges < count - 1:
@@ -113,9 +118,12 @@ def _agglomerate(gram: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
                     best[i], partner[i] = correlation, k
             continue
 
-        children[merges, 0], children[merges, 1], labels[merges] = node[i], node[j], best[i]
+        children[merges, 0] = node[i]
+        children[merges, 1] = node[j]
+        labels[merges] = best[i]
         square = gram[i, i] + 2 * gram[i, j] + gram[j, j]
-        node[i], scale[i] = count + merges, _inverse_length(square)
+        node[i] = count + merges
+        scale[i] = _inverse_length(square)
         kept = 0
         for k in living:
             if k != j:
@@ -127,6 +135,8 @@ def _agglomerate(gram: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
                     partner[k] = -1
                 alive[kept] = k
                 kept += 1
-        gram[i, i], best[i], partner[i] = square, np.inf, -1
+        gram[i, i] = square
+        best[i] = np.inf
+        partner[i] = -1
         merges += 1
     return children, labels
