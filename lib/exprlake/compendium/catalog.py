@@ -16,8 +16,9 @@ import pyarrow as pa
 from exprlake.cluster.executors import Executors
 from exprlake.compendium.arrays.records import Array, record_changes
 from exprlake.compendium.arrays.tables import QUALITY
+from exprlake.compendium.counts.tables import LIBRARIES
 from exprlake.compendium.labels import QUALITY_ORIGIN, ColumnRules, SampleLabels, with_columns
-from exprlake.compendium.packs import pack_changes
+from exprlake.compendium.packs import pack_changes, pack_library_changes
 from exprlake.compendium.store import Stored
 from exprlake.compendium.studies import Study, all_studies, fingerprint
 from exprlake.compendium.tables import (
@@ -102,12 +103,15 @@ def catalog_changes(
         studies.pop(study.slot, None)
         for table in (EXPRESSION, GENE_EXPRESSION):
             changes.setdefault(table.name, {})[study.slot] = []
+        if snapshot.files(LIBRARIES.name, study.slot):
+            changes.setdefault(LIBRARIES.name, {})[study.slot] = []
     known = known_lists(snapshot)
     for item in stored:
         studies[item.study.slot] = item.study
         for name, slots in item.files.items():
             changes.setdefault(name, {}).update({slot: files for slot, files in slots.items() if slot not in known})
     changes |= pack_changes(snapshot, writer, studies, changes, executors)
+    changes |= pack_library_changes(snapshot, writer, changes)
 
     changed = [*removed, *(item.study for item in stored)]
     judged = {studies[slot].study for slot in changes.get(QUALITY.name, {}) if slot in studies}

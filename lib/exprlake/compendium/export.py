@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from exprlake.cluster.executors import NO_SPARK, Executors
+from exprlake.compendium.access import sample_names
 from exprlake.compendium.align import Aligned, align, stored_union
 from exprlake.compendium.conditions import filter_rows
 from exprlake.compendium.counts import count_reader
@@ -56,7 +57,7 @@ def _write_matrix(snapshot: Snapshot, path: str, aligned: Aligned, as_counts: bo
         return count_reader(snapshot, source) if as_counts else source.reader.read
 
     samples = aligned.samples
-    names = list(samples["sample"] if samples["sample"].is_unique else samples["study"] + ":" + samples["sample"])
+    names = list(sample_names(samples))
     read = reading(aligned)
     if ending_of(path) == "h5ad":
         from exprlake.formats.h5ad import write_h5ad

@@ -5,6 +5,7 @@ study's slot names its own part. Other Delta readers see whole files, so when a 
 written again.
 """
 
+import json
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -15,6 +16,7 @@ import numpy as np
 
 from exprlake.cluster.executors import NO_SPARK, Executors
 from exprlake.compendium.blocks import SAMPLES_PER_FILE, Part, samples_in, write_file
+from exprlake.compendium.counts.tables import LIBRARIES
 from exprlake.compendium.reader import Reader
 from exprlake.compendium.studies import Study
 from exprlake.compendium.tables import EXPRESSION, GENE_EXPRESSION
@@ -30,6 +32,7 @@ TINY_BYTES = 2**20
 MIN_TINY_FILES = 16
 """Tiny studies are packed once so many with the same number of features have a file each."""
 MAX_PACK_BYTES = 16 * 2**20
+MAX_PACK_STUDIES = 256
 
 
 class _Member(NamedTuple):
@@ -75,6 +78,29 @@ def pack_changes(
         for member, file in moved:
             packed[pack.table.name][member.slot] = [file if old == member.file else old for old in slots[member.slot]]
     return packed
+
+
+def pack_library_changes(snapshot: Snapshot, writer: Writer, changes: Changes) -> Changes:
+    """As ``pack_changes``, for the few rows of library sizes that each study of counts has."""
+    own = changes.get(LIBRARIES.name)
+    if not own:
+        return {}
+    before = snapshot.slots.get(LIBRARIES.name, {})
+    after = {slot: files[0] for slot, files in sorted((before | own).items()) if files}
+    parts_before = Counter(files[0].name for files in before.values())
+    parts_after = Counter(file.name for file in after.values())
+    moving = {slot: file for slot, file in after.items() if parts_after[file.name] < parts_before[file.name]}
+    alone = {slot: file for slot, file in after.items() if parts_after[file.name] == 1}
+    if len(alone) >= MIN_TINY_FILES:
+        moving |= alone
+
+    packed = dict(own)
+    slots = sorted(moving)
+    for first in range(0, len(slots), MAX_PACK_STUDIES):
+        batch = slots[first : first + MAX_PACK_STUDIES]
+        pack = writer.write_groups(LIBRARIES.name, [writer.storage.read(moving[slot] for slot in batch)], {})
+        packed |= {slot: [replace(pack, rows=moving[slot].rows, study=json.loads(slot)[1])] for slot in batch}
+    return {LIBRARIES.name: packed}
 
 
 def _plan(

@@ -24,8 +24,6 @@ def update_heads(snapshot: Snapshot) -> None:
     if snapshot.format < delta.FORMAT_VERSION:
         return
     current = marked_run(storage, snapshot.format)
-    if current > snapshot.number and not storage.exists(history_path(current)):
-        current = 0
     if current >= snapshot.number:
         return
     behind = snapshot.runs[current:]

@@ -66,7 +66,8 @@ def _readable_runs(storage: Storage, folder: str) -> Iterator[Run]:
 def _last_known_run(storage: Storage) -> int:
     """The latest run of which anything tells that it was published."""
     names = [info.base_name.partition(".")[0] for info in storage.listing(HISTORY_FOLDER)]
-    numbers = [marked_run(storage, 1), *(int(name) for name in names if name.isdigit())]
+    numbers = [marked_run(storage, 1), marked_run(storage, delta.FORMAT_VERSION)]
+    numbers += [int(name) for name in names if name.isdigit()]
     if not names:
         with contextlib.suppress(DamageError):
             log = delta.open_log(storage, "studies")

@@ -13,13 +13,13 @@ from exprlake.errors import DamageError, InputError, did_you_mean, few
 from exprlake.lake import delta
 from exprlake.lake.runs import HISTORY_FOLDER, RUNS, Changes, Run, history_path, read_listed
 from exprlake.lake.schema import Table
-from exprlake.lake.storage import DataFile, Storage
+from exprlake.lake.storage import DataFile, Storage, checksum
 
 if TYPE_CHECKING:
     import pandas as pd
 
 HEADS_MARK = "_heads"
-"""A file that holds a run up to which every table's own log is known to be current. It only saves work."""
+"""A file that holds a run up to which every table's own log is known to be current."""
 
 
 @dataclass(frozen=True)
@@ -74,9 +74,7 @@ class Snapshot:
         if not self.runs:
             signs = (HISTORY_FOLDER, HEADS_MARK, f"studies/{delta.LOG_FOLDER}")
             return any(storage.map(storage.exists, signs))
-        if self.format == 1:
-            return marked_run(storage, self.format) > self.number
-        return storage.exists(history_path(self.number + 1))
+        return marked_run(storage, self.format) > self.number or storage.exists(history_path(self.number + 1))
 
     @property
     def number(self) -> int:
@@ -159,8 +157,8 @@ class Snapshot:
 
 
 def mark_text(run: int, lake_format: int) -> str:
-    """What the file ``HEADS_MARK`` holds."""
-    return str(run) if lake_format == 1 else f"{lake_format} {run}"
+    """What the file ``HEADS_MARK`` holds. A checksum keeps a damaged one from telling of another run."""
+    return str(run) if lake_format == 1 else f"{checksum(str(run).encode()).hex()} {run}"
 
 
 def marked_run(storage: Storage, lake_format: int) -> int:

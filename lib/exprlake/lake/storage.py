@@ -15,7 +15,6 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import xxhash
 from deltalake.fs import DeltaStorageHandler
@@ -31,7 +30,7 @@ SCRATCH_FOLDER = "_scratch"
 SPARES_FOLDER = "_spares"
 """Holds a second copy of each file of ``SPARED_TABLES``."""
 SPARED_TABLES = {
-    *("studies", "populations", "annotations", "samples", "genes", "features", "gene_maps"),
+    *("studies", "populations", "annotations", "samples", "genes", "features", "gene_maps", "libraries"),
     *("quality", "array_files", "frozen_vectors"),
 }
 """They are small, and say what the values are, so that ingesting again could not go ahead without them."""
@@ -51,7 +50,7 @@ _locate = lru_cache(locate)
 
 @dataclass(frozen=True)
 class DataFile:
-    """A file of a table or, where tiny studies share a file of values, one study's part of it."""
+    """A file of a table or, where tiny studies share a file, one study's part of it."""
 
     table: str
     name: str
@@ -61,7 +60,7 @@ class DataFile:
     checksums: str = field(default="", compare=False, repr=False)
     """One for each chunk of the whole file, in Base64. Format 1 has none."""
     study: str = field(default="", compare=False)
-    """Whose values these are."""
+    """Whose values, or rows, these are."""
     index: str = field(default="", compare=False, repr=False)
     """What the table's reader knows of the file without opening it, such as a ``lake.layout.Layout``."""
 
@@ -195,7 +194,12 @@ class Storage:
         """The rows of these files, in order. Raises ``DamageError`` unless they are as they were written."""
         files = list(files)
         source = Source(self, files)
-        parts = self.map(lambda file: source.rows(file, columns), files)
+        distinct = {file.path: file for file in files}
+        by_path = dict(zip(distinct, self.map(lambda file: source.rows(file, columns), distinct.values()), strict=True))
+        parts = []
+        for file in files:
+            rows, study_of_row = by_path[file.path]
+            parts.append(rows if study_of_row is None else _of_study(rows, study_of_row, file.study))
         return pa.concat_tables(parts, promote_options="default")
 
     def mark_damaged(self, file: DataFile) -> None:
@@ -207,7 +211,7 @@ class Storage:
     def damage(self, file: DataFile, cause: str) -> DamageError:
         """The error for a file that failed a check. It says what the file held and how to get that back."""
         self.mark_damaged(file)
-        if file.study and file.partition.get("matrix") == "ingested":
+        if file.study and file.partition.get("matrix", "ingested") == "ingested":
             owner = f"Study {file.study}"
             remedy = "Ingest its source again"
         elif file.study:
@@ -220,6 +224,12 @@ class Storage:
             owner = f"Table {file.table}"
             remedy = f"Run exprlake verify --lake {self.uri} --repair"
         return DamageError(f"{owner} is damaged: {self.url(file.path)} {cause}. {remedy}.", cause)
+
+
+def _of_study(rows: pa.Table, study_of_row: pa.ChunkedArray, study: str) -> pa.Table:
+    import pyarrow.compute as pc  # slow to import, and `status` has no need of it
+
+    return rows.filter(pc.equal(study_of_row, study))
 
 
 class Source:
@@ -279,7 +289,8 @@ class Source:
             return pq.ParquetFile(pa.BufferReader(self.chunks(file)), pre_buffer=False)
         return pq.ParquetFile(_CheckedFile(self, file), pre_buffer=False)
 
-    def rows(self, file: DataFile, columns: Sequence[str] | None) -> pa.Table:
+    def rows(self, file: DataFile, columns: Sequence[str] | None) -> tuple[pa.Table, pa.ChunkedArray | None]:
+        """The whole file's rows and, if ``file`` is only one study's part of it, each row's study."""
         try:
             parquet = self.open(file, whole=columns is None)
             rows = parquet.read(columns, use_threads=False)
@@ -287,9 +298,8 @@ class Source:
             if file.checksums or isinstance(error, PermissionError):
                 raise
             raise self.storage.damage(file, "cannot be read as Parquet") from error
-        if file.study and len(rows) > file.rows:
-            rows = rows.filter(pc.equal(parquet.read(["study"], use_threads=False)["study"], file.study))
-        return rows
+        is_shared = file.study and len(rows) > file.rows
+        return rows, parquet.read(["study"], use_threads=False)["study"] if is_shared else None
 
 
 class _CheckedFile(io.RawIOBase):

@@ -13,6 +13,7 @@ from exprlake.compendium.ingest.report import IngestError
 from exprlake.compendium.ingest.settings import IngestSettings
 from exprlake.compendium.tables import INGESTED
 from exprlake.errors import InputError, few
+from exprlake.lake.checks import damaged_files
 from exprlake.lake.heads import update_heads
 from exprlake.lake.snapshot import Snapshot
 from exprlake.paths import base_name
@@ -97,9 +98,13 @@ class Refresh:
             self.lines += annotate(self.lake, settings)
 
     def _analyse(self, job: Job, settings: AnalysisSettings) -> None:
-        title, snapshot = f"{job.name} '{settings.name}'", Snapshot.latest(self.lake.storage)
+        title = f"{job.name} '{settings.name}'"
+        snapshot = Snapshot.latest(self.lake.storage)
         waiting = [f"{other.name} '{its.name}'" for other, its in self._unsettled if _reads(settings, other, its)]
         reasons = why_stale(job, snapshot, settings)
+        is_damaged = _has_damaged_results(snapshot, job, settings.name)
+        if is_damaged:
+            reasons.append("its stored results are damaged")
         if self._would_ingest:
             reasons.append("it may select the new data")
         if self.dry_run:
@@ -115,20 +120,26 @@ class Refresh:
             raise InputError(f"did not run, as it reads {few(waiting)}, which failed.")
         from exprlake.analyses.runner import run_job
 
-        result = run_job(job, self.lake, settings)
+        result = run_job(job, self.lake, settings, force=is_damaged)
         self._unsettled.pop()
         seconds = (result.run.finished - result.run.started).total_seconds()
         self.lines.append(f"{title} ran in {seconds:.1f} s: {'; '.join(reasons)}.")
         self.lines += [f"  {line}" for line in result.facts["changes"] or result.summary]
 
     def _report(self) -> None:
-        snapshot, output = Snapshot.latest(self.lake.storage), self.pipeline.report
+        snapshot = Snapshot.latest(self.lake.storage)
+        output = self.pipeline.report
         if not self.dry_run:
             update_heads(snapshot)
         if self.dry_run and output and (self._unsettled or self._would_ingest or not is_current(output, snapshot)):
             self.lines.append("The report would be rebuilt.")
         elif output and snapshot.runs and not is_current(output, snapshot):
             self.lines.append(f"Rebuilt {self.lake.report(output)}")
+
+
+def _has_damaged_results(snapshot: Snapshot, job: Job, name: str) -> bool:
+    files = [file for table in job.all_tables for file in snapshot.files(table.name, name)]
+    return bool(files and damaged_files(snapshot.storage, files, thorough=False))
 
 
 def _reads(settings: AnalysisSettings, job: Job, other: AnalysisSettings) -> bool:
