@@ -40,9 +40,13 @@ def prepare(folder, cli, monkeypatch, features=30):
 def state(folder, read=None):
     """Every table's rows, less what tells copies of a folder apart."""
     lake = xl.Lake(folder / "lake")
-    frames = {table: (read or lake.frame)(table) for table, slots in lake.snapshot().slots.items() if slots}
+    frames = {table: (read or lake.frame)(table) for table in lake.snapshot().tables if table != "runs"}
     return {
-        table: sorted(frame.drop(columns="source", errors="ignore").to_json(orient="records", lines=True).splitlines())
+        table: sorted(
+            frame.drop(columns=["source", "source_stamp"], errors="ignore")
+            .to_json(orient="records", lines=True)
+            .splitlines()
+        )
         for table, frame in frames.items()
     }
 

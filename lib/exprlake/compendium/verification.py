@@ -91,7 +91,10 @@ def verify(storage: Storage, repair: bool = False) -> Verification:
     outcome.damage += find_damage(snapshot, thorough=True)
     outcome.damage += _damaged_by_fingerprint(snapshot, outcome.studies)
     for table, cause in _damaged_heads(snapshot).items():
-        outcome.damage.append(Damage("log", table, cause, f"Other Delta readers are misled. {_REPAIR}"))
+        if repair and _rebuilt_head(snapshot, table):
+            outcome.repairs.append(f"Rebuilt the Delta log of {table}.")
+        else:
+            outcome.damage.append(Damage("log", table, cause, f"Other Delta readers are misled. {_REPAIR}"))
     for file, cause in _damaged_spares(snapshot):
         outcome.damage.append(Damage("copy", f"table {file.table}", f"{file.name} {cause}", _REPAIR))
     for run in _runs_without_copy(snapshot):
@@ -265,13 +268,16 @@ def _repair(snapshot: Snapshot, repairs: list[str]) -> Snapshot:
         write_history(storage, run)
         repairs.append(f"Made a new second copy of run {run.run}.")
 
-    if unmended:
-        snapshot = _replace_lost(snapshot, unmended, repairs)
-    for table in _damaged_heads(snapshot):
-        with contextlib.suppress(DamageError):  # the table's files come first, and are reported
-            rebuild_head(snapshot, table)
-            repairs.append(f"Rebuilt the Delta log of {table}.")
-    return snapshot
+    return _replace_lost(snapshot, unmended, repairs) if unmended else snapshot
+
+
+def _rebuilt_head(snapshot: Snapshot, table: str) -> bool:
+    try:
+        rebuild_head(snapshot, table)
+    except DamageError:  # the table's files come first, and are reported
+        return False
+    update_heads(snapshot)
+    return True
 
 
 def _replace_lost(snapshot: Snapshot, lost: list[DataFile], repairs: list[str]) -> Snapshot:
