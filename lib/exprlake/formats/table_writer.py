@@ -22,7 +22,7 @@ def write_table(path: str, parts: Iterable[pa.Table]) -> None:
     """Write the rows of ``parts``, which share their columns, one part at a time."""
     ending = ending_of(path)
     if ending == "xlsx":
-        return write_workbook(path, (pa.table(list(map(_flat, part.columns)), part.column_names) for part in parts))
+        return _write_xlsx(path, parts)
     if ending != "parquet" and ending not in SEPARATORS:
         raise InputError(
             f"{path}: name the file .tsv, .csv (either with .gz), .parquet or .xlsx; or, for a matrix, .gct or .h5ad."
@@ -39,6 +39,15 @@ def write_table(path: str, parts: Iterable[pa.Table]) -> None:
                     stream.write(delimited_text(part.slice(first, _ROWS_AT_ONCE), SEPARATORS[ending], header=False))
         if writer:
             writer.close()
+
+
+def _write_xlsx(path: str, parts: Iterable[pa.Table]) -> None:
+    from xlsxwriter.exceptions import FileCreateError
+
+    try:
+        write_workbook(path, (pa.table(list(map(_flat, part.columns)), part.column_names) for part in parts))
+    except FileCreateError as error:  # its wrapping of an OSError, as on a full disk
+        raise InputError(f"{path}: cannot be written ({error}).") from error
 
 
 def delimited_text(table: pa.Table, separator: str, header: bool = True) -> bytes:

@@ -347,9 +347,12 @@ class ChecksumStream(io.RawIOBase):
 
     def write(self, data: Any) -> int:
         view = memoryview(data).cast("B")
-        written = len(view)
         if self._stream:
             self._stream.write(view)
+        self._hash(view)
+        return len(view)
+
+    def _hash(self, view: memoryview) -> None:
         while view:
             part = view[: CHUNK_BYTES - self.size % CHUNK_BYTES]
             self._digest.update(part)
@@ -358,7 +361,6 @@ class ChecksumStream(io.RawIOBase):
             if self.size % CHUNK_BYTES == 0:
                 self._finished.append(self._digest.digest()[:CHECKSUM_BYTES])
                 self._digest.reset()
-        return written
 
     @property
     def checksums(self) -> str:
