@@ -16,7 +16,7 @@ def random_table(random):
 
 
 def by_python(body, columns):
-    rows = [line.split(b"\t") for line in body.strip().split(b"\n")]
+    rows = [line.split(b"\t") for line in body.strip(b"\n").split(b"\n")]
     return rows, np.array([[float(row[column]) for row in rows] for column in columns]).astype(np.float32)
 
 

@@ -38,6 +38,7 @@ _PROGRAMS = {
 }
 """The headings by which each program's files are known."""
 _OTHER_QUANTITIES = re.compile(r"cov(erage)?|scaledestimate|medianlengthnormalized|efflength|isopct")
+_FEATURE_COLUMNS = ("name", "targetid", "trackingid", "transcriptid", "geneid", "gene")
 _GENE_COLUMNS = ("geneid", "genename", "geneshortname", "genesymbol", "symbol")
 _FEATURE_COUNTS = ["geneid", "chr", "start", "end", "strand", "length"]
 _TITLE_ROWS = 50
@@ -90,18 +91,25 @@ def layout_of(rows: list[Row], separator: str, hints: Hints, is_one_sample: bool
     start = next((i for i, row in enumerate(rows[:_TITLE_ROWS]) if _is_followed_by_values(rows, i)), None)
     if start is None:
         return None
-    first, body = rows[start], rows[start + 1 :]
+    first = rows[start]
+    body = rows[start + 1 :]
+    if start and _program_of(rows[start - 1].cells):  # a row of units lies below the header
+        first = Row(first.line, rows[start - 1].cells)
     numeric = _numeric_columns(body)
-    if _lacks_header(first, numeric):
-        return _headerless(first, numeric, separator) if all(row.filled == 1 for row in rows[:start]) else None
-    if any(len(row.trimmed) > len(first.trimmed) for row in body):
+    after_names = [i for i in numeric if i > 0]
+    if _lacks_header(first, after_names):
+        return _headerless(first, after_names, separator) if all(row.filled == 1 for row in rows[:start]) else None
+    if not numeric or any(len(row.trimmed) > len(first.trimmed) for row in body):
         return None
 
     header = first.trimmed
     names = [folded(heading) for heading in header]
     ignored = {folded(name) for name in hints.ignore_columns}
-    measured = [i for i in numeric if names[i] not in ignored]
-    program = next((name for name, marks in _PROGRAMS.items() if all(names.count(m) == 1 for m in marks)), None)
+    feature = find_heading(header, _FEATURE_COLUMNS) if _program_of(header) else None
+    if feature is None or names[0] in _FEATURE_COLUMNS:
+        feature = next(i for i in range(len(header)) if header[i] or body[0].cell(i))
+    measured = [i for i in numeric if i != feature and names[i] not in ignored]
+    program = _program_of(header)
     if not program:
         annotations = not_samples(header)
         measured = [i for i in measured if i not in annotations and not _OTHER_QUANTITIES.fullmatch(names[i])]
@@ -111,8 +119,7 @@ def layout_of(rows: list[Row], separator: str, hints: Hints, is_one_sample: bool
         return None
 
     best = next((i for unit in _QUANTITIES for i in measured if units[i] == unit), measured[0])
-    feature = next(i for i in range(len(header)) if header[i] or body[0].cell(i))
-    genes = [i for i in range(feature + 1, len(header)) if names[i] in _GENE_COLUMNS]
+    genes = [i for i in range(len(header)) if i != feature and names[i] in _GENE_COLUMNS]
     # Without a program to vouch for it, a heading is only evidence: its values may be logarithms.
     unit = units[best] if program else None
     if is_one_sample and names[:6] == _FEATURE_COUNTS:
@@ -151,6 +158,12 @@ def strand_of(counts_cg: np.ndarray, features: Sequence[str]) -> int:
     return 0
 
 
+def _program_of(header: list[str]) -> str | None:
+    """A table in which a program's headings repeat is several of its files side by side."""
+    names = [folded(heading) for heading in header[:_MAX_COLUMNS]]
+    return next((name for name, marks in _PROGRAMS.items() if all(names.count(mark) == 1 for mark in marks)), None)
+
+
 def _is_followed_by_values(rows: list[Row], place: int) -> bool:
     """Whether a row is a table's header or first row, and not a title or a comment above it."""
     below = rows[place + 1 : place + 2]
@@ -160,20 +173,20 @@ def _is_followed_by_values(rows: list[Row], place: int) -> bool:
 
 
 def _numeric_columns(rows: list[Row]) -> list[int]:
-    """The columns, after that of the names, that are mostly numbers."""
+    """The columns that are mostly numbers."""
     width = max(len(row.cells) for row in rows)
     if width > _MAX_COLUMNS:  # no program writes so many quantities, and a wide matrix should not pay for the look
         return []
     some = rows[:20]
-    filled = [i for i in range(width) if any(row.cell(i) for row in some)]
-    columns = {i: [row.cell(i) for row in some if row.cell(i)] for i in filled[1:]}
+    columns = {i: [row.cell(i) for row in some if row.cell(i)] for i in range(width)}
     return [i for i, cells in columns.items() if 2 * sum(map(is_numeral, cells)) > len(cells)]
 
 
 def _lacks_header(first: Row, numeric: list[int]) -> bool:
     if not first.cells[0] or names_rows(first.cells[0]):
         return False
-    return bool(numeric) and all(is_numeral(first.cell(i)) for i in numeric)
+    is_a_gene = re.match(r"ENS[A-Z]*[GT]\d{11}", first.cells[0])
+    return bool(numeric) and (bool(is_a_gene) or all(is_numeral(first.cell(i)) for i in numeric))
 
 
 def _headerless(first: Row, numeric: list[int], separator: str) -> Layout | None:

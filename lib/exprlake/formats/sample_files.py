@@ -11,9 +11,12 @@ from pyarrow import fs
 from exprlake.errors import InputError, counted, did_you_mean, few
 from exprlake.formats import gdc
 from exprlake.formats.excel import is_workbook, worksheets
+from exprlake.formats.gct import is_gct
+from exprlake.formats.geo import is_series_matrix
 from exprlake.formats.matrix import Hints, Matrix, check_size
 from exprlake.formats.quantifications import Layout, layout_of, read_columns, strand_of
 from exprlake.formats.rows import peek_rows
+from exprlake.formats.soft import is_soft
 from exprlake.formats.text import MAX_BYTES, Lines, read_bytes
 from exprlake.formats.transcripts import ScaledAbundance, genes_of
 from exprlake.paths import base_name, folder_of, locate, open_input
@@ -298,9 +301,11 @@ class _SampleReader:
 
 def _open(path: str, hints: Hints) -> tuple[Lines, Layout | None]:
     lines = open_worksheet(path, hints)[0] if is_workbook(path) else Lines(path)
-    if lines.starts_with("^", "!", "#1.", "<"):
+    if is_series_matrix(lines) or is_soft(lines):
         return lines, None
     rows, separator = peek_rows(lines)
+    if not rows or is_gct(rows):
+        return lines, None
     return lines, layout_of(rows, separator, hints, is_one_sample=True)
 
 
