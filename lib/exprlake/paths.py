@@ -51,8 +51,12 @@ def locate(path: str) -> tuple[fs.FileSystem, str]:
     if "://" not in path:
         return fs.LocalFileSystem(), absolute(path)
     try:
-        if path.startswith("s3://") and (endpoint := os.environ.get("AWS_ENDPOINT_URL")):
-            return _own_s3(endpoint, os.environ.get("AWS_REGION", "us-east-1")), path.removeprefix("s3://")
+        if path.startswith("s3://"):
+            inner = path.removeprefix("s3://")
+            endpoint = os.environ.get("AWS_ENDPOINT_URL")
+            # Only Amazon's own buckets are asked about their region.
+            region = os.environ.get("AWS_REGION", "us-east-1") if endpoint else _region_of(inner.partition("/")[0])
+            return _s3(endpoint, region), inner.rstrip("/")
         if path.startswith(("abfs://", "abfss://", "az://")):
             return _azure(path)
         return fs.FileSystem.from_uri(path)
@@ -61,9 +65,15 @@ def locate(path: str) -> tuple[fs.FileSystem, str]:
 
 
 @cache
-def _own_s3(endpoint: str, region: str) -> fs.FileSystem:
-    """Built by hand, since from a URI Arrow would ask Amazon where the bucket is."""
-    return fs.S3FileSystem(endpoint_override=endpoint, region=region)
+def _region_of(bucket: str) -> str:
+    return str(fs.resolve_s3_region(bucket))
+
+
+@cache
+def _s3(endpoint: str | None, region: str) -> fs.FileSystem:
+    # From version 21, Arrow can store a small file in one request in place of three.
+    options = {"allow_delayed_open": True} if int(pa.__version__.partition(".")[0]) >= 21 else {}
+    return fs.S3FileSystem(endpoint_override=endpoint, region=region, **options)
 
 
 def _azure(path: str) -> tuple[fs.FileSystem, str]:

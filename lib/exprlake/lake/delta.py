@@ -123,6 +123,8 @@ def set_log_aside(storage: Storage, table: str) -> None:
 
 def listed_files(storage: Storage, table: str, log: DeltaTable) -> dict[str, Listed]:
     """The table's files by their path within it. Any Delta client may have regrouped its rows among them."""
+    if log.version() == 0:  # which only ever starts a table
+        return {}
     with reading_log(storage, table):
         adds = log.get_add_actions(flatten=True)
         if not adds.num_rows:

@@ -54,7 +54,8 @@ def update_head(snapshot: Snapshot, table: str) -> None:
         log = delta.open_log(storage, table)
         if log is None and not files:
             return
-        if log and delta.run_of(storage, table, log) > snapshot.number:
+        logged_run = delta.run_of(storage, table, log) if log else 0
+        if logged_run > snapshot.number:
             return
         schema = newest_schema(snapshot, table) if files or log is None else pa.schema(log.schema().to_arrow())
         partition_by = list(files[0].partition) if files else None
@@ -71,7 +72,7 @@ def update_head(snapshot: Snapshot, table: str) -> None:
 
         added = [file for file in files if file.relative_path not in listed]
         removed = sorted(listed.keys() - {file.relative_path for file in files})
-        if not added and not removed and delta.run_of(storage, table, log) == snapshot.number:
+        if not added and not removed and logged_run == snapshot.number:
             return
         # New columns need an overwrite, which cannot keep old files: the next round adds them back.
         overwrite = bool(files) and not delta.has_columns(log, schema)

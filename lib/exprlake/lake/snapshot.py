@@ -74,7 +74,11 @@ class Snapshot:
         if not self.runs:
             signs = (HISTORY_FOLDER, HEADS_MARK, f"studies/{delta.LOG_FOLDER}")
             return any(storage.map(storage.exists, signs))
-        return marked_run(storage, self.format) > self.number or storage.exists(history_path(self.number + 1))
+        witnesses = (
+            lambda: marked_run(storage, self.format) > self.number,
+            lambda: storage.exists(history_path(self.number + 1)),
+        )
+        return any(storage.map(lambda tells: tells(), witnesses))
 
     @property
     def number(self) -> int:
