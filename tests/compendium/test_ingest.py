@@ -1,5 +1,6 @@
 import gzip
 import os
+import pickle
 import shutil
 from pathlib import Path
 
@@ -10,7 +11,10 @@ from numpy.testing import assert_allclose
 
 import exprlake as xl
 from exprlake import InputError
+from exprlake.cluster.executors import Executors
 from exprlake.compendium.ingest import fingerprints, plan, reading
+from exprlake.compendium.ingest.run import ingest
+from exprlake.compendium.ingest.settings import IngestSettings
 from tests.builders import files_of, matrix, stored, write
 from tests.shared_data import real_lake, shared
 
@@ -203,3 +207,38 @@ def test_an_edit_that_keeps_the_size_and_the_time_is_still_seen(lake, study, has
     study.write_text(study.read_text().replace("G1\t", "X1\t"))
     os.utime(study, ns=(before.st_atime_ns, before.st_mtime_ns))
     assert lake.ingest(study).actions == {"a": "replaced"}
+
+
+@pytest.mark.parametrize("named", [False, True])
+def test_a_removed_part_stays_out_of_a_refresh_and_a_plain_ingest_brings_it_back(lake, tmp_path, named):
+    sheet = write(tmp_path / "sheet.tsv", "sample\tsite\nS0\tx\nS1\tx\nS2\ty\nS3\ty\n")
+    given = {"files": write(tmp_path / "a.tsv", matrix(samples=4)), "samples": sheet, "split_by": "site"}
+    settings = IngestSettings.resolve(given | ({"study": "a"} if named else {}))
+    ingest(lake, settings)
+    lake.remove("a-x")
+    assert (ingest(lake, settings, refreshing=True).run, plan.pending(lake, settings)) == (None, [])
+    write(tmp_path / "a.tsv", matrix(samples=4, seed=1))
+    assert ingest(lake, settings, refreshing=True).actions == {"a-y": "replaced"}
+    lake.remove("a-y")
+    assert ingest(lake, settings, refreshing=True).run is None
+    assert ingest(lake, settings).actions == {"a-x": "added", "a-y": "added"}
+    lake.remove("a-y")
+    assert ingest(lake, settings).actions["a-y"] == "added"
+
+
+def test_what_travels_to_a_task_does_not_grow_with_the_lake(lake, tmp_path, monkeypatch):
+    def sent_for_one_more(count):
+        for number in range(count):
+            write(tmp_path / f"data/s{number}.tsv", matrix(samples=[f"S{number}-{i}" for i in range(6)]))
+            if number == count - 2:
+                lake.ingest(tmp_path / "data")
+        lake.ingest(tmp_path / "data")
+        return sizes["Reading 1 source"]
+
+    def measuring(self, function, tasks, label, size):
+        sizes[label] = len(pickle.dumps((function, tasks)))
+        return original(self, function, tasks, label, size)
+
+    sizes, original = {}, Executors.map
+    monkeypatch.setattr(Executors, "map", measuring)
+    assert sent_for_one_more(3) * 1.1 > sent_for_one_more(30)

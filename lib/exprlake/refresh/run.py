@@ -78,7 +78,7 @@ class Refresh:
                 self._would_ingest = True
             return
         try:
-            report = ingest(self.lake, ready)
+            report = ingest(self.lake, ready, refreshing=True)
         except IngestError as error:
             report = error.report
             self.problems.append(str(error))

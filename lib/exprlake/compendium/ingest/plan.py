@@ -1,5 +1,6 @@
 """What an ingest has to do, found by comparing fingerprints, and with nothing written to the lake."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -15,8 +16,10 @@ from exprlake.compendium.ingest.sample_sheet import SampleSheet
 from exprlake.compendium.ingest.settings import IngestSettings
 from exprlake.compendium.ingest.splitting import split_of
 from exprlake.compendium.ingest.tasks import Task
+from exprlake.compendium.removal import tombstones
 from exprlake.compendium.studies import Study, studies_of
 from exprlake.compendium.tables import GENES
+from exprlake.compendium.verification import damaged_studies
 from exprlake.errors import InputError
 from exprlake.formats.archives import is_archive
 from exprlake.formats.detect import is_archs4, name_of
@@ -28,6 +31,7 @@ from exprlake.paths import base_name, file_fingerprint
 if TYPE_CHECKING:
     from exprlake.compendium.ingest.raw import RawStudy
 
+MAX_VALUES_CHECKED = 50_000_000
 _REMAPPING_COST = 1_000_000
 """Of a study, besides its values, in the units of a stage's size."""
 
@@ -43,6 +47,8 @@ class Plan:
         Whether studies in memory come with it.
     offline
         Download nothing, and count what is not in the cache as a problem.
+    refreshing
+        Leave out the studies that were removed, which a plain ingest brings back.
     executors
         Where new and changed sources are hashed; by default in this process.
     """
@@ -54,6 +60,7 @@ class Plan:
         labels: Labels | None = None,
         has_frames: bool = False,
         offline: bool = False,
+        refreshing: bool = False,
         executors: Executors | None = None,
     ) -> None:
         self.before = studies_of(snapshot)
@@ -63,6 +70,13 @@ class Plan:
         """Of the sources that are read and the probe tables, by path, and of the gene table."""
         self.stamps: dict[str, str] = {}
         """By study that is unchanged, and by the path of each source that is read."""
+        self.damaged: set[str] = set()
+        """Stored studies that are read again, though their sources have not changed."""
+        self.removed = tombstones(snapshot)
+        self._removed_sources = set(self.removed.values())
+        self._refreshing = refreshing
+        self._has_skipped = False
+        self._snapshot = snapshot
         self._dry_run = settings.dry_run
         self._costs: dict[str, int] = {}
         self._asked_by: dict[str, Request] = {}
@@ -70,7 +84,7 @@ class Plan:
         for study in self.before.values():
             self._by_source.setdefault(study.source_fingerprint, []).append(study)
 
-        self.raw = _raw_study(snapshot, settings)
+        self.raw = self._raw_study(settings)
         requests = requests_of(settings, downloads=True)
         names_files = any(settings.samples and request.hints.gdc_sheet == settings.samples for request in requests)
         if settings.samples and not labels and not names_files:
@@ -79,6 +93,8 @@ class Plan:
         if settings.split_by:
             split = split_of(settings.split_by, labels)
             requests = [replace(request, split=split) for request in requests]
+
+        requests = [request for request in requests if not self._skips(request)]
 
         downloads = Downloads(settings, offline)
         requests = downloads.resolve(requests)
@@ -91,8 +107,22 @@ class Plan:
         if self.raw:
             self._asked_by[self.raw.name] = self.raw.request
             self._fingerprint_of(self.raw.request.platforms)
-        has_sources = requests or has_frames or self.raw or downloads.problems or settings.accessions
-        self._add_remaps(None if has_sources else settings.platforms)
+        if self._has_skipped and not (self.tasks or self.unchanged or self.raw):
+            self.sheet = None  # its rows are for the removed studies
+        self._add_remaps(None if has_frames or settings.names_studies else settings.platforms)
+
+    def stays_out(self, name: str) -> bool:
+        """Whether a study was removed, and must not come back by itself."""
+        return self._refreshing and name in self.removed
+
+    def find_damage(self, fingerprints: Iterable[str]) -> None:
+        """Note which of the studies from these sources are damaged.
+
+        Reading every stored byte would make an ingest cost as much as the lake. So where there are many, only
+        files that are missing, have the wrong size or have failed a job or ``verify`` are found.
+        """
+        studies = [study for digest in set(fingerprints) for study in self._by_source.get(digest, [])]
+        self._find_damage_in(studies)
 
     def cost(self, task: Task) -> int:
         """A task's share of the stage's size."""
@@ -107,7 +137,13 @@ class Plan:
         from_these_bytes = [] if self._dry_run else self._by_source.get(task.fingerprint, [])
         same = [study for study in from_these_bytes if _is_stored_as(request, study, len(from_these_bytes) > 1)]
         # Version 0.2.0 recorded no unit, and misread some.
-        if not same or any(study.unit is None for study in same):
+        is_outdated = any(study.unit is None or study.study in self.damaged for study in same)
+        gave_a_removed_study = task.fingerprint in self._removed_sources
+        if gave_a_removed_study and self._refreshing and not same and (not request.study or _has_parts(request)):
+            self._has_skipped = True
+            return False
+        brings_one_back = gave_a_removed_study and not self._refreshing and not _is_the_whole_source(request, same)
+        if not same or is_outdated or brings_one_back:
             self.fingerprints[request.file] = task.fingerprint
             self.stamps[request.file] = stamp
             return True
@@ -122,7 +158,11 @@ class Plan:
         study = self.before[name]
         has_new_table = self._fingerprint_of(request.platforms) not in (None, study.mapping_fingerprint)
         has_new_platform = request.platform not in (None, study.platform)
-        if self._dry_run or not (has_new_table or has_new_platform or self.new_genes is not None):
+        if (
+            self._dry_run
+            or name in self.damaged
+            or not (has_new_table or has_new_platform or self.new_genes is not None)
+        ):
             return []
         return [Task(replace(request, study=name, members=(), split=None), study=study)]
 
@@ -130,9 +170,30 @@ class Plan:
         """For a study whose genes the driver attends to itself."""
         self.tasks = [task for task in self.tasks if not (task.study and task.study.study == name)]
 
+    def _skips(self, request: Request) -> bool:
+        stays_out = self.stays_out(request.study or name_of(request.file)) and not request.split
+        self._has_skipped |= stays_out
+        return stays_out
+
+    def _find_damage_in(self, studies: list[Study]) -> None:
+        values = sum(len(study.samples) * study.features for study in studies)
+        is_thorough = not self._refreshing and values <= MAX_VALUES_CHECKED
+        self.damaged |= damaged_studies(self._snapshot, studies, is_thorough)
+
+    def _raw_study(self, settings: IngestSettings) -> "RawStudy | None":
+        if not settings.cdf or self._skips(Request(settings.cdf, settings.study)):
+            return None
+        from exprlake.compendium.ingest.raw import RawStudy  # slow to import, and matrices have no need of it
+
+        if settings.study in self.before:
+            self._find_damage_in([self.before[settings.study]])
+        return RawStudy(self._snapshot, settings, is_damaged=settings.study in self.damaged)
+
     def _add_reads(self, requests: list[Request], executors: Executors) -> None:
         known = {study.source_stamp: study.source_fingerprint for study in self.before.values() if study.source_stamp}
-        for request, source in zip(requests, identify(requests, known, executors), strict=True):
+        sources = identify(requests, known, executors)
+        self.find_damage(source.fingerprint for source in sources)
+        for request, source in zip(requests, sources, strict=True):
             task = Task(request, source.fingerprint)
             try:
                 if source.problem:
@@ -168,9 +229,9 @@ class Plan:
 
 
 def pending(lake: Handle, settings: IngestSettings) -> list[str]:
-    """What ``ingest`` would do, in words, found with no JVM and no download."""
+    """What the ingest of a refresh would do, in words, found with no JVM and no download."""
     snapshot = Snapshot.latest(lake.storage)
-    plan = Plan(snapshot, settings, offline=True)
+    plan = Plan(snapshot, settings, offline=True, refreshing=True)
     work = [*(plan.raw.pending if plan.raw else ()), *plan.problems]
     if plan.new_genes is not None:
         work.append("gene names")
@@ -189,19 +250,19 @@ def pending(lake: Handle, settings: IngestSettings) -> list[str]:
     return work
 
 
-def _raw_study(snapshot: Snapshot, settings: IngestSettings) -> "RawStudy | None":
-    if not settings.cdf:
-        return None
-    from exprlake.compendium.ingest.raw import RawStudy  # slow to import, and matrices have no need of it
+def _has_parts(request: Request) -> bool:
+    return bool(request.split) or is_archive(request.file) or is_archs4(request.file)
 
-    return RawStudy(snapshot, settings)
+
+def _is_the_whole_source(request: Request, studies: list[Study]) -> bool:
+    """A source that gives several studies names none of them just as it is named itself."""
+    return [study.study for study in studies] == [request.study or name_of(request.file)]
 
 
 def _is_stored_as(request: Request, study: Study, has_siblings: bool) -> bool:
     """Whether a study that came from these very bytes is what the request asks for."""
     if request.study:
-        has_parts = has_siblings or request.split or is_archive(request.file) or is_archs4(request.file)
-        is_a_part = has_parts and study.study.startswith(f"{request.study}-")
+        is_a_part = (has_siblings or _has_parts(request)) and study.study.startswith(f"{request.study}-")
         is_named = is_a_part or study.study in (request.study, f"{request.study}-{study.platform}")
     else:
         is_named = base_name(study.source) == base_name(request.file)

@@ -26,13 +26,16 @@ from exprlake.lake.storage import DataFile
 
 
 class RawStudy:
-    def __init__(self, snapshot: Snapshot, settings: IngestSettings) -> None:
+    def __init__(self, snapshot: Snapshot, settings: IngestSettings, is_damaged: bool = False) -> None:
         self.name = str(settings.study)
         self.snapshot = snapshot
         self.earlier = studies_of(snapshot).get(self.name)
         self.plan = Plan(snapshot, self.name, settings.files, settings)
         self.request = Request(str(settings.cdf), self.name, platforms=settings.platforms)
         self.pending = self.plan.pending
+        if is_damaged:
+            self.plan.recipe_before = None  # so that all of its arrays are read and normalised again
+            self.pending = [f"all arrays of {self.name}"]
         self.records = self.plan.before
         self.left_out = unreadable(
             [replace(self.plan.known[place], file=file) for file, place in self.plan.named.items()]

@@ -1,7 +1,8 @@
 """One ingest: plan it, read on executors, and publish the studies that are sound."""
 
+import itertools
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -19,8 +20,8 @@ from exprlake.compendium.ingest.tasks import Attempt, Ingester, Task
 from exprlake.compendium.ingest.verdicts import Verdicts, has_new_values
 from exprlake.compendium.scratch import Scratch
 from exprlake.compendium.store import Stored, StudyWriter
-from exprlake.compendium.studies import studies_of
-from exprlake.compendium.tables import GENES
+from exprlake.compendium.studies import Study, studies_of
+from exprlake.compendium.tables import EXPRESSION, FEATURES, GENE_MAPS, GENES, POPULATIONS, STUDIES
 from exprlake.errors import InputError, counted, few
 from exprlake.formats.detect import name_of
 from exprlake.formats.labels import Labels
@@ -38,7 +39,11 @@ _STORING_COST = 5
 
 
 def ingest(
-    lake: Handle, settings: IngestSettings, frames: Sequence[Frame] = (), labels: Labels | None = None
+    lake: Handle,
+    settings: IngestSettings,
+    frames: Sequence[Frame] = (),
+    labels: Labels | None = None,
+    refreshing: bool = False,
 ) -> IngestReport:
     """Add the studies, labels and gene names that ``settings`` names, and report what became of each study.
 
@@ -46,6 +51,8 @@ def ingest(
     ----------
     frames, labels
         Studies and a sample sheet that are in memory.
+    refreshing
+        Leave out the studies that were removed, which a plain ingest brings back.
 
     Raises
     ------
@@ -62,10 +69,17 @@ def ingest(
         check_draft(settings.draft)
     try:
         with transaction(lake.storage) as opened:
-            plan = Plan(opened.snapshot, settings, labels, has_frames=bool(frames), executors=lake.executors)
+            plan = Plan(
+                opened.snapshot,
+                settings,
+                labels,
+                has_frames=bool(frames),
+                refreshing=refreshing,
+                executors=lake.executors,
+            )
             report = _Ingest(lake.executors, settings, opened, plan).run(frames)
     except _OvertakenError:
-        return ingest(lake, settings, frames, labels)
+        return ingest(lake, settings, frames, labels, refreshing)
     if report.problems or report.left_out:
         raise IngestError(report)
     return report
@@ -73,6 +87,29 @@ def ingest(
 
 class _OvertakenError(Exception):
     """Another command changed the same study of CEL files first. Publishing would lose its arrays."""
+
+
+class _StoredStudies(Mapping[str, Study]):
+    """The lake's studies by name, which a worker reads for itself instead of being sent them."""
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        self._snapshot = snapshot
+
+    def __reduce__(self) -> tuple[type, tuple[Snapshot]]:
+        return _StoredStudies, (self._snapshot,)
+
+    @cached_property
+    def _studies(self) -> dict[str, Study]:
+        return studies_of(self._snapshot)
+
+    def __getitem__(self, name: str) -> Study:
+        return self._studies[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._studies)
+
+    def __len__(self) -> int:
+        return len(self._studies)
 
 
 class _Ingest:
@@ -93,8 +130,11 @@ class _Ingest:
         if plan.raw:
             attempts.append(self._read_arrays(plan.raw))
         for reading in self._read_sources():
-            attempts.append(reading.attempts)
+            attempts.append([attempt for attempt in reading.attempts if not plan.stays_out(attempt.name)])
             plan.notes += reading.notes
+        for attempt in itertools.chain.from_iterable(attempts):
+            if attempt.name in plan.damaged:
+                attempt.action = "repaired"
 
         verdicts = Verdicts(self.snapshot, plan, attempts, self.settings.dry_run)
         report = verdicts.report
@@ -119,21 +159,34 @@ class _Ingest:
         snapshot = self.snapshot
         writer = None if self.settings.dry_run else StudyWriter(self.opened.writer, known_lists(snapshot))
         gene_files = tuple(self.new_genes[GENES.name][""] if self.new_genes else snapshot.files(GENES.name))
-        labelled = plan.sheet.loose_names() if plan.sheet else frozenset[str]()
+        labelled = plan.sheet.loose_names(plan.unchanged) if plan.sheet else frozenset[str]()
         return Ingester(snapshot, plan.before, writer, gene_files, plan.fingerprints, labelled)
+
+    def _travelling_ingester(self) -> Ingester:
+        """The ingester with only what the plan's tasks need of the lake, since it is sent to every worker."""
+        tasks = self.plan.tasks
+        remapped = [task.study for task in tasks if task.study]
+        snapshot = self.snapshot
+        if not any(study.scale_origin == "frozen" for study in remapped):  # their vectors are found by the history
+            whole = dict.fromkeys(table.name for table in (STUDIES, POPULATIONS, FEATURES, GENE_MAPS))
+            snapshot = snapshot.restricted(whole | {EXPRESSION.name: [study.slot for study in remapped]})
+        tables = {task.request.platforms for task in tasks}
+        fingerprints = {table: self.plan.fingerprints[table] for table in tables if table}
+        return replace(self._ingester, snapshot=snapshot, studies=_StoredStudies(snapshot), fingerprints=fingerprints)
 
     def _read_sources(self) -> list[Reading]:
         """Run the plan's tasks, and give what came of each."""
         if not self.plan.tasks:
             return []
+        ingester = self._travelling_ingester()
         if not self.settings.dry_run:
-            return self._run_stages(SourceReader(self._ingester, Scratch(self.opened.writer)), self.executors)
+            return self._run_stages(SourceReader(ingester, Scratch(self.opened.writer)), self.executors)
         if not self.settings.split_by:
-            return self._run_stages(SourceReader(self._ingester), self.executors)
+            return self._run_stages(SourceReader(ingester), self.executors)
         # A dry run may not write to the lake, so its scratch files are local, and then its tasks must be.
         with tempfile.TemporaryDirectory(prefix="exprlake-") as folder:
             scratch = Scratch(Writer(Storage(folder), "dry"))
-            return self._run_stages(SourceReader(self._ingester, scratch), Executors(master=NO_SPARK))
+            return self._run_stages(SourceReader(ingester, scratch), Executors(master=NO_SPARK))
 
     def _run_stages(self, reader: SourceReader, executors: Executors) -> list[Reading]:
         tasks = self.plan.tasks
@@ -203,6 +256,7 @@ class _Ingest:
             matrix, task = frame.task(self.settings)
         except InputError as error:
             return [Attempt(frame.study, problem=str(error))]
+        self.plan.find_damage([task.fingerprint])
         if self.plan.needs_reading(task):
             return [self._ingester.store(task, matrix)]
         self.plan.drop_remap(frame.study)
@@ -231,7 +285,9 @@ class _Ingest:
             now = studies_of(latest)
             current = [each for name, each in changed.items() if name in read or now.get(name) == plan.before[name]]
             arrays = {raw.name: raw.records} if raw else None
-            return self.new_genes | catalog_changes(latest, self.opened.writer, current, verdicts.labels, arrays=arrays)
+            writer = self.opened.writer
+            catalog = catalog_changes(latest, writer, current, verdicts.labels, arrays=arrays, executors=self.executors)
+            return self.new_genes | catalog
 
         notes = [*report.left_out, *report.notes]
         run = Run("ingest", "", self.settings.model_dump(), plan.fingerprints, report.summary, notes)

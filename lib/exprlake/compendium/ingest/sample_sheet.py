@@ -2,8 +2,9 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import compress
 
 import numpy as np
 import pandas as pd
@@ -46,9 +47,11 @@ class SampleSheet:
             counts = Counter(keys)
             self._annotations([(*key, row) for row, key in enumerate(keys) if key[1] and counts[key] > 1])
 
-    def loose_names(self) -> frozenset[str]:
-        """Every name that may be a sample's, in its loosest spelling."""
-        return frozenset(loosest(name) for _, names in self._names for name in set(names) if name)
+    def loose_names(self, but_of: Container[str] = ()) -> frozenset[str]:
+        """Every name that may be a sample's, in its loosest spelling, except in the rows of the studies ``but_of``."""
+        is_wanted = [study not in but_of for study in self._studies or [""] * len(self._lines)]
+        names = {name for _, column in self._names for name in compress(column, is_wanted) if name}
+        return frozenset(map(loosest, names))
 
     def match(self, samples_of: Mapping[str, Sequence[str]], arriving: Sequence[str]) -> Matched:
         """``samples_of`` has every study that the lake will hold, and ``arriving`` those named in this command."""

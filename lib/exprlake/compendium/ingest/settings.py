@@ -156,9 +156,12 @@ class IngestSettings(ArrayIngestSettings, _SourceSettings):
             raise ValueError("Name the study of these CEL files with --study")
 
     @property
+    def names_studies(self) -> bool:
+        return any((self.files, self.accessions, self.studies))
+
+    @property
     def names_input(self) -> bool:
-        named = (self.files, self.accessions, self.studies, self.samples, self.platforms, self.genes, self.download)
-        return any(named)
+        return self.names_studies or any((self.samples, self.platforms, self.genes, self.download))
 
 
 def is_accession(name: Any, folder: str | None = None) -> bool:

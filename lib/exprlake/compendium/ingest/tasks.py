@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -58,7 +59,7 @@ class Ingester:
     """What every task of one ingest shares."""
 
     snapshot: Snapshot
-    studies: dict[str, Study]
+    studies: Mapping[str, Study]
     writer: StudyWriter | None
     """None on a dry run."""
     gene_files: tuple[DataFile, ...]
@@ -122,7 +123,7 @@ class Ingester:
         if conversion.libraries is not None:
             libraries = conversion.libraries.assign(study=study.study, sample=study.samples)
             stored.files[LIBRARIES.name] = {study.slot: [self.writer.writer.write(LIBRARIES, libraries)]}
-        elif self.snapshot.files(LIBRARIES.name, study.slot):
+        elif earlier and earlier.scale == "counts":
             stored.files[LIBRARIES.name] = {study.slot: []}
         return replace(stored, descriptions=matrix.descriptions)
 
