@@ -196,3 +196,15 @@ def test_random_sequences_of_commands_kills_maintenance_and_damage(tmp_path):
         prepare(tmp_path)
         endings = {run_sequence(tmp_path, seed) for seed in range(10)}
     assert {"whole", "named as damaged, then repaired"} <= endings
+
+
+@pytest.mark.spark
+def test_spark_reads_a_local_lake_whatever_its_default_file_system_and_checks_its_pages(spark, tmp_path):
+    lake = xl.Lake(tmp_path / "a [b] %20", spark=spark.newSession())
+    lake.spark.conf.set("fs.defaultFS", "nosuchscheme:///")
+    numbers = list(range(200_000))  # a large file, of which exprlake reads only the footer
+    file = publish(lake, numbers).files("numbers")[0]
+    assert lake.table("numbers").groupBy().sum("n").first()[0] == sum(numbers)
+    flip_bit(lake.storage.url(file.path), 1000)
+    with pytest.raises(Exception, match=r"(?i)checksum"):
+        lake.table("numbers").groupBy().sum("n").first()

@@ -1,4 +1,5 @@
 import os
+import shutil
 from pathlib import Path
 
 import pandas as pd
@@ -59,3 +60,12 @@ def test_a_removed_study_stays_while_a_result_rests_on_it(lake, tmp_path, cli):
     vacuum(lake.storage, 0, 1, dry_run=False)
     assert len(list(Path(lake.storage.url("expression/_data")).glob("*.parquet"))) == 1
     assert "Did you mean 'a'" in cli("remove", "--lake", lake.storage.uri, "A")[2]
+
+
+def test_a_users_own_table_and_copies_inside_the_lake_are_left_alone(lake):
+    publish(lake, [1])
+    shutil.copytree(lake.storage.url("numbers/_data"), lake.storage.url("backup/_data"))
+    polars.DataFrame({"x": [1]}).write_delta(lake.storage.url("mine"))
+    publish(lake, [2])
+    assert vacuum(lake.storage, 0, 1, dry_run=False).files == 1
+    assert len(lake.storage.listing("backup/_data")) == len(polars.read_delta(lake.storage.url("mine"))) == 1

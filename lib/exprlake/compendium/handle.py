@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from exprlake.cluster.executors import Executors
 from exprlake.errors import InputError
+from exprlake.lake.checks import damaged_files
 from exprlake.lake.schema import Table
 from exprlake.lake.snapshot import Snapshot
 from exprlake.lake.storage import DataFile, Storage
@@ -55,9 +56,15 @@ class Handle:
         if not files:
             rows = snapshot.read(table, slot)
             return self.spark.createDataFrame(rows.to_pylist(), from_arrow_schema(rows.schema))
+        for file, cause in damaged_files(self.storage, files, thorough=False):
+            raise self.storage.damage(file, cause)
         schema = from_arrow_schema(self.storage.open(files[-1]).schema_arrow)
-        if not self.storage.is_local:
-            return self._read_in_tasks(files, schema)
+        frame = self._read_in_spark(files, schema) if self.storage.is_local else self._read_in_tasks(files, schema)
+        if slot is not None and files[0].study:  # other studies may share its file
+            return frame.where(frame["study"] == files[0].study)
+        return frame
+
+    def _read_in_spark(self, files: list[DataFile], schema: "StructType") -> "DataFrame":
         # With no scheme, Hadoop would look on the cluster's default file system; and it takes paths for patterns.
         literal = [re.sub(r"([\\\[\]{}*?])", r"\\\1", f"file://{self.storage.inside(file.path)}") for file in files]
         return self.spark.read.schema(schema).option("parquet.page.verify-checksum.enabled", "true").parquet(*literal)
@@ -67,7 +74,7 @@ class Handle:
 
         def read(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
             for index in (index for batch in batches for index in batch["id"].to_pylist()):
-                yield from storage.open(files[index]).iter_batches(batch_size=4096)
+                yield from storage.open(files[index]).iter_batches(batch_size=4096, use_threads=False)
 
         return self.spark.range(len(files)).mapInArrow(read, schema)
 

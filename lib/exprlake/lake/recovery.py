@@ -12,7 +12,7 @@ from exprlake.lake.heads import protect_only_copies, update_head
 from exprlake.lake.migration import upgraded_runs
 from exprlake.lake.runs import HISTORY_FOLDER, RUNS, Run, forget_runs, read_runs
 from exprlake.lake.snapshot import HEADS_MARK, Snapshot, marked_run
-from exprlake.lake.storage import DataFile, Source, Storage
+from exprlake.lake.storage import DAMAGE_FOLDER, DataFile, Source, Storage
 from exprlake.lake.transaction import transaction
 
 
@@ -95,6 +95,7 @@ def restore(storage: Storage, file: DataFile, origin: DataFile | None) -> bool:
         return False
     storage.copy(origin.path, file.path)
     storage.synchronise([file.path])
+    storage.delete(f"{DAMAGE_FOLDER}/{file.name}")
     return True
 
 

@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 from deltalake.exceptions import DeltaError
 
-from exprlake.errors import counted
+from exprlake.errors import DamageError, InputError, counted
 from exprlake.lake import delta
 from exprlake.lake.heads import update_heads
 from exprlake.lake.leases import leases
 from exprlake.lake.runs import RUNS, Run, now
 from exprlake.lake.snapshot import Snapshot
-from exprlake.lake.storage import DAMAGE_FOLDER, DATA_FOLDER, SCRATCH_FOLDER, DataFile, Storage
+from exprlake.lake.storage import DAMAGE_FOLDER, DATA_FOLDER, SCRATCH_FOLDER, SPARES_FOLDER, DataFile, Storage
 from exprlake.lake.transaction import transaction
 
 _SECONDS_PER_DAY = 86_400
@@ -55,19 +55,23 @@ def vacuum(storage: Storage, keep_days: float, keep_runs: int, dry_run: bool) ->
     kept = needed_files(last, oldest).values()
     needed = {file.path for file in kept} | {file.spare.path for file in kept if file.spare}
     needed_names = {file.name for file in kept}
-    published = {file.name for run in last.runs for file in run.all_files}
+    table_by_name = {file.name: file.table for run in last.runs for file in run.all_files}
 
     def is_unneeded(path: str) -> bool:
         name = present[path].base_name
+        folder = path.partition("/")[0]
         if not DataFile.is_ours(name) or path in needed or path in listed or name.partition("-")[0] in living:
+            return False
+        if name not in table_by_name:
+            return folder == SCRATCH_FOLDER or present[path].mtime.timestamp() <= cutoff
+        if folder not in (table_by_name[name], SPARES_FOLDER):  # somebody's copy
             return False
         if name in needed_names:  # its name in the other format, which a running job may be reading or making
             return not living and last.format == delta.FORMAT_VERSION
-        is_disposable = name in published or path.startswith(f"{SCRATCH_FOLDER}/")
-        return is_disposable or present[path].mtime.timestamp() <= cutoff
+        return True
 
     unneeded = [path for path in present if is_unneeded(path)]
-    outgrown = published - needed_names
+    outgrown = table_by_name.keys() - needed_names
     if outgrown.isdisjoint(present[path].base_name for path in unneeded):
         oldest = last.oldest_readable
     result = Vacuumed(len(unneeded), sum(present[path].size for path in unneeded), oldest)
@@ -75,14 +79,20 @@ def vacuum(storage: Storage, keep_days: float, keep_runs: int, dry_run: bool) ->
         return result
 
     # Readers of old states should learn first that those are going, but a full disk has no room to say so.
-    with contextlib.suppress(OSError, DeltaError):
-        _record(storage, result)
-    storage.map(storage.delete, [*lapsed, *unneeded])
+    # In format 1 the files go first too, as the migration would give each a second name.
+    if last.format == delta.FORMAT_VERSION:
+        with contextlib.suppress(OSError, DeltaError):
+            _record(storage, result)
+    marks = storage.files_in([DAMAGE_FOLDER])
+    old_marks = [path for path, info in marks.items() if info.base_name in outgrown]
+    storage.map(storage.delete, [*lapsed, *unneeded, *old_marks])
     _record(storage, result)
     return result
 
 
 def _record(storage: Storage, result: Vacuumed) -> None:
+    if result.oldest_run == 1:
+        return
     with transaction(storage) as opened:
         if result.oldest_run > opened.snapshot.oldest_readable:
             run = Run("vacuum", summary=[f"Removed {result}."], facts={"oldest_run": result.oldest_run})
@@ -91,7 +101,15 @@ def _record(storage: Storage, result: Vacuumed) -> None:
 
 def _listed_by_logs(storage: Storage, tables: Iterable[str]) -> set[str]:
     """The files that other Delta readers would open. Each log is also a witness that ``runs`` is whole."""
-    logs = {table: log for table in tables if (log := delta.open_log(storage, table))}
+    logs = {}
+    for table in tables:
+        try:
+            if log := delta.open_log(storage, table):
+                logs[table] = log
+        except DamageError:
+            raise
+        except InputError:  # a user's own table
+            continue
     number = Snapshot.latest(storage).number
     paths = set()
     for table, log in logs.items():
