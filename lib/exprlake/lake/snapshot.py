@@ -1,6 +1,7 @@
 """The lake as of one run."""
 
 import contextlib
+from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -124,13 +125,14 @@ class Snapshot:
         slots = self.slots.get(table, {})
         if slot is not None:
             return slots.get(slot, [])
-        by_name: dict[str, DataFile] = {}
+        parts_by_name = defaultdict(list)
         for name in sorted(slots):
             for file in slots[name]:
-                if other := by_name.get(file.name):
-                    file = replace(other, rows=other.rows + file.rows, study="", index="")
-                by_name[file.name] = file
-        return list(by_name.values())
+                parts_by_name[file.name].append(file)
+        return [
+            parts[0] if len(parts) == 1 else replace(parts[0], rows=sum(p.rows for p in parts), study="", index="")
+            for parts in parts_by_name.values()
+        ]
 
     @property
     def tables(self) -> list[str]:
