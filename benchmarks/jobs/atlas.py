@@ -1,7 +1,8 @@
 """The paper's size, simulated: 54,675 probesets by 27,887 samples (6.1 GB) in 1,768 studies, with 287 large groups.
 The first three components hold the paper's shares of the variance, and later ones fall as a power. Ten are found. Our
-time is the whole job on a started Spark, from the lake to the published tables, with the groups' trees. It neither
-normalises nor corrects, since scikit-learn does not. Our memory is that of all processes, the JVM included. Both read
+time is the whole job from the lake to the published tables, with the groups' trees: on one core with no JVM, and on all
+with a started Spark. It does not normalise, correct or look for repeats, since scikit-learn does not.
+Our memory is that of all processes, the JVM included. Both read
 from the page cache. scikit-learn loads one `.npy` file and works in place, with its default number of iterations; its
 components must equal ours. MLlib needs 12 GB of doubles in its cache, so it runs on a fiftieth and a twelfth of the
 samples, already centred, and its time is carried along that line to all of them.
@@ -20,6 +21,7 @@ import pyarrow.parquet as pq
 import exprlake as xl
 from benchmarks.harness import CORES, PEERS, Row, build_lake, measured
 from exprlake.analyses.atlas.stored import scores_of
+from exprlake.errors import counted
 
 SAMPLES, FEATURES, STUDIES, GROUPS, GROUPED = 27_887, 54_675, 1_768, 287, 0.65
 COMPONENTS = 10
@@ -27,9 +29,8 @@ SHARES = np.concatenate([[0.1672, 0.0957], 0.0497 * (np.arange(3, 201) / 3) ** -
 MLLIB_PARTS = (0.02, 0.08)
 OURS = """
 import sys, time, numpy as np, exprlake as xl
-lake = xl.Lake(sys.argv[1])
-lake.spark
-plain = {"components": 10, "normalize": "none", "correct": False, "keep_repeats": True}
+lake = xl.Lake(sys.argv[1], master=sys.argv[3])
+plain = {"components": 10, "normalize": "none", "correct": False, "keep_repeats": True, "force": True}
 xl.atlas(lake, name="compile", where="study < 'E0010'", min_group=2, **plain)
 started = time.perf_counter()
 xl.atlas(lake, **plain)
@@ -43,20 +44,23 @@ def measure(scratch: Path) -> Iterator[Row]:
     mllib_seconds = _mllib(scratch, values_sg)
     del values_sg
 
-    _warm((scratch / "lake").rglob("*.parquet"))
-    _, gigabytes = measured([sys.executable, "-c", OURS, scratch / "lake", scratch / "ours.npy"])
-    seconds, result = CORES * float(np.load(scratch / "ours.npy")), lake.result("atlas")
-    arguments = scratch / "values.npy", COMPONENTS, scratch / "sklearn.npz"
-    _warm([scratch / "values.npy"])
-    _, peer_gigabytes = measured([sys.executable, PEERS / "sklearn_pca.py", *arguments])
-    sklearn = np.load(scratch / "sklearn.npz")
-    scores_sc = scores_of(result).to_numpy()
-    np.testing.assert_allclose(result.frame("components")["variance"], sklearn["variances"], rtol=1e-4)
-    assert min(abs(np.corrcoef(a, b)[0, 1]) for a, b in zip(scores_sc.T, sklearn["scores"].T, strict=True)) > 0.9999
+    peer = "scikit-learn randomized `PCA`"
+    for cores in (1, CORES):
+        _warm((scratch / "lake").rglob("*.parquet"))
+        master = "none" if cores == 1 else f"local[{cores}]"
+        _, gigabytes = measured([sys.executable, "-c", OURS, scratch / "lake", scratch / "ours.npy", master])
+        seconds = cores * float(np.load(scratch / "ours.npy"))
+        _warm([scratch / "values.npy"])
+        arguments = scratch / "values.npy", COMPONENTS, scratch / "sklearn.npz", cores
+        _, peer_gigabytes = measured([sys.executable, PEERS / "sklearn_pca.py", *arguments])
+        sklearn = np.load(scratch / "sklearn.npz")
 
-    task = f"From the lake to the atlas, in {result.facts['passes']} passes"
-    peer = f"scikit-learn randomized `PCA`, in {peer_gigabytes:.1f} GB"
-    yield Row(task, seconds, peer, CORES * float(sklearn["seconds"]), 2, gigabytes)
+        result = lake.result("atlas")
+        np.testing.assert_allclose(result.frame("components")["variance"], sklearn["variances"], rtol=1e-4)
+        pairs = zip(scores_of(result).to_numpy().T, sklearn["scores"].T, strict=True)
+        assert min(abs(np.corrcoef(ours, theirs)[0, 1]) for ours, theirs in pairs) > 0.9999
+        task = f"From the lake to the atlas in {result.facts['passes']} passes, on {counted(cores, 'core')}"
+        yield Row(task, seconds, f"{peer}, in {peer_gigabytes:.1f} GB", cores * float(sklearn["seconds"]), 2, gigabytes)
     yield Row(task, seconds, "Spark MLlib `computeSVD`", CORES * mllib_seconds, 2)
 
 

@@ -31,6 +31,7 @@ UNFIT_SCALES = (*RATIO_SCALES, "z-score")
 """They have lost each feature's level, which is what tells tissues apart."""
 MIN_SKETCH_SAMPLES = 64
 SKETCH_SHARE = 0.1
+SKETCH_VALUES = 2 * planner.TASK_VALUES
 
 
 @dataclass(frozen=True)
@@ -201,7 +202,7 @@ class Passes:
 
 def _sketch_rows(study_s: np.ndarray, features: int) -> np.ndarray:
     """The first few samples of studies from all over the compendium. They are adjacent, and so cheap to read."""
-    wanted = min(max(MIN_SKETCH_SAMPLES, int(SKETCH_SHARE * len(study_s))), max(2, planner.TASK_VALUES // features))
+    wanted = min(max(MIN_SKETCH_SAMPLES, int(SKETCH_SHARE * len(study_s))), max(2, SKETCH_VALUES // features))
     place_s = np.arange(len(study_s)) - np.searchsorted(study_s, study_s)
     scattered_s = (study_s * (np.sqrt(5) - 1) / 2) % 1
     return np.sort(np.lexsort((scattered_s, place_s // 2))[:wanted])

@@ -30,6 +30,7 @@ from exprlake.stats.modulemap.contrasts import one_way, welch_test
 MIN_SIDE = 3
 """The tumours, and the normals, that a comparison needs."""
 PAIR_COLUMNS = ["set", "direction", "array", "hits", "size"]
+_REPEATING = ["module", "study", "sample", "direction", "hits", "size", "analysis"]
 
 
 class StudyScores(NamedTuple):
@@ -256,8 +257,10 @@ def _gather(
         "q_value": q_values[kept],
     }
     table = tables.ARRAYS.to_arrow(rows, analysis=analysis)
+    if writer:
+        table = writer.write_groups(tables.ARRAYS.name, [table], {"analysis": analysis}, use_dictionary=_REPEATING)
     return _Gathered(
-        writer.write_groups(tables.ARRAYS.name, [table], {"analysis": analysis}) if writer else table,
+        table,
         sparse.csr_array((np.ones(len(array), bool), (2 * module + direction, array)), (2 * modules, firsts[-1])),
         np.hstack([study.totals for study in studies]),
         np.concatenate([study.contrasts for study in studies]),

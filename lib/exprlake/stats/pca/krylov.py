@@ -15,6 +15,8 @@ from exprlake.stats.streams import stream
 
 TOLERANCE = 5e-3
 """The residual at which a component is done, as a share of the gap between it and the end of the block."""
+MAX_ALLOWANCE = 5
+"""A component that stands far above the end of the block may have up to so many times that residual."""
 NEGLIGIBLE = 1e-9
 """A variance under this share of the first component's is rounding error."""
 MAX_RANGE_IN_SINGLE = 1e3
@@ -124,7 +126,10 @@ class BlockKrylov:
 
         leading = self._values[: self._width]
         residuals_gb = _outside(self._basis_gb, self._product_gb @ self._vectors[:, self._worth_refining(leading)])
-        allowed = TOLERANCE * (leading - leading[-1]) + NEGLIGIBLE * leading[0]
+        # The loadings go half a step beyond these vectors, which helps by as much as a component outweighs the rest.
+        negligible = NEGLIGIBLE * leading[0]
+        allowance = np.clip(leading / max(leading[-1], negligible, np.finfo(float).tiny), 1, MAX_ALLOWANCE)
+        allowed = TOLERANCE * allowance * (leading - leading[-1]) + negligible
         errors = np.linalg.norm(residuals_gb[:, : self.count], axis=0)
         room = len(self._basis_gb) - self._basis_gb.shape[1]
         self.converged = not room or bool((errors <= allowed[: self.count]).all())
