@@ -5,9 +5,12 @@ from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
 
 import exprlake as xl
-from exprlake.analyses.harmonize import cohorts, founding, run
+from exprlake.analyses.harmonize import cohorts, founding
+from exprlake.cluster import planner
+from exprlake.compendium.populations import require_one_population
 from exprlake.compendium.selection import select_samples
 from exprlake.compendium.studies import studies_of
+from exprlake.stats.combat import combat
 from tests.builders import files_of, stored, write
 from tests.cohorts import EVEN, GENES, MARKERS, cohort, filled
 from tests.shared_data import real_lake
@@ -67,7 +70,7 @@ def test_a_new_run_replaces_the_matrix_and_an_equal_one_does_nothing(three):
     assert list(result.frame("studies").study) == list(studies_of(three.snapshot(), "harmonized")) == ["A", "B"]
 
 
-@pytest.mark.parametrize("method", ["xpn", "median"])
+@pytest.mark.parametrize("method", ["xpn", "combat", "median"])
 def test_a_study_full_of_normals_does_not_bend_its_tumours(lake, method):
     filled(lake, cohort("A"), cohort("B", EVEN | {"normal": 40}), cohort("C", {"normal": 10}))
     result = xl.harmonize(lake, method=method, quantiles="none", **QUICK)
@@ -80,17 +83,78 @@ def test_a_study_full_of_normals_does_not_bend_its_tumours(lake, method):
 def test_tissues_are_kept_apart_and_unequal_mixes_reported(lake):
     lungs = [cohort(name, tissue="lung") for name in "CD"]
     filled(lake, cohort("A"), cohort("B", {"basal": 30}), *lungs, cohort("E", tissue="<b>skin</b>"))
-    result = xl.harmonize(lake, **QUICK)
+    result = xl.harmonize(lake, protect="none", **QUICK)
     assert list(result.frame("populations").population) == ["breast", "lung"]
     assert studies_of(lake.snapshot(), "harmonized")["C"].parents == ["C", "D"]
     assert "no other of the same tissue (E)" in result.notes[0]
     assert "subtype is basal in 100% of B but 33% of A" in result.notes[1]
     assert all(draw().data for draw in vars(result.figures).values())
     assert [page.key for page in result.job.module("pages").pages(result)] == ["", "breast", "lung"]
+    samples = select_samples(lake.snapshot(), matrix="harmonized")
+    require_one_population(lake.snapshot(), "harmonized", samples[samples.tissue == "lung"])
+    with pytest.raises(xl.InputError, match=r"cannot be compared: breast \(A, B\), lung \(C, D\)"):
+        require_one_population(lake.snapshot(), "harmonized", samples)
     assert len(xl.harmonize(lake, within="none", **QUICK).frame("studies")) == 5
+    require_one_population(lake.snapshot(), "harmonized", samples)
 
 
-@pytest.mark.parametrize("method", ["xpn", "median", "quantile"])
+def test_the_job_equals_combat_on_one_array(three):
+    xl.harmonize(three, method="combat", quantiles="none", protect="kind")
+    samples = select_samples(three.snapshot())
+    expected = combat(
+        stored(three).to_numpy().T, samples.study.to_numpy(), pd.get_dummies(samples.kind).to_numpy(float)
+    )
+    assert_allclose(stored(three, matrix="harmonized").T, expected, atol=2e-5)
+
+
+@pytest.mark.parametrize("method", ["xpn", "combat", "median"])
+def test_protected_labels_keep_their_effects_where_studies_differ_in_make_up(lake, method):
+    """A is mostly basal and B mostly luminal. C is all basal, and D has no labels."""
+    mixes = {"A": (34, 6), "B": (6, 34), "C": (20, 0), "D": (20, 10)}
+    studies = [cohort(name, {"basal": basal, "luminal": luminal}) for name, (basal, luminal) in mixes.items()]
+    studies[-1][0]["subtype"] = ""
+    filled(lake, *studies)
+    samples = select_samples(lake.snapshot())
+    levels, methods = {}, {}
+    for name, options in {"kept": {}, "lost": {"protect": "none"}}.items():
+        result = xl.harmonize(lake, name=name, method=method, quantiles="none", **options, **QUICK)
+        marker = stored(lake, matrix=name)[MARKERS["basal"]].mean().to_numpy()
+        levels[name] = samples.assign(marker=marker).groupby(["kind", "study"]).marker.mean()
+        methods[name] = result.job.module("pages").methods(result)
+    assert_allclose(levels["kept"]["basal"] - levels["kept"]["luminal"].mean(), 2, atol=0.2)
+    assert np.ptp(levels["kept"]["luminal"]) < 0.25
+    assert np.ptp(levels["lost"]["basal"]) > 0.4
+    assert ("effects of subtype" in methods["kept"], "effects of" in methods["lost"]) == (True, False)
+    assert methods["kept"].startswith("130 samples of 4 studies formed 1 population.")
+    assert ("ComBat" in methods["kept"], "gene clusters" in methods["kept"]) == (method == "combat", method == "xpn")
+
+
+@pytest.mark.parametrize("method", ["xpn", "combat"])
+def test_protection_makes_no_agreement_between_unlike_subtypes(lake, method):
+    elsewhere = MARKERS | {"apocrine": slice(200, 225)}
+    filled(lake, cohort("A", EVEN | {"apocrine": 20}), cohort("B", EVEN | {"basal": 25}, elsewhere))
+    assert xl.harmonize(lake, method=method, **QUICK).frame("populations").protected[0] == "subtype"
+    values, kind = stored(lake, matrix="harmonized"), select_samples(lake.snapshot()).kind.to_numpy()
+    apocrine, luminal = (by_study(values.loc[:, kind == name]).mean() for name in ("apocrine", "luminal"))
+    effects = apocrine - luminal
+    assert effects.iloc[:, :25].mean(axis=1).tolist() == pytest.approx([2, 0], abs=0.4)
+    assert effects.iloc[:, 200:225].mean(axis=1).tolist() == pytest.approx([0, 2], abs=0.4)
+
+
+@pytest.mark.parametrize("method", ["xpn", "combat"])
+def test_a_two_colour_study_takes_the_levels_of_the_others(lake, tmp_path, method):
+    filled(lake, cohort("A"), cohort("B"))
+    sheet, values = cohort("C", dict.fromkeys(EVEN, 30))
+    ratios = values.sub(values.mean(axis=1), axis=0).rename_axis("gene")
+    samples = write(tmp_path / "sheet.tsv", sheet.set_index("sample"))
+    lake.ingest(write(tmp_path / "C.tsv", ratios), scale="log-ratio", samples=samples)
+    assert xl.harmonize(lake, method=method, **QUICK).frame("populations").lifted[0] == 1
+    assert {study.scale for study in studies_of(lake.snapshot(), "harmonized").values()} == {"log2"}
+    levels = by_study(stored(lake, matrix="harmonized")).mean()
+    assert (levels - by_study(stored(lake)).mean()[:2].mean()).abs().mean(axis=1).max() < 0.15
+
+
+@pytest.mark.parametrize("method", ["xpn", "combat", "median", "quantile"])
 def test_constant_genes_gaps_and_panels_keep_every_value(lake, method):
     (a, first), (b, second), (c, third) = cohort("A"), cohort("B"), cohort("C")
     first.loc["G100"], first.loc["G101"], second.loc["G101"], second.iloc[5, ::4] = 7, 8, 8, np.nan
@@ -99,7 +163,7 @@ def test_constant_genes_gaps_and_panels_keep_every_value(lake, method):
     values = stored(lake, matrix="harmonized")
     assert_frame_equal(np.isfinite(values), original.notna())
     assert values.loc["G100"][:30].nunique() == 1
-    assert "Constant features were only shifted: A (2), B (1)." in result.notes
+    assert result.frame("studies").constant.tolist() == [2, 1, 0]
     assert result.frame("studies").fidelity.min() > 0.9
 
 
@@ -115,14 +179,14 @@ def test_studies_beyond_the_founders_mingle_too_however_tasks_are_cut(lake, monk
     ends = dict(zip("ABCDEFGHIJ", [200] * 7 + [290, 300, 300], strict=True))
     studies = [(sheet, values[: ends[sheet.study[0]]]) for sheet, values in map(cohort, ends)]
     filled(lake, *studies)
-    monkeypatch.setattr(cohorts, "MOST_FOUNDERS", 6)
+    monkeypatch.setattr(cohorts, "MAX_FOUNDERS", 6)
     result = xl.harmonize(lake, quantiles="none", **QUICK)
     assert "".join(result.frame("studies").study) == "ABCDEHFGIJ"
     values, apocrine = stored(lake, matrix="harmonized"), np.arange(300) % 30 < 10
     assert by_study(values).mean().std().max() < 0.15
     effects = by_study(values.loc[:, apocrine]).mean() - by_study(values.loc[:, ~apocrine]).mean()
     assert_allclose(effects.iloc[:, :25].mean(axis=1), 2, atol=0.15)
-    monkeypatch.setattr(run, "VALUES_PER_TASK", 1)
+    monkeypatch.setattr(planner, "TASK_VALUES", 1)
     xl.harmonize(lake, quantiles="none", name="cut", **QUICK)
     assert_frame_equal(stored(lake, matrix="cut"), values)
 
@@ -156,6 +220,7 @@ def test_genes_are_harmonised_even_where_one_chip_has_further_probes(lake, tmp_p
         (["--matrix", "harmonized"], "cannot be made from itself"),
         (["--where", "study = 'A'"], "needs two studies of the same tissue"),
         (["--within", "tisue"], "Did you mean 'tissue'"),
+        (["--protect", "sample"], "the limit is 16"),
         (["--first", "Z"], "no study 'Z'"),
         (["--min-samples", "100"], "under 100 samples"),
     ],
@@ -166,7 +231,7 @@ def test_bad_requests_are_named(three, refusal, options, message):
 
 @pytest.mark.spark
 def test_spark_gives_the_same_matrix(three, spark, monkeypatch):
-    monkeypatch.setattr(cohorts, "LEAST_FOUNDERS", 2)
+    monkeypatch.setattr(cohorts, "MIN_FOUNDERS", 2)
     xl.harmonize(three, name="here", **QUICK)
     xl.harmonize(xl.Lake(three.storage.uri, spark=spark), name="there", **QUICK)
     assert_frame_equal(stored(three, matrix="here"), stored(three, matrix="there"))

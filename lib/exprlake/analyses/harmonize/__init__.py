@@ -8,10 +8,13 @@ JOB = Job(
     name="harmonize",
     title="Harmonised cohorts",
     question="What would these cohorts look like if one laboratory had measured them all on one platform?",
-    citation="Shabalin et al. 2008, Bioinformatics; Sanga et al. 2009, BMC Medical Genomics",
+    citation=(
+        "Shabalin et al. 2008, Bioinformatics; Johnson et al. 2007, Biostatistics; "
+        "Sanga et al. 2009, BMC Medical Genomics"
+    ),
     settings=HarmonizeSettings,
     tables=TABLES,
     order=10,
-    version=2,
+    version=3,
     demo={"where": "tissue = 'breast'"},
 )

@@ -1,9 +1,9 @@
-"""Which studies are merged with which, in what order, and from which samples the correction is learnt.
+"""Which studies are merged with which, in what order, from which samples, and what is protected.
 
-Centring and XPN make cohorts alike, so any real difference in their make-up would be erased with the rest.
+Every method makes studies alike, so any real difference in their make-up would be erased with the rest.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -13,45 +13,74 @@ from exprlake.analyses.context import Context
 from exprlake.analyses.harmonize.settings import HarmonizeSettings
 from exprlake.analyses.label_columns import UNEQUAL_FROM, label_columns, shares_by_study, unequal_mix
 from exprlake.compendium.align import Aligned
+from exprlake.compendium.reader import Reader
 from exprlake.compendium.studies import RATIO_SCALES
-from exprlake.errors import InputError, did_you_mean
+from exprlake.errors import InputError, did_you_mean, few
 
-ANCHOR_FROM = 0.1
+DIFFERENT_MIX = 0.1
 """The gap between two studies' shares of one value from which they count as differently mixed."""
-SAME_FEATURES, SAME_PROBES = 0.8, 0.99
-LEAST_FOUNDERS, MOST_FOUNDERS = 5, 30
-THIN_SHARE, THIN_UNDER = 0.1, 50
-"""A later study is a founder if this share of its shared features is in fewer founding samples so far."""
+SAME_FEATURES = 0.8
+SAME_PROBES = 0.99
+MIN_FOUNDERS = 5
+MAX_FOUNDERS = 30
+THIN_SHARE = 0.1
+THIN_UNDER = 50
+"""A later study is a founder if ``THIN_SHARE`` of its shared features are in fewer founding samples so far."""
+MAX_COVARIATES = 16
+"""The most values that all protected labels may have together."""
 
 
-class Cohort(NamedTuple):
+class Member(NamedTuple):
+    """One study of a population. It is small enough to be part of a task."""
+
     study: str
-    rows: np.ndarray
-    """Its samples in the population, anchors first."""
+    platform: str | None
+    organism: str | None
+    is_ratio: bool
+    samples: list[str]
+    """Anchors first."""
     anchors: int
+    """How many samples the correction is learnt from."""
     features: np.ndarray
     """The features of the population that it stores."""
+    reader: Reader
+    """``samples`` by ``features``."""
+    design_sc: np.ndarray
+    """Anchors by protected covariates, centred on the population's means, with NaN for a missing label."""
 
 
 @dataclass(frozen=True)
 class Population:
+    """The studies that are put on one scale."""
+
     name: str
-    aligned: Aligned
-    """Its samples have only ``study``, ``sample`` and ``anchor``."""
-    cohorts: list[Cohort]
+    features: np.ndarray
+    genes: np.ndarray
+    level: str
+    samples: int
+    longest: int
+    """The most features that a member has."""
+    quantiles: str
+    learnt_from: str
+    protected: list[str]
+    covariates: int
+    lifts_ratios: bool
+    """Whether its studies of ratios take the levels of its studies of intensities."""
+
+
+class Plan(NamedTuple):
+    population: Population
+    members: list[Member]
     """In the order of merging."""
     founders: int
     """So many come first, and XPN merges them one at a time. The others join what these have made."""
-    learnt_from: str
-    quantiles: str
+    parents: list[str]
+    mixes: pd.DataFrame
+    """Its rows of ``harmonize_mixes``."""
 
 
-def has_ratios(aligned: Aligned) -> bool:
-    return any(study.scale in RATIO_SCALES for study in aligned.studies.values())
-
-
-def plan(context: Context[HarmonizeSettings]) -> tuple[list[Population], pd.DataFrame]:
-    """The populations, largest first, and their make-up."""
+def plan(context: Context[HarmonizeSettings]) -> list[Plan]:
+    """A plan for each population, largest first."""
     settings = context.settings
     samples = context.select(settings.where, without_scales=["z-score"])
     for study in settings.first:
@@ -60,8 +89,7 @@ def plan(context: Context[HarmonizeSettings]) -> tuple[list[Population], pd.Data
     small = samples.groupby("study")["study"].transform("size") < settings.min_samples
     samples = context.drop_studies(samples, small, f"with under {settings.min_samples} samples")
     within = label_columns(samples, settings, "within")
-    names = {study: _population_name(rows[within]) for study, rows in samples.groupby("study")}
-    samples = samples.assign(_population=samples["study"].map(names))
+    samples = samples.assign(_population=samples["study"].map(_population_names(samples, within)))
 
     anchored = pd.concat(_anchored(rows, settings) for _, rows in samples.groupby("_population")).sort_index()
     few_anchors = anchored.groupby("study")["_anchor"].transform("sum") < settings.min_samples
@@ -72,36 +100,34 @@ def plan(context: Context[HarmonizeSettings]) -> tuple[list[Population], pd.Data
         hint = f" of the same {' and '.join(within)}; --within none merges unlike ones" if within else ""
         raise InputError(" ".join([f"Harmonising needs two studies{hint}.", *context.notes]))
     samples = context.drop_studies(samples, alone, f"with no other of the same {' and '.join(within)}")
+    context.selection.assign(samples, samples["_anchor"].map({True: "anchor", False: "shifted with the anchors"}))
 
-    aligned = {str(name): _align(context, rows) for name, rows in samples.groupby("_population")}
-    populations = [_population(name, each, settings) for name, each in aligned.items()]
-    return sorted(populations, key=lambda population: -len(population.aligned.samples)), _mixes(context, aligned)
-
-
-def _align(context: Context[HarmonizeSettings], samples: pd.DataFrame) -> Aligned:
-    aligned = context.align(samples, context.settings.level)
-    # A larger chip could later stand for a gene by a probe that nothing was matched to.
-    if context.settings.level == "auto" and aligned.level == "probe" and _least_share(aligned) < SAME_PROBES:
-        return context.align(samples, "gene")
-    return aligned
+    plans = [_plan_of(context, str(name), rows) for name, rows in samples.groupby("_population")]
+    return sorted(plans, key=lambda own: -own.population.samples)
 
 
-def _least_share(aligned: Aligned) -> float:
-    return float(np.mean(aligned.reader.positions >= 0, axis=1).min())
-
-
-def _population_name(labels: pd.DataFrame) -> str:
-    values = (" + ".join(sorted(map(str, column.dropna().unique()))) or "unknown" for _, column in labels.items())
-    return ", ".join(values) or "all"
+def _population_names(samples: pd.DataFrame, within: list[str]) -> dict[str, str]:
+    """For each study, the values that it holds of these columns, in words."""
+    parts: dict[str, list[str]] = {study: [] for study in samples["study"].unique()}
+    for column in within:
+        values: dict[str, list[str]] = {study: [] for study in parts}
+        held = samples.dropna(subset=column).drop_duplicates(["study", column])
+        for study, value in zip(held["study"], held[column], strict=True):
+            values[study].append(str(value))
+        for study, own in values.items():
+            parts[study].append(" + ".join(sorted(own)) or "unknown")
+    return {study: ", ".join(own) or "all" for study, own in parts.items()}
 
 
 def _anchored(samples: pd.DataFrame, settings: HarmonizeSettings) -> pd.DataFrame:
-    for column in label_columns(samples, settings, "anchor") if settings.method != "quantile" else ():
+    """One population's samples, with whether each is an ``_anchor``, and which kind those are."""
+    columns = [] if settings.method == "quantile" else label_columns(samples, settings, "anchor")
+    for column in columns:
         shares = shares_by_study(samples, column)
         # XPN's sample clusters absorb a moderate difference of mix, but not the lack of a kind of sample.
-        tolerated = np.where((shares.min() > 0) & (settings.method == "xpn"), UNEQUAL_FROM, ANCHOR_FROM)
+        tolerated = np.where((shares.min() > 0) & (settings.method == "xpn"), UNEQUAL_FROM, DIFFERENT_MIX)
         if (shares.max() - shares.min() > tolerated).any():
-            counts = pd.crosstab(samples["study"], samples[column])
+            counts = samples.groupby(["study", column]).size().unstack(fill_value=0)
             usable = counts.where(counts >= settings.min_samples)
             value = max(counts, key=lambda value: (usable[value].count(), usable[value].min()))
             anchor = samples[column].isin([value]) | ~samples["study"].isin(shares.index)
@@ -109,55 +135,153 @@ def _anchored(samples: pd.DataFrame, settings: HarmonizeSettings) -> pd.DataFram
     return samples.assign(_anchor=True, _learnt_from="all")
 
 
-def _mixes(context: Context[HarmonizeSettings], populations: dict[str, Aligned]) -> pd.DataFrame:
-    rows, gaps = [], []
-    for name, aligned in populations.items():
-        anchors = aligned.samples[aligned.samples["_anchor"]]
-        for column in label_columns(anchors, context.settings, "compare"):
-            shares = shares_by_study(anchors, column)
-            gaps += [f"{column} is {gap}"] if (gap := unequal_mix(shares)) else []
-            rows += [(name, study, column, str(v), x) for v in shares for study, x in shares[v].items() if x]
-    if gaps and context.settings.method != "quantile":
-        context.notes.append(
-            f"Merged studies differ in make-up, and their real differences shrink with the rest: {'; '.join(gaps)}. "
-            "Select one population with --where, or learn from one with --anchor."
-        )
-    return pd.DataFrame(rows, columns=["population", "study", "label", "value", "share"])
-
-
-def _population(name: str, aligned: Aligned, settings: HarmonizeSettings) -> Population:
+def _plan_of(context: Context[HarmonizeSettings], name: str, samples: pd.DataFrame) -> Plan:
+    settings = context.settings
+    aligned = context.align(samples, settings.level)
+    # A larger chip could later stand for a gene by a probe that nothing was matched to.
+    if settings.level == "auto" and aligned.level == "probe" and _least_share(aligned) < SAME_PROBES:
+        aligned = context.align(samples, "gene")
     if len(aligned.studies) < 2:
         raise InputError(f"No two studies of {name} share their {aligned.level}s; try another --level.")
-    samples, cohorts = aligned.samples, _cohorts(aligned, settings.first)
-    founders = _founders(cohorts, len(aligned.features), settings.first) if settings.method == "xpn" else set()
-    cohorts.sort(key=lambda cohort: cohort.study not in founders)
-    # A panel of chosen genes, or ratios, would be bent out of shape by a whole chip's distribution.
-    alike = _least_share(aligned) >= SAME_FEATURES and not has_ratios(aligned)
-    quantiles = settings.quantiles if settings.quantiles != "auto" else "together" if alike else "each"
-    slim = replace(aligned, samples=samples[["study", "sample"]].assign(anchor=samples["_anchor"]))
-    return Population(name, slim, cohorts, len(founders), samples["_learnt_from"].iloc[0], quantiles)
+
+    anchors = aligned.samples[aligned.samples["_anchor"].astype(bool)]
+    protected = _protected(anchors, settings)
+    design_sc = _design(anchors, protected).reindex(aligned.samples.index).to_numpy(np.float32)
+    members = _members(aligned, design_sc, settings.first)
+    founders = _founders(members, len(aligned.features), settings.first) if settings.method == "xpn" else set()
+    members.sort(key=lambda member: member.study not in founders)
+
+    ratios = sum(member.is_ratio for member in members)
+    quantiles = settings.quantiles
+    if quantiles == "auto":
+        # A panel of chosen genes, or ratios, would be bent out of shape by a whole chip's distribution.
+        quantiles = "together" if _least_share(aligned) >= SAME_FEATURES and not ratios else "each"
+    population = Population(
+        name=name,
+        features=aligned.features,
+        genes=aligned.genes,
+        level=aligned.level,
+        samples=len(aligned.samples),
+        longest=max(len(member.features) for member in members),
+        quantiles=quantiles,
+        learnt_from=aligned.samples["_learnt_from"].iloc[0],
+        protected=protected,
+        covariates=design_sc.shape[1],
+        lifts_ratios=0 < ratios < len(members) and (settings.method != "quantile" or quantiles == "together"),
+    )
+    inherited = {id(study.parents): study.parents for study in aligned.studies.values()}
+    parents = sorted(set(aligned.studies).union(*inherited.values()))
+    return Plan(population, members, len(founders), parents, _mixes(context, population, anchors))
 
 
-def _cohorts(aligned: Aligned, first: list[str]) -> list[Cohort]:
+def _least_share(aligned: Aligned) -> float:
+    """The share of the features that the narrowest study has."""
+    counts = (study.genes if aligned.level == "gene" else study.features for study in aligned.studies.values())
+    return min(counts) / len(aligned.features)
+
+
+def _protected(anchors: pd.DataFrame, settings: HarmonizeSettings) -> list[str]:
+    """The labels of ``protect`` that vary within a study. Of the default ones, only those whose mix differs."""
+    if settings.method == "quantile":
+        return []
+    is_default = settings.protect == HarmonizeSettings.model_fields["protect"].default
+    protected: list[str] = []
+    for column in label_columns(anchors, settings, "protect"):
+        if anchors.groupby("study")[column].nunique().max() < 2:
+            continue
+        if is_default:
+            shares = shares_by_study(anchors, column)
+            if not (shares.max() - shares.min() > DIFFERENT_MIX).any():
+                continue
+        covariates = sum(1 if _is_number(anchors[own]) else anchors[own].nunique() for own in [*protected, column])
+        if covariates <= MAX_COVARIATES:
+            protected.append(column)
+        elif not is_default:
+            raise InputError(
+                f"--protect: {few([*protected, column])} would need {covariates} effects, and the limit is "
+                f"{MAX_COVARIATES}. Name fewer labels, or ones with fewer values."
+            )
+    return protected
+
+
+def _is_number(labels: pd.Series) -> bool:
+    """Whether a label is a quantity, such as age, and not a few classes that happen to be numbered."""
+    return pd.api.types.is_numeric_dtype(labels) and labels.nunique() > 5
+
+
+def _design(anchors: pd.DataFrame, protected: list[str]) -> pd.DataFrame:
+    """A centred column for each value of a label, or a standardised one for a quantity; NaN where it is missing."""
+    columns = [pd.DataFrame(index=anchors.index)]
+    for name in protected:
+        labels = anchors[name].dropna()
+        if _is_number(labels):
+            columns.append(labels.astype(float).to_frame() / labels.std())
+        else:
+            columns.append(pd.get_dummies(labels.astype(str), dtype=float))
+    design = pd.concat(columns, axis=1, ignore_index=True)
+    return design - design.mean()
+
+
+def _mixes(context: Context[HarmonizeSettings], population: Population, anchors: pd.DataFrame) -> pd.DataFrame:
+    """Each study's make-up. A note tells of wide gaps in a label that is not protected."""
+    settings = context.settings
+    tables = [pd.DataFrame(columns=["study", "value", "share", "label"])]
+    for column in dict.fromkeys([*label_columns(anchors, settings, "compare"), *population.protected]):
+        if _is_number(anchors[column]):
+            continue
+        shares = shares_by_study(anchors, column)
+        gap = unequal_mix(shares)
+        if gap and column not in population.protected and settings.method != "quantile":
+            if anchors.groupby("study")[column].nunique().max() > 1:
+                remedy = f"Give --protect {column} to keep them"
+            else:
+                remedy = "No study has two values, so they cannot be told apart; select one with --where"
+            context.notes.append(f"Differences of {column} shrink with those of study ({column} is {gap}). {remedy}.")
+        rows = shares.rename(columns=str).rename_axis(columns="value").stack().rename("share").reset_index()
+        tables.append(rows[rows["share"] > 0].assign(label=column))
+    return pd.concat([table for table in tables if len(table)] or tables).assign(population=population.name)
+
+
+def _members(aligned: Aligned, design_sc: np.ndarray, first: list[str]) -> list[Member]:
     """Those of ``first``, then by decreasing size."""
-    reader, anchor_s, cohorts = aligned.reader, aligned.samples["_anchor"].to_numpy(bool), []
-    stored = [np.flatnonzero(positions >= 0) for positions in reader.positions]
-    for study, rows in aligned.samples.groupby("study").indices.items():
-        rows, features = rows[np.argsort(~anchor_s[rows], kind="stable")], reader.list_of_file[reader.file_s[rows[0]]]
-        cohorts.append(Cohort(str(study), rows, int(anchor_s[rows].sum()), stored[features]))
-    place = {study: first.index(study) for study in first}
-    return sorted(cohorts, key=lambda cohort: (place.get(cohort.study, len(first)), -cohort.anchors, cohort.study))
+    anchor_s = aligned.samples["_anchor"].to_numpy(bool)
+    sample_s = aligned.samples["sample"].to_numpy(object)
+    features_of: dict[str, np.ndarray] = {}  # the studies of one platform share an array
+    members = []
+    for view in aligned.views():
+        if view.feature_list not in features_of:
+            features_of[view.feature_list] = np.flatnonzero(view.positions >= 0)
+        order = np.argsort(~anchor_s[view.rows], kind="stable")
+        rows = view.rows[order]
+        anchors = int(anchor_s[rows].sum())
+        study = aligned.studies[view.study]
+        members.append(
+            Member(
+                study=view.study,
+                platform=study.platform,
+                organism=study.organism,
+                is_ratio=study.scale in RATIO_SCALES,
+                samples=sample_s[rows].tolist(),
+                anchors=anchors,
+                features=features_of[view.feature_list],
+                reader=view.reader if anchors == len(rows) else view.reader.of_samples(order),
+                design_sc=design_sc[rows[:anchors]],
+            )
+        )
+    place = {study: number for number, study in enumerate(first)}
+    return sorted(members, key=lambda member: (place.get(member.study, len(first)), -member.anchors, member.study))
 
 
-def _founders(cohorts: list[Cohort], features: int, first: list[str]) -> set[str]:
-    having_g, samples_g = np.zeros((2, features), int)
-    for cohort in cohorts:
-        having_g[cohort.features] += 1
+def _founders(members: list[Member], features: int, first: list[str]) -> set[str]:
+    """The first few studies, and later ones that bring features which those have in too few samples."""
+    studies_g, samples_g = np.zeros((2, features), int)
+    for member in members:
+        studies_g[member.features] += 1
     founders: set[str] = set()
-    for cohort in cohorts:
-        shared = cohort.features[having_g[cohort.features] > 1]
+    for member in members:
+        shared = member.features[studies_g[member.features] > 1]
         needed = np.count_nonzero(samples_g[shared] < THIN_UNDER) > THIN_SHARE * len(shared)
-        if cohort.study in first or len(founders) < (MOST_FOUNDERS if needed else LEAST_FOUNDERS):
-            founders.add(cohort.study)
-            samples_g[shared] += cohort.anchors
+        if member.study in first or len(founders) < (MAX_FOUNDERS if needed else MIN_FOUNDERS):
+            founders.add(member.study)
+            samples_g[shared] += member.anchors
     return founders

@@ -33,11 +33,12 @@ def study_share(result: Result) -> Drawing:
 
 def _components(result: Result, population: str | None, stage: str) -> Drawing:
     names = list(result.frame("populations")["population"])
-    if (population := population or names[0]) not in names:
+    population = population or names[0]
+    if population not in names:
         raise InputError(f"No population '{population}' was harmonised.{did_you_mean(population, names)}")
     scores = part_of(result, "scores", population=population, stage=stage)
     labels = scores[["study", "sample"]].merge(result.source.frame(SAMPLES), how="left")
-    columns = dict.fromkeys(["study", *result.settings.compare, "tissue", "platform"])
+    columns = dict.fromkeys(["study", *result.settings.compare, *result.settings.protect, "tissue", "platform"])
     shown = labels[[name for name in columns if name in labels and labels[name].nunique() > 1]]
     title = f"{population}, {stage}"
     return labelled_scatter(scores["pc1"], scores["pc2"], sample_names(scores), shown, title, height=460)

@@ -9,15 +9,15 @@ from exprlake.compendium.tables import INGESTED
 from exprlake.settings import Words
 
 DEFAULT_MATRIX = "harmonized"
-METHODS = {"xpn": "XPN", "median": "median centring", "quantile": "quantile normalisation"}
+METHODS = {"xpn": "XPN", "combat": "ComBat", "median": "median centring", "quantile": "quantile normalisation"}
 
 
 class HarmonizeSettings(AnalysisSettings):
-    presets: ClassVar = {"paper": {"quantiles": "together", "anchor": "none"}}
+    presets: ClassVar = {"paper": {"quantiles": "together", "anchor": "none", "protect": "none"}}
 
-    method: Literal["xpn", "median", "quantile"] = "xpn"
-    """What follows quantile normalisation: XPN, median centring, or nothing. The result is the matrix `harmonized`,
-    or the one that `name` gives."""
+    method: Literal["xpn", "combat", "median", "quantile"] = "xpn"
+    """What follows quantile normalisation: XPN, ComBat, median centring, or nothing. The result is the matrix
+    `harmonized`, or the one that `name` gives."""
     quantiles: Literal["auto", "together", "each", "none"] = "auto"
     """Give all cohorts one distribution, or each its own. `auto` is `together` where all hold intensities of
     much the same features."""
@@ -26,8 +26,13 @@ class HarmonizeSettings(AnalysisSettings):
     anchor: Label = "disease"
     """Where cohorts differ in their mix of this column, the correction is learnt from the one value that most
     of them have, and applied to all samples. `none` learns from all."""
+    protect: Labels = ["disease", "subtype", "er"]
+    """Labels or quantities whose effects are estimated within studies, and kept. The default ones are protected only
+    where their mix differs between studies. `none` protects nothing."""
     compare: Labels = ["disease", "material", "subtype", "er"]
-    """The columns whose mix is compared between cohorts, and reported if it differs."""
+    """The columns whose mix is compared between cohorts, and reported if it differs and is not protected."""
+    keep_repeats: bool = True
+    """Keep every copy of a specimen in the matrix. The jobs that read it count each specimen once."""
     min_samples: int = Field(4, ge=4)
     """A cohort needs this many samples to learn from."""
     level: Literal["auto", "probe", "gene"] = "auto"
@@ -59,4 +64,5 @@ class HarmonizeSettings(AnalysisSettings):
         return self
 
     def derived_matrix(self) -> str:
+        """The name of the matrix that it writes."""
         return DEFAULT_MATRIX if self.name == "default" else self.name
