@@ -18,7 +18,7 @@ from exprlake.stats.centring import mean_centred, means, varies
 
 CONVERGED = 1e-4
 MAX_ITERATIONS = 1000
-RIDGE = 1e-8
+RIDGE = 1e-6
 """It gives no effect to a covariate that varies within no batch, and so cannot be told from them."""
 MIN_LABELLED = 3
 SAMPLES_AT_ONCE = 256
@@ -105,14 +105,21 @@ def covariate_sums(values_sg: np.ndarray, design_sc: np.ndarray) -> CovariateSum
     design_gcc[gapped] = (measured_gs @ products_sc).reshape(-1, covariates, covariates)
     design_gcc[gapped] -= totals_gc[:, :, None] * totals_gc[:, None] / measured_gs.sum(axis=1)[:, None, None]
 
-    values_gc = mean_centred(values_sg).T @ centred_sc.astype(values_sg.dtype)
-    return CovariateSums(design_gcc, varies_g[:, None] * values_gc.astype(float))
+    # In float64 throughout, as the ridge would magnify rounding error where the covariates are collinear.
+    mean_g = means(values_sg)
+    values_gc = np.zeros((len(mean_g), covariates))
+    for first in range(0, len(values_sg), SAMPLES_AT_ONCE):
+        rows = slice(first, first + SAMPLES_AT_ONCE)
+        centred_sg = values_sg[rows] - mean_g
+        centred_sg[np.isnan(centred_sg)] = 0
+        values_gc += centred_sg.T @ centred_sc[rows]
+    return CovariateSums(design_gcc, varies_g[:, None] * values_gc)
 
 
 def covariate_effects(sums: CovariateSums) -> np.ndarray:
     """Covariates by features: the least-squares effects within batches, from the sums over all of them."""
-    ridge_gcc = RIDGE * (1 + sums.design_gcc) * np.eye(sums.values_gc.shape[1])
-    return np.linalg.solve(sums.design_gcc + ridge_gcc, sums.values_gc[..., None])[..., 0].T
+    ridge_cc = RIDGE * np.eye(sums.values_gc.shape[1])
+    return np.linalg.solve(sums.design_gcc + ridge_cc, sums.values_gc[..., None])[..., 0].T
 
 
 def completed_design(values_sg: np.ndarray, design_sc: np.ndarray, effects_cg: np.ndarray) -> np.ndarray:

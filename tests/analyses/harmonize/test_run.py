@@ -43,7 +43,14 @@ def test_studies_mingle_subtypes_stay_and_the_originals_are_untouched(three):
 
 def test_other_jobs_select_the_matrix(three, cli):
     assert cli("harmonize", "--lake", three.storage.uri, "--name", "merged", "--repeats", 3)[0] == 0
-    contrast = {"contrast": "subtype", "case": "apocrine", "control": "basal", "min_group": 5, "permutations": 0}
+    contrast = {
+        "contrast": "subtype",
+        "case": "apocrine",
+        "control": "basal",
+        "min_group": 5,
+        "permutations": 0,
+        "df": "satterthwaite",
+    }
     between = {}
     for matrix in ("ingested", "merged"):
         found = xl.differential(three, matrix=matrix, name=matrix, **contrast)
@@ -127,6 +134,14 @@ def test_protected_labels_keep_their_effects_where_studies_differ_in_make_up(lak
     assert ("effects of subtype" in methods["kept"], "effects of" in methods["lost"]) == (True, False)
     assert methods["kept"].startswith("130 samples of 4 studies formed 1 population.")
     assert ("ComBat" in methods["kept"], "gene clusters" in methods["kept"]) == (method == "combat", method == "xpn")
+
+
+def test_studies_with_vocabularies_of_their_own_still_mingle(lake):
+    studies = [cohort(name, EVEN | {"basal": basal}) for name, basal in {"A": 10, "B": 30, "C": 10}.items()]
+    studies[-1][0]["subtype"] = studies[-1][0].subtype.str.upper() + "-like"
+    result = xl.harmonize(filled(lake, *studies), method="combat")
+    assert result.frame("populations").protected[0] == "subtype"
+    assert by_study(stored(lake, matrix="harmonized")).mean().iloc[:, 100:].std().max() < 0.2
 
 
 @pytest.mark.parametrize("method", ["xpn", "combat"])

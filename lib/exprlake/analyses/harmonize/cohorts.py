@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.sparse.csgraph import connected_components
 
 from exprlake.analyses.context import Context
 from exprlake.analyses.harmonize.settings import HarmonizeSettings
@@ -146,7 +147,7 @@ def _plan_of(context: Context[HarmonizeSettings], name: str, samples: pd.DataFra
 
     anchors = aligned.samples[aligned.samples["_anchor"].astype(bool)]
     protected = _protected(anchors, settings)
-    design_sc = _design(anchors, protected).reindex(aligned.samples.index).to_numpy(np.float32)
+    design_sc = _design(anchors, protected).reindex(aligned.samples.index).to_numpy(float)
     members = _members(aligned, design_sc, settings.first)
     founders = _founders(members, len(aligned.features), settings.first) if settings.method == "xpn" else set()
     members.sort(key=lambda member: member.study not in founders)
@@ -181,27 +182,39 @@ def _least_share(aligned: Aligned) -> float:
 
 
 def _protected(anchors: pd.DataFrame, settings: HarmonizeSettings) -> list[str]:
-    """The labels of ``protect`` that vary within a study. Of the default ones, only those whose mix differs."""
+    """The labels of ``protect`` that vary within a study, and whose effects can therefore be estimated."""
     if settings.method == "quantile":
         return []
-    is_default = settings.protect == HarmonizeSettings.model_fields["protect"].default
-    protected: list[str] = []
-    for column in label_columns(anchors, settings, "protect"):
-        if anchors.groupby("study")[column].nunique().max() < 2:
-            continue
-        if is_default:
-            shares = shares_by_study(anchors, column)
-            if not (shares.max() - shares.min() > DIFFERENT_MIX).any():
-                continue
-        covariates = sum(1 if _is_number(anchors[own]) else anchors[own].nunique() for own in [*protected, column])
-        if covariates <= MAX_COVARIATES:
-            protected.append(column)
-        elif not is_default:
-            raise InputError(
-                f"--protect: {few([*protected, column])} would need {covariates} effects, and the limit is "
-                f"{MAX_COVARIATES}. Name fewer labels, or ones with fewer values."
-            )
+    named = label_columns(anchors, settings, "protect")
+    protected = [column for column in named if anchors.groupby("study")[column].nunique().max() > 1]
+    if settings.protect == HarmonizeSettings.model_fields["protect"].default:
+        return _in_need_of_protection(anchors, protected)
+    if _covariates(anchors, protected) > MAX_COVARIATES:
+        raise InputError(
+            f"--protect: {few(protected)} would need {_covariates(anchors, protected)} effects, and the limit is "
+            f"{MAX_COVARIATES}. Name fewer labels, or ones with fewer values."
+        )
     return protected
+
+
+def _in_need_of_protection(anchors: pd.DataFrame, columns: list[str]) -> list[str]:
+    """Those whose mix differs between studies, with at most one that some studies lack: the best recorded.
+
+    Two such labels, like subtype and ER status, would each take all of an effect that they share.
+    """
+    shares = {column: shares_by_study(anchors, column) for column in columns}
+    chosen: list[str] = []
+    for column in sorted(columns, key=lambda column: -len(shares[column])):
+        differs = (shares[column].max() - shares[column].min() > DIFFERENT_MIX).any()
+        if differs and _covariates(anchors, [*chosen, column]) <= MAX_COVARIATES:
+            chosen.append(column)
+            if len(shares[column]) < anchors["study"].nunique():
+                break
+    return chosen
+
+
+def _covariates(anchors: pd.DataFrame, columns: list[str]) -> int:
+    return sum(1 if _is_number(anchors[column]) else anchors[column].nunique() for column in columns)
 
 
 def _is_number(labels: pd.Series) -> bool:
@@ -215,11 +228,19 @@ def _design(anchors: pd.DataFrame, protected: list[str]) -> pd.DataFrame:
     for name in protected:
         labels = anchors[name].dropna()
         if _is_number(labels):
-            columns.append(labels.astype(float).to_frame() / labels.std())
+            columns.append((labels.astype(float) - labels.mean()).to_frame() / labels.std())
         else:
-            columns.append(pd.get_dummies(labels.astype(str), dtype=float))
-    design = pd.concat(columns, axis=1, ignore_index=True)
-    return design - design.mean()
+            columns.append(_centred_indicators(labels, anchors["study"][labels.index]))
+    return pd.concat(columns, axis=1, ignore_index=True)
+
+
+def _centred_indicators(labels: pd.Series, study: pd.Series) -> pd.DataFrame:
+    """Studies may have vocabularies of their own, which say nothing of each other. So each is centred by itself."""
+    indicators = pd.get_dummies(labels.astype(str), dtype=float)
+    has_value = indicators.groupby(study).max().to_numpy()
+    vocabulary_of_value = connected_components(has_value.T @ has_value)[1]
+    vocabulary_s = vocabulary_of_value[indicators.to_numpy().argmax(axis=1)]
+    return indicators - indicators.groupby(vocabulary_s).transform("mean")
 
 
 def _mixes(context: Context[HarmonizeSettings], population: Population, anchors: pd.DataFrame) -> pd.DataFrame:

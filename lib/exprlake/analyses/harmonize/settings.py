@@ -28,7 +28,8 @@ class HarmonizeSettings(AnalysisSettings):
     of them have, and applied to all samples. `none` learns from all."""
     protect: Labels = ["disease", "subtype", "er"]
     """Labels or quantities whose effects are estimated within studies, and kept. The default ones are protected only
-    where their mix differs between studies. `none` protects nothing."""
+    where their mix differs between studies, and of those that some studies lack, only the best recorded. `none`
+    protects nothing."""
     compare: Labels = ["disease", "material", "subtype", "er"]
     """The columns whose mix is compared between cohorts, and reported if it differs and is not protected."""
     keep_repeats: bool = True
