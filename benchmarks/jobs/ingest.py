@@ -4,30 +4,39 @@ have studies of 2,000 probes by 20 samples, with a probe table and a sample shee
 """
 
 import logging
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
-import GEOparse
 import numpy as np
 import pyarrow as pa
 from xopen import xopen
 
 from benchmarks.harness import CORES, Row, command, one_core, r_peer
+from exprlake.compendium.ingest.fingerprints import SETTLING_SECONDS
 from exprlake.formats.detect import read_matrices
 from exprlake.formats.table_writer import delimited_text
 
-PROBES, SAMPLES, FAMILY_SAMPLES = 54_675, 400, 40
-STUDIES, STUDY_PROBES, STUDY_SAMPLES = (200, 2000), 2000, 20
+PROBES = 54_675
+SAMPLES = 400
+FAMILY_SAMPLES = 40
+STUDIES = (500, 2000)
+STUDY_PROBES = 2000
+STUDY_SAMPLES = 20
 HUGE_SAMPLES = 4000
 
 
 def measure(scratch: Path) -> Iterator[Row]:
+    import GEOparse  # here, so that the writers of files below can be used without it
+
     values_sg = _values(SAMPLES, PROBES)
-    series, family = scratch / "GSE1_series_matrix.txt.gz", scratch / "GSE1_family.soft.gz"
+    series = scratch / "GSE1_series_matrix.txt.gz"
+    family = scratch / "GSE1_family.soft.gz"
     _write_series(series, values_sg)
     _write_family(family, values_sg[:FAMILY_SAMPLES])
 
-    ours, task = one_core(lambda: read_matrices(str(series))), "Reading a series matrix"
+    task = "Reading a series matrix"
+    ours = one_core(lambda: read_matrices(str(series)))
     yield Row(task, ours, "GEOquery `getGEO`", r_peer("geoquery.R", series)["getGEO"], 3)
     logging.getLogger("GEOparse").disabled = True
     geoparse = one_core(lambda: GEOparse.get_GEO(filepath=str(family), silent=True).pivot_samples("VALUE"), 1)
@@ -35,9 +44,15 @@ def measure(scratch: Path) -> Iterator[Row]:
     yield Row("Reading a family file", one_core(lambda: read_matrices(str(family))), "GEOparse", geoparse, 3)
 
     for count in STUDIES:
-        arguments = ["ingest", "--lake", scratch / f"lake{count}", *_write_compendium(scratch / f"data{count}", count)]
+        data = scratch / f"data{count}"
+        arguments = ["ingest", "--lake", scratch / f"lake{count}", *_write_compendium(data, count + 1)]
+        late = (data / "matrices" / "GSE0.tsv").rename(data / "GSE0.tsv")
+        time.sleep(SETTLING_SECONDS)  # as for any file that was not written this moment
         seconds, gigabytes = command(*arguments)
         yield Row(f"The whole command, for {count:,} studies", seconds * CORES, gigabytes=gigabytes)
+        late.rename(data / "matrices" / late.name)
+        seconds, gigabytes = command(*arguments)
+        yield Row(f"One more study among {count:,}, in wall seconds", seconds, gigabytes=gigabytes)
     seconds, gigabytes = command(*arguments)
     yield Row("The same again, with nothing changed, in wall seconds", seconds, gigabytes=gigabytes)
 
@@ -94,7 +109,8 @@ def _write_wide(path: Path, values_sg: np.ndarray, copies: int) -> None:
 def _write_compendium(folder: Path, studies: int) -> list[object]:
     (folder / "matrices").mkdir(parents=True)
     probes = _probes(STUDY_PROBES)
-    body, sheet = _rows(probes, *_values(STUDY_SAMPLES, STUDY_PROBES)), [_line("study", "sample", "disease", "age")]
+    body = _rows(probes, *_values(STUDY_SAMPLES, STUDY_PROBES))
+    sheet = [_line("study", "sample", "disease", "age")]
     for study in range(studies):
         names = [f"GSM{study * STUDY_SAMPLES + i}" for i in range(STUDY_SAMPLES)]
         (folder / "matrices" / f"GSE{study}.tsv").write_bytes(_line("id", *names) + body)

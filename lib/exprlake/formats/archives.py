@@ -25,6 +25,7 @@ _DAMAGE = (tarfile.TarError, zipfile.BadZipFile, zlib.error, EOFError, OSError, 
 
 
 def is_archive(path: str) -> bool:
+    """By its name, as a workbook is a zip file too."""
     return bool(re.search(r"(?i)\.(zip|tar|tgz|tar\.(gz|bz2|xz))$", path))
 
 
@@ -38,7 +39,7 @@ def members(path: str) -> Iterator[tuple[str, IO[bytes]]]:
     total = 0
     with open_input(path) as raw:
         try:
-            listing = _zipped(raw) if path.lower().endswith(".zip") else _tarred(path, raw)
+            listing = _zip_members(raw) if path.lower().endswith(".zip") else _tar_members(path, raw)
             for count, (name, size, opener) in enumerate(listing, start=1):
                 parts = PurePosixPath(name.replace("\\", "/")).parts
                 if escapes(name):
@@ -81,13 +82,13 @@ def _damaged(path: str, error: Exception) -> InputError:
     return InputError(f"{path}: cannot be unpacked; it may be cut off or damaged ({error}).")
 
 
-def _zipped(raw: IO[bytes]) -> Iterator[Member]:
+def _zip_members(raw: IO[bytes]) -> Iterator[Member]:
     with zipfile.ZipFile(raw) as archive:
         for info in archive.infolist():
             yield info.filename, info.file_size, None if info.is_dir() else partial(archive.open, info)
 
 
-def _tarred(path: str, raw: IO[bytes]) -> Iterator[Member]:
+def _tar_members(path: str, raw: IO[bytes]) -> Iterator[Member]:
     with tarfile.open(fileobj=raw, mode="r:*") as archive:
         for info in archive:
             if info.issym() or info.islnk():

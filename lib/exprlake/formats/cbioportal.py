@@ -15,12 +15,14 @@ _STUDY_FILE = r"(?i)(meta_|data_(mrna|expression|rna|mirna|protein|rppa|clinical
 
 
 def is_study_file(path: str) -> bool:
+    """Whether a file is named as those of a study folder are."""
     return bool(re.fullmatch(_STUDY_FILE, base_name(path)))
 
 
 def _profiles(files: list[str]) -> dict[str, dict[str, str]]:
     """By data file, the fields of the meta file that describes it."""
-    by_name, profiles = {base_name(file).removesuffix(".gz"): file for file in files}, {}
+    by_name = {base_name(file).removesuffix(".gz"): file for file in files}
+    profiles = {}
     for file in files:
         if is_study_file(file) and base_name(file).startswith("meta_"):
             fields = {key: value.strip() for key, value in re.findall(r"(?m)^(\w+):(.*)$", read_text(file))}
@@ -34,14 +36,20 @@ def expression_files(files: list[str]) -> list[str] | None:
 
     Its other matrices hold the same samples again, as z-scores or from another platform.
     """
-    if not (profiles := _profiles(files)):
+    profiles = _profiles(files)
+    if not profiles:
         return None
-    found = [file for file, fields in profiles.items() if fields.get("genetic_alteration_type") == _EXPRESSION]
-    if not found:
+    matrices = [file for file, fields in profiles.items() if fields.get("genetic_alteration_type") == _EXPRESSION]
+    if not matrices:
         raise InputError(f"{folder_of(files[0])}: is a cBioPortal study with no {_EXPRESSION} profile.")
-    return [
-        min(found, key=lambda f: (profiles[f].get("datatype") != "CONTINUOUS", "mirna" in f, "seq" not in base_name(f)))
-    ]
+
+    def drawbacks(file: str) -> tuple[bool, bool, bool]:
+        is_standardised = profiles[file].get("datatype") != "CONTINUOUS"
+        is_of_microrna = "mirna" in base_name(file)
+        is_of_arrays = "seq" not in base_name(file)
+        return is_standardised, is_of_microrna, is_of_arrays
+
+    return [min(matrices, key=drawbacks)]
 
 
 def companions(path: str) -> list[str]:
@@ -52,22 +60,29 @@ def companions(path: str) -> list[str]:
 
 def add_study_facts(path: str, matrix: Matrix) -> None:
     """The study's name, scale and clinical labels, from the files beside the matrix."""
-    if not (fields := _profiles([path, *companions(path)]).get(path)):
+    fields = _profiles([path, *companions(path)]).get(path)
+    if not fields:
         return
-    if (kind := fields.get("genetic_alteration_type", _EXPRESSION)) not in (_EXPRESSION, "PROTEIN_LEVEL"):
+    kind = fields.get("genetic_alteration_type", _EXPRESSION)
+    if kind not in (_EXPRESSION, "PROTEIN_LEVEL"):
         raise InputError(f"{path}: its meta file says that it holds {kind}, not expression.")
-    matrix.accession, matrix.samples_in = fields["cancer_study_identifier"], None
+    matrix.accession = fields["cancer_study_identifier"]
+    matrix.samples_in = None
     matrix.scale = "z-score" if fields.get("datatype") == "Z-SCORE" else None
     matrix.notes.append(f"Values are from {base_name(path)}.")
-    clinical, samples = _clinical_sheets(path), set(matrix.samples)
-    if "SAMPLE_ID" in clinical:
-        for row in _joined(clinical).to_dict("records"):
-            for key, value in row.items() if row["SAMPLE_ID"] in samples else ():
-                if key != "SAMPLE_ID" and value not in MISSING:
-                    matrix.describe(row["SAMPLE_ID"], str(key), value)
+    clinical = _clinical_sheets(path)
+    if "SAMPLE_ID" not in clinical:
+        return
+    sheet = _joined(clinical)
+    for row in sheet[sheet["SAMPLE_ID"].isin(matrix.samples)].to_dict("records"):
+        sample = row.pop("SAMPLE_ID")
+        for key, value in row.items():
+            if value not in MISSING:
+                matrix.describe(sample, str(key), value)
 
 
 def is_clinical(path: str, sheet: pd.DataFrame) -> bool:
+    """Whether a sheet is a study folder's file of samples or of patients."""
     return "PATIENT_ID" in sheet and ("clinical" in base_name(path) or "OS_STATUS" in sheet)
 
 

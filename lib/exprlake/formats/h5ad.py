@@ -1,4 +1,8 @@
-"""AnnData's h5ad files, from version 0.7 of the format, with h5py alone."""
+"""AnnData's h5ad files, from version 0.7 of the format, with h5py alone.
+
+``anndata.read_h5ad`` also loads every layer and keeps X in its stored type, which nearly doubles a task's memory,
+and importing it takes several times as long as reading a study.
+"""
 
 import shutil
 import tempfile
@@ -20,15 +24,14 @@ _TEXT = h5py.string_dtype()
 
 
 def read_h5ad(path: str) -> Matrix:
+    """``X``, dense or sparse, with ``obs`` as the samples and their labels and ``var`` as the features."""
     with open_input(path) as raw:
         try:
             with h5py.File(raw, "r") as file:
                 values = _values(path, file["X"])
-                obs, var = _frame(file["obs"]), _frame(file["var"])
-                scale = file["uns/exprlake_scale"].asstr()[()] if "uns/exprlake_scale" in file else None
-                base = file.get("uns/log1p/base")
-                log1p = {"base": base[()] if base is not None and base.shape == () else None}
-                uns = {"exprlake_scale": scale} | ({"log1p": log1p} if "uns/log1p" in file else {})
+                obs = _frame(file["obs"])
+                var = _frame(file["var"])
+                uns = _scale_records(file)
         except InputError:
             raise
         except (OSError, KeyError, ValueError, TypeError) as error:
@@ -36,6 +39,18 @@ def read_h5ad(path: str) -> Matrix:
     if values.shape != (len(obs), len(var)):
         raise InputError(f"{path}: X has the shape {values.shape}, but there are {len(obs)} obs and {len(var)} var.")
     return of_annotated(path, values, obs, var, uns)
+
+
+def _scale_records(file: h5py.File) -> dict[str, Any]:
+    """The entries of ``uns`` that tell the scale: our own, and Scanpy's record of its logarithm."""
+    uns: dict[str, Any] = {}
+    if "uns/exprlake_scale" in file:
+        uns["exprlake_scale"] = file["uns/exprlake_scale"].asstr()[()]
+    if "uns/log1p" in file:
+        base = file.get("uns/log1p/base")
+        has_base = base is not None and base.shape == ()
+        uns["log1p"] = {"base": base[()] if has_base else None}
+    return uns
 
 
 def _values(path: str, stored: Any) -> Any:
@@ -71,7 +86,18 @@ def _categories(categories: Any, codes: Any) -> np.ndarray:
 def write_h5ad(
     path: str, obs: pd.DataFrame, var: pd.DataFrame, tiles: Iterable[tuple[slice, np.ndarray]], scale: str | None
 ) -> None:
-    """``tiles`` are ranges of samples with their values. HDF5 seeks as it writes, so it goes by a local file."""
+    """Write a matrix of samples by features.
+
+    Parameters
+    ----------
+    obs, var
+        A row for each sample, and for each feature.
+    tiles
+        Ranges of samples, each with its values.
+    scale
+        Recorded so that ingest need not infer it.
+    """
+    # HDF5 seeks as it writes, so it goes by way of a local file.
     with replacing(path) as stream, tempfile.TemporaryFile() as scratch:
         with h5py.File(scratch, "w") as file:
             _mark(file, "anndata", "0.1.0")

@@ -32,7 +32,9 @@ def is_data_matrix(rows: list[Row]) -> bool:
 
 
 def read_data_matrix(lines: Lines, rows: list[Row], separator: str, hints: Hints) -> Matrix:
-    header, ignored = rows[0].trimmed, {folded(name) for name in hints.ignore_columns}
+    """Of the quantities that each hybridisation has, the one that measures expression."""
+    header = rows[0].trimmed
+    ignored = {folded(name) for name in hints.ignore_columns}
     columns: dict[str, list[int]] = {}
     for i in range(1, len(header)):
         if header[i] and not {folded(header[i]), folded(rows[1].cell(i))} & ignored:
@@ -49,7 +51,8 @@ def read_data_matrix(lines: Lines, rows: list[Row], separator: str, hints: Hints
     matrix = Body(header, [0], columns[measures[0]], Numbers.given(separator, hints.decimal)).read(lines)
     # A full reference, such as Affymetrix:CompositeSequence:HG-U133A:1007_s_at, ends in the probe's own name.
     matrix.features = [re.sub(r"^.*:(CompositeSequence|Reporter):.*:", "", name) for name in matrix.features]
-    matrix.samples_in, matrix.two_colour = None, "ratio" in measures[0].lower()
+    matrix.samples_in = None
+    matrix.two_colour = "ratio" in measures[0].lower()
     if others := [name for name in columns if name != measures[0]]:
         matrix.notes.append(f"Values are {measures[0]}, not {few(others)}.")
     return matrix
@@ -60,13 +63,16 @@ def sdrf_files(path: str, text: str) -> list[str]:
     if not re.search(r'(?im)^"?(sdrf ?file|investigation ?title)"?\s*\t', text):
         return []
     rows = [row for row in split_rows(path, text, "\t") if folded(row.cells[0]) == "sdrffile"]
-    if not (names := [name for row in rows for name in row.cells[1:] if name]):
+    names = [name for row in rows for name in row.cells[1:] if name]
+    if not names:
         raise InputError(f"{path}: is an IDF that names no SDRF File.")
-    beside, files = files_in(folder_of(path)), [absolute(name, folder_of(path)) for name in names]
+    beside = files_in(folder_of(path))
+    files = [absolute(name, folder_of(path)) for name in names]
     return [f"{file}.gz" if file not in beside and f"{file}.gz" in beside else file for file in files]
 
 
 def is_sdrf(headings: list[str]) -> bool:
+    """An SDRF starts from its sources, and goes on to their attributes or their arrays."""
     names = [folded(heading) for heading in headings]
     return "sourcename" in names and any(_ATTRIBUTE.fullmatch(h) or folded(h) in NAMING_COLUMNS[:3] for h in headings)
 
@@ -76,21 +82,26 @@ def sdrf_labels(sheet: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
     names: dict[str, pd.Series] = {}
     labels: list[pd.Series] = []
     spellings: dict[str, str] = {}
-    key, source = None, None
+    key: str | None = None  # of the label that the next qualifiers belong to
+    ontology: pd.Series | None = None
     for position, heading in enumerate(sheet):
-        cells, name = sheet.iloc[:, position], folded(heading)
+        cells = sheet.iloc[:, position]
+        name = folded(heading)
         if name == "termsourceref":
-            source = cells
+            ontology = cells
         elif name == "termaccessionnumber":
-            if source is not None:  # a bare number means nothing without its ontology
-                cells = cells.mask(cells.str.isdigit() & (source != ""), source + ":" + cells)
-            labels += [cells.rename(f"{key} accession")] if key else []
-        elif name.startswith("unit"):
-            key, source = key and f"{key} unit", None
-            labels += [cells.rename(key)] if key else []
+            if ontology is not None:  # a bare number means nothing without its ontology
+                cells = cells.mask(cells.str.isdigit() & (ontology != ""), ontology + ":" + cells)
+            if key:
+                labels.append(cells.rename(f"{key} accession"))
         else:
-            key, source = _label_key(heading, spellings), None
-            labels += [cells.rename(key)] if key else []
+            ontology = None
+            if name.startswith("unit"):
+                key = f"{key} unit" if key else None
+            else:
+                key = _label_key(heading, spellings)
+            if key:
+                labels.append(cells.rename(key))
             if name in NAMING_COLUMNS:
                 names.setdefault(name, cells.rename(heading))
     ordered = [names[name] for name in NAMING_COLUMNS if name in names]

@@ -44,20 +44,23 @@ class Ontology:
 
     def ancestors(self, term_id: str, *, part_of: bool = True) -> set[str]:
         """The ids of all terms above this one. A slim names parents that it does not hold: they are left out."""
-        found: set[str] = set()
+        ancestors: set[str] = set()
         waiting = [self.terms[term_id]]
         while waiting:
             term = waiting.pop()
-            for parent in map(self.get, term.is_a + term.part_of if part_of else term.is_a):
-                if parent and parent.id not in found:
-                    found.add(parent.id)
+            parent_ids = term.is_a + term.part_of if part_of else term.is_a
+            for parent in map(self.get, parent_ids):
+                if parent and parent.id not in ancestors:
+                    ancestors.add(parent.id)
                     waiting.append(parent)
-        return found - {term_id}
+        return ancestors - {term_id}
 
 
 def read_obo(path: str) -> Ontology:
+    """An ontology's current terms and its version."""
     # The parser takes every blank line for the end of a stanza, where the format goes by the bracketed lines.
-    text = "\n".join(filter(str.strip, read_text(path).split("\n"))).replace("\n[", "\n\n[")
+    filled_lines = filter(str.strip, read_text(path).split("\n"))
+    text = "\n".join(filled_lines).replace("\n[", "\n\n[")
     try:
         _, stanzas, _, header = get_sections(iter(text.split("\n")))
     except ValueError as error:

@@ -10,6 +10,7 @@ from exprlake.paths import open_input
 
 
 def read_parquet(path: str, hints: Hints) -> Matrix:
+    """A table laid out as ``of_frame`` takes it."""
     with open_input(path) as raw:
         try:
             file = pq.ParquetFile(raw)

@@ -13,7 +13,7 @@ import numpy as np
 from exprlake.formats.headings import find_heading, folded, names_rows, not_samples
 from exprlake.formats.matrix import Hints, Matrix
 from exprlake.formats.matrix_body import Body
-from exprlake.formats.numerals import Numbers, is_numeral
+from exprlake.formats.numerals import NO_NUMBER, Numbers, is_numeral
 from exprlake.formats.rows import Row
 from exprlake.formats.text import Lines
 
@@ -42,7 +42,7 @@ _FEATURE_COLUMNS = ("name", "targetid", "trackingid", "transcriptid", "geneid", 
 _GENE_COLUMNS = ("geneid", "genename", "geneshortname", "genesymbol", "symbol")
 _FEATURE_COUNTS = ["geneid", "chr", "start", "end", "strand", "length"]
 _TITLE_ROWS = 50
-_MAX_COLUMNS = 30
+_MAX_COLUMNS = 16
 
 
 @dataclass(frozen=True)
@@ -177,8 +177,7 @@ def _numeric_columns(rows: list[Row]) -> list[int]:
     width = max(len(row.cells) for row in rows)
     if width > _MAX_COLUMNS:  # no program writes so many quantities, and a wide matrix should not pay for the look
         return []
-    some = rows[:20]
-    columns = {i: [row.cell(i) for row in some if row.cell(i)] for i in range(width)}
+    columns = {i: [row.cell(i) for row in rows[:10] if row.cell(i) not in NO_NUMBER] for i in range(width)}
     return [i for i, cells in columns.items() if 2 * sum(map(is_numeral, cells)) > len(cells)]
 
 

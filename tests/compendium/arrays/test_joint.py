@@ -87,3 +87,13 @@ def test_spark_gives_the_same_values(tmp_path, spark, frozen, cdf, training):
         for each in (lake, frozen):
             each.ingest(folder, cdf=cdf, study="A", normalize=method)
         same(stored(lake), stored(frozen))
+
+
+def test_ingesting_again_repairs_a_damaged_study_from_all_its_arrays(lake, tmp_path, cdf):
+    lake.ingest(folder_of_arrays(tmp_path / "first", range(4)), cdf=cdf, study="A")
+    later = folder_of_arrays(tmp_path / "later", range(4, 6))
+    lake.ingest(later, cdf=cdf, study="A")
+    values = stored(lake, level="probe")
+    lake.storage.delete(lake.snapshot().files("expression")[0].path)
+    assert lake.ingest(later, cdf=cdf, study="A").actions == {"A": "repaired"}
+    assert_allclose(stored(lake, level="probe"), values)

@@ -16,6 +16,7 @@ from exprlake.errors import InputError
 from exprlake.formats.frame_matrix import LONG_COLUMNS, of_annotated, of_frame
 from exprlake.formats.labels import Labels, frame_labels
 from exprlake.formats.matrix import Matrix
+from exprlake.formats.transcripts import sum_transcripts
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,12 +27,16 @@ class Frame:
     data: Any
 
     def task(self, settings: IngestSettings) -> tuple[Matrix, Task]:
-        request, data = request_for(f"frame {self.study}", settings, self.study), self.data
+        """The study's values, and the task that stores them, with a fingerprint of their content."""
+        request = request_for(f"frame {self.study}", settings, self.study)
+        data = self.data
         if _is_anndata(data):
             data = data.to_memory() if data.isbacked else data
             matrix = of_annotated(request.file, data.X, data.obs, data.var, data.uns)
         else:
             matrix = of_frame(request.file, _in_pandas(data), request.hints)
+        if request.hints.tx2gene:
+            sum_transcripts(request.file, matrix, request.hints.tx2gene)
         values = hashlib.sha256(np.ascontiguousarray(matrix.values_sg).data).hexdigest()
         names = (matrix.features, matrix.samples, matrix.annotations, matrix.descriptions, request.hints.samples_in)
         return matrix, Task(request, fingerprint(values, *names))
@@ -39,7 +44,8 @@ class Frame:
 
 def in_memory(given: dict[str, Any]) -> tuple[dict[str, Any], list[Frame], Labels | None]:
     """Split the arguments of ``Lake.ingest`` into settings, studies and labels."""
-    settings, data = dict(given), given["files"]
+    settings = dict(given)
+    data = given["files"]
     labels = frame_labels(_in_pandas(settings.pop("samples"))) if _is_table(given.get("samples")) else None
     if isinstance(data, Mapping):
         frames = [Frame(str(name), each) for name, each in settings.pop("files").items()]

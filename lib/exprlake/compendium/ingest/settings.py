@@ -105,18 +105,21 @@ class IngestSettings(ArrayIngestSettings, _SourceSettings):
     @model_validator(mode="before")
     @classmethod
     def _read_names(cls, given: dict[str, Any], info: ValidationInfo) -> dict[str, Any]:
+        """Tell accessions from files, and name a study of CEL files after its one folder or archive."""
+
         def as_list(value: Any) -> list[Any]:
             return list(value) if isinstance(value, list | tuple) else [value]
 
         for name in ("ncbi_url", "go_url", "recount3_url"):
             _refuse_secrets(name, str(given.get(name, "")))
+        folder = (info.context or {}).get("folder")
         files = as_list(given.get("files", []))
-        wanted = [name for name in files if is_accession(name, (info.context or {}).get("folder"))]
-        others = [name for name in files if name not in wanted]
+        accessions = [name for name in files if is_accession(name, folder)]
+        others = [name for name in files if name not in accessions]
         if given.get("cdf") and not given.get("study") and len(others) == 1 and not _CEL.search(str(others[0])):
-            name = base_name(absolute(str(others[0]), (info.context or {}).get("folder")))
+            name = base_name(absolute(str(others[0]), folder))
             given = given | {"study": re.sub(r"(?i)(_RAW)?\.tar$", "", name)}
-        return given | {"files": others, "accessions": [*as_list(given.get("accessions", [])), *wanted]}
+        return given | {"files": others, "accessions": [*as_list(given.get("accessions", [])), *accessions]}
 
     @field_validator("encoding")
     @classmethod
@@ -130,8 +133,8 @@ class IngestSettings(ArrayIngestSettings, _SourceSettings):
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
         self._check_arrays()
-        has_one_source = not self.files and len(self.accessions) == 1 if self.accessions else bool(self.files)
-        if self.study and not has_one_source:
+        sources = len(self.accessions) + bool(self.files)
+        if self.study and sources != 1:
             raise ValueError("--study names one study, so it goes with one matrix, one accession or its samples' files")
         if self.split_by and (self.cdf or not (self.files or self.accessions or self.studies)):
             raise ValueError("--split-by goes with a matrix")
