@@ -83,7 +83,8 @@ def test_an_analysis_names_its_studies_and_samples_and_a_study_its_analyses(page
     site = Path(three_studies.report(tmp_path / "site")).parent.as_uri()
     visit(page, f"{site}/differential.html")
     section = page.locator("#studies-and-samples")
-    expect(section).to_contain_text("used 21 samples of 2 studies. It left out 2 studies whole, and 3 samples")
+    expect(section).to_contain_text("used 21 samples of 2 studies. It left out 3 other samples of those.")
+    expect(section).to_contain_text("It used no sample of 2 other studies.")
     studies = table_of(page, section).set_index("study")
     assert studies[["used", "left_out"]].to_numpy().tolist() == [[10, 2], [11, 1], [0, 12], [0, 5]]
     assert re.fullmatch("1 sample marked in the exclude column; 1 sample .*cell line", studies.why_left_out["A"])

@@ -37,10 +37,15 @@ class Usage:
         studies = pd.DataFrame(list(self.by_study.values()), columns=StudyUse._fields)
         studies.insert(0, "study", list(self.by_study))
         is_used = studies["used"] > 0
+        used = f"{counted(studies['used'].sum(), 'sample')} of {counted(is_used.sum(), 'study', 'studies')}"
+        sentences = [f"The analysis used {used}."]
+        left_out = studies["left_out"][is_used].sum()
+        if left_out:
+            sentences.append(f"It left out {counted(left_out, 'other sample')} of those.")
+        if not is_used.all():
+            sentences.append(f"It used no sample of {counted((~is_used).sum(), 'other study', 'other studies')}.")
         blocks: Blocks = [
-            f"The analysis used {counted(studies['used'].sum(), 'sample')} of "
-            f"{counted(is_used.sum(), 'study', 'studies')}. It left out {counted((~is_used).sum(), 'study', 'studies')}"
-            f" whole, and {counted(studies['left_out'][is_used].sum(), 'sample')} of the others.",
+            " ".join(sentences),
             Grid(pd.concat([studies[is_used], studies[~is_used]]), "Every study, first those that were used."),
             Link("Every sample, with its role or the reason why it was left out", SAMPLES_KEY),
         ]
