@@ -62,3 +62,15 @@ def overflowing_text(page):
             }).map((text) => text.textContent);
         })"""
     )
+
+
+def overlapping_ticks(page):
+    """The level labels of horizontal axes that run into their neighbours."""
+    return page.evaluate(
+        """() => [...document.querySelectorAll(".xaxislayer-above")].flatMap((axis) => {
+            const level = [...axis.querySelectorAll("text")].filter((text) => !text.getScreenCTM().b);
+            const boxes = level.map((text) => text.getBoundingClientRect());
+            const runsInto = (a, b) => a !== b && a.left <= b.left && a.right > b.left + 1;
+            return level.filter((_, i) => boxes.some((box) => runsInto(boxes[i], box))).map((text) => text.textContent);
+        })"""
+    )

@@ -13,7 +13,7 @@ import exprlake as xl
 from exprlake.analyses import jobs
 from exprlake.report.entry import study_file
 from tests.builders import fill, matrix, page_text, write
-from tests.report.browsing import draw_all, overflowing_text, table_of, visit
+from tests.report.browsing import draw_all, overflowing_text, overlapping_ticks, table_of, visit
 
 
 @pytest.fixture(scope="module")
@@ -25,13 +25,13 @@ def test_every_analysis_has_a_page_that_draws_whole(page, site):
     visit(page, f"{site}/index.html")
     links = [link.get_attribute("href") for link in page.locator("nav .links a").all()]
     assert {f"{job}.html" for job in jobs()} < set(links)
-    cut_off = {}
+    faults = {}
     for link in links:
         visit(page, f"{site}/{link}")
         draw_all(page)
         expect(page.locator("figure.grid .tabulator-row:first-child")).to_have_count(page.locator(".grid").count())
-        cut_off[link] = overflowing_text(page)
-    assert cut_off == {link: [] for link in links}
+        faults[link] = overflowing_text(page) + overlapping_ticks(page)
+    assert faults == {link: [] for link in links}
 
 
 def test_every_figure_is_valid_plotly_and_takes_changes(demo_run):

@@ -84,9 +84,9 @@ def _quality(studies: pd.DataFrame, samples: pd.DataFrame) -> Blocks:
     )
     excluded = samples[["study", "sample", "exclude"]].dropna().rename(columns={"exclude": "reason"})
     return [
-        f"Values are missing in {counted((studies['missing'] > 0).sum(), 'study', 'studies')}, and the scale was "
-        f"inferred for {(studies['scale_origin'] == 'inferred').sum():,}. "
-        f"The lake has {counted(len(excluded), 'excluded sample')}.",
+        f"Studies with missing values: {(studies['missing'] > 0).sum():,}. "
+        f"Studies whose scale was inferred: {(studies['scale_origin'] == 'inferred').sum():,}. "
+        f"Excluded samples: {len(excluded):,}.",
         Grid(
             checks.sort_values("percent_missing", ascending=False, kind="stable").reset_index(),
             "Each study's scale, its samples that are excluded or lack a label, and its missing values.",

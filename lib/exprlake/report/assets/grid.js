@@ -7,8 +7,8 @@ exprlake.tables = (() => {
   const CELL_PADDING = 16;
   const MAX_COLUMN_WIDTH = 700;
   const MAX_UNBROKEN_WIDTH = 170;
-  const MIN_WRAPPED_WIDTH = 130;
-  const GENE_COLUMNS = /^(gene(s|_a|_b)?|partner|factor|members|leading)$/;
+  const MIN_WRAPPED_WIDTH = 150;
+  const GENE_COLUMNS = /^(gene(s|_a|_b)?|top_genes|partner|factor|members|leading|higher|lower|highest|lowest)$/;
   const THREE_DIGITS = new Intl.NumberFormat("en", { minimumSignificantDigits: 3, maximumSignificantDigits: 3 });
 
   function realText(value) {
@@ -48,9 +48,11 @@ exprlake.tables = (() => {
       content = [element("a", { href: column.links.get(text) }, ...content)];
     } else if (column.kind === "text" && GENE_COLUMNS.test(column.name)) {
       const parts = text.split(/(, | \/\/\/ )/);
-      content = parts.map((part, i) => (i % 2 ? part : element("a", { href: exprlake.geneLink(part) }, part)));
+      const link = (part) => element("a", { href: exprlake.geneLink(part.split(" (")[0]) }, part);
+      // Separators, and remarks such as "and 4 more", stay as they are.
+      content = parts.map((part) => (/^\S+( \(.*\))?$/.test(part) ? link(part) : part));
     }
-    const cell = element("div", { className: "clamped" }, ...content);
+    const cell = element("div", { className: "clamped", title: text.length > 50 ? text : "" }, ...content);
     cell.addEventListener("click", () => cell.classList.toggle("clamped"));
     return cell;
   }
@@ -59,7 +61,7 @@ exprlake.tables = (() => {
   function widthsOf(column, hasFilter) {
     const headingWords = column.name.split(/[_ ]/);
     const heading = Math.max(...headingWords.map((word) => textWidth(word, FONT_SIZE, 700))) + 2;
-    const floor = Math.max(heading, hasFilter ? 44 : 0);
+    const floor = Math.max(heading, hasFilter ? 52 : 0);
     let longest = "-0.00888";
     if (column.kind !== "real") {
       const present = column.values.filter((value) => value !== null);
