@@ -7,9 +7,12 @@
 - One study of counts, 60,000 genes by 1,000 samples. The peer runs `filterByExpr`, TMM, voom and limma on a quarter
   of the samples, with its counts in memory.
 
-Commands are timed from start to exit, in one process on one core.
+Commands are timed from start to exit, in one process on one core. Beside limma they run with `--keep-repeats`, since
+the peer does not look for repeated specimens. The row for one more study has every default, Spark included.
 """
 
+import os
+import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -118,12 +121,15 @@ def many_studies(scratch: Path) -> Iterator[Row]:
     lake = scratch / "many"
     build_lake(lake, samples, _names(GENES), values_of)
 
-    # The peer does not look for repeated specimens, which is done once for all jobs.
-    first, gigabytes = _run(lake, "--keep-repeats", "--where", f"study < 'STUDY{STUDIES:03}'")
+    shutil.copytree(lake, scratch / "growing", copy_function=os.link)
+    all_but_one = ("--where", f"study < 'STUDY{STUDIES:03}'")
+
+    seconds, gigabytes = _run(lake, "--keep-repeats", *all_but_one)
     peer = STUDIES * (limma["limma"] + limma["pooling"])
-    yield Row("The whole command, on 500 studies", first, "limma, then vectorised DL", peer, 5, gigabytes)
-    again, gigabytes = _run(lake, "--keep-repeats")
-    yield Row("The same after one more study", again, "its own first run", first, 10, gigabytes)
+    yield Row("The whole command, on 500 studies", seconds, "limma, then vectorised DL", peer, 5, gigabytes)
+    first, _ = command("differential", "--lake", scratch / "growing", *all_but_one)
+    again, gigabytes = command("differential", "--lake", scratch / "growing")
+    yield Row("The default command after one more study, wall time", again, "its first run", first, 10, gigabytes)
 
 
 def counts(scratch: Path) -> Iterator[Row]:

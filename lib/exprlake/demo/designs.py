@@ -1,5 +1,7 @@
 """The sample design of Torrente et al. 2016, and simulated arrays and counts for any design."""
 
+from collections.abc import Mapping
+
 import numpy as np
 import pandas as pd
 
@@ -47,12 +49,18 @@ def paper_samples(seed: int = 0) -> pd.DataFrame:
     return samples.assign(sample=[f"S{i:04}" for i in range(len(samples))])
 
 
-def mixed_features(samples: pd.DataFrame, effects: np.ndarray, seed: int, zero_share: float = 0.1) -> np.ndarray:
+def mixed_features(
+    samples: pd.DataFrame,
+    effects: np.ndarray,
+    seed: int,
+    zero_share: float = 0.1,
+    typical_sds: Mapping[tuple[str, ...], float] = TYPICAL_SDS,
+) -> np.ndarray:
     """Samples by features, with cancer ``effects``. Variances differ by feature, and some are zero."""
     generator = stream(seed, "mixed features")
     count = len(effects)
     values = generator.standard_normal((len(samples), count), dtype=np.float32)
-    for term, typical in TYPICAL_SDS.items():
+    for term, typical in typical_sds.items():
         level_s = levels_of(samples, term)
         sd = typical * generator.lognormal(0, 0.5, count) * (generator.random(count) >= zero_share)
         values += (sd * generator.standard_normal((level_s.max() + 1, count))).astype(np.float32)[level_s]
@@ -72,7 +80,10 @@ def mixed_platform_features(
     generator = stream(seed, "mixed platforms")
     study_s = levels_of(samples, ("study",))
     studies = study_s.max() + 1
-    values_sg = mixed_features(samples, effects, seed)
+    # Within one tissue, that tissue's own deviation would be a true effect.
+    has_tissues = samples["tissue"].nunique() > 1
+    typical_sds = {term: sd for term, sd in TYPICAL_SDS.items() if has_tissues or "tissue" not in term}
+    values_sg = mixed_features(samples, effects, seed, typical_sds=typical_sds)
     deviations_dg = proportional * effects * generator.standard_normal((studies, len(effects)))
     values_sg += (samples["disease"] == "cancer").to_numpy(bool)[:, None] * deviations_dg[study_s]
 

@@ -35,7 +35,9 @@ MAX_LEFT_OUT = 3
 """How many of a feature's most influential studies are left out in turn."""
 MANY_STUDIES = 50
 """With more studies than this, the single most influential one is enough."""
-_BLOCK_VALUES = 2**19
+HOPELESS_P = 0.1
+"""Once the loss of one study gives a feature this p-value, no other study is tried."""
+_BLOCK_VALUES = 2**17
 _SMALLEST_P = 1e-300
 
 
@@ -248,22 +250,24 @@ class _Hierarchy:
         self, effects_dg: np.ndarray, posterior_kg: np.ndarray, sign_g: np.ndarray, log_prior_k: np.ndarray
     ) -> np.ndarray:
         """Rank the studies by what their loss costs at fixed variances, then test again without the costliest."""
-        studies, features = effects_dg.shape
+        studies = len(effects_dg)
         z_dg = _z_without_each(effects_dg, self.variance_d, self.bounds, *self._mean_variances(posterior_kg))
-        support_dg = np.where(np.isnan(z_dg), np.inf, sign_g * z_dg)
-        column_g = np.arange(features)
-        worst_p_g = np.zeros(features)
-        for _ in range(1 if studies > MANY_STUDIES else min(MAX_LEFT_OUT, studies)):
-            study_g = support_dg.argmin(axis=0)
-            can_lose_g = np.isfinite(support_dg[study_g, column_g])
-            support_dg[study_g, column_g] = np.inf
-            reduced_dg = effects_dg.copy()
-            reduced_dg[study_g[can_lose_g], column_g[can_lose_g]] = np.nan
+        support_dg = np.fmin(sign_g * z_dg, np.inf)
+        has_one_study_g = np.isinf(support_dg.min(axis=0))
+        worst_p_g = np.where(has_one_study_g, 1.0, 0.0)
+        for _ in range(1 if studies > MANY_STUDIES else MAX_LEFT_OUT):
+            chosen = np.flatnonzero(worst_p_g < HOPELESS_P)
+            left_out = support_dg.take(chosen, axis=1).argmin(axis=0)
+            is_new = np.isfinite(support_dg[left_out, chosen])
+            chosen, left_out = chosen[is_new], left_out[is_new]
+            support_dg[left_out, chosen] = np.inf
+
+            reduced_dg = effects_dg.take(chosen, axis=1)
+            reduced_dg[left_out, np.arange(len(chosen))] = np.nan
             fit = self.fit(reduced_dg)
             p_value_g = _mean_tail(_posterior(fit.log_likelihood_kg, log_prior_k), fit.z_kg)
-            worst_p_g = np.maximum(worst_p_g, p_value_g)
-        has_one_study_g = np.isnan(z_dg).all(axis=0)
-        return np.where(has_one_study_g, 1.0, worst_p_g)
+            worst_p_g[chosen] = np.maximum(worst_p_g[chosen], p_value_g)
+        return worst_p_g
 
     def _scores(self, effects_dg: np.ndarray, fit: _GridFit, log_prior_k: np.ndarray) -> np.ndarray:
         """The variances are those under a mean of zero, which flipping a tissue's signs cannot change."""

@@ -44,12 +44,13 @@ def apply_sample_model(
     samples = comparison.model_columns().assign(study=aligned.samples["study"])
     design = build_design(samples, comparison.formula, comparison.estimand)
     context.notes += design.dropped
-    fitter = _TileFitter(comparison, design, _count_studies(context, comparison), settings, draws)
+    reader = aligned.reader.feature_major(context.writer, context.lake.executors)
+    fitter = _TileFitter(reader, comparison, design, _count_studies(context, comparison), settings, draws)
 
     label = f"Fitting {counted(len(aligned.features), aligned.level)} on {counted(len(samples), 'sample')}"
     refits = WHOLE_DRAWS if isinstance(fitter.test, Shuffle) else 1
     cost_of_a_feature = refits * (len(samples) + _COST_OF_A_STEP * len(fitter.model.plan.target))
-    answers = context.map(fitter, aligned.reader.feature_tiles(), label, cost_of_a_feature * len(aligned.features))
+    answers = context.map(fitter, reader.feature_tiles(), label, cost_of_a_feature * len(aligned.features))
     parts = [part for tile in answers for part in tile]
     fitted = pd.concat([part.columns for part in parts], ignore_index=True)
 
@@ -179,6 +180,7 @@ class _TileFitter:
 
     def __init__(
         self,
+        reader: Reader,
         comparison: Comparison,
         design: Design,
         count_studies: list[_CountStudy],
@@ -186,7 +188,7 @@ class _TileFitter:
         draws: int,
     ) -> None:
         samples = comparison.samples
-        self.reader: Reader = comparison.aligned.reader
+        self.reader = reader
         self.model = design.model()
         self.count_studies = count_studies
         self.satterthwaite = settings.tests_samples and settings.df != "residual"
@@ -209,9 +211,11 @@ class _TileFitter:
         for first in range(0, values_sg.shape[1], width):
             part_sg = np.ascontiguousarray(values_sg[:, first : first + width])
             features = slice(tile.start + first, tile.start + first + part_sg.shape[1])
-            weights_sg = np.ones_like(part_sg) if self.count_studies else None
-            for study in self.count_studies:
-                study.weigh(part_sg, weights_sg, features)  # type: ignore[arg-type]
+            weights_sg = None
+            if self.count_studies:
+                weights_sg = np.ones_like(part_sg)
+                for study in self.count_studies:
+                    study.weigh(part_sg, weights_sg, features)
             parts.append(self._fit(part_sg, weights_sg))
         return parts
 
