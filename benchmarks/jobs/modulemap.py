@@ -1,8 +1,9 @@
 """Simulated at the paper's size: 14,145 genes, 1,975 arrays of 26 studies and 2,849 sets, half of them drawn from 80
 programmes. R tests all sets, from the same centred values, and must find the same number of significant pairs.
 The plain SciPy version is charged only for its tests of sets and of modules in arrays (steps 3 and 7), which are timed
-on a few sets and scaled up; its other steps would add to that. The refresh adds a study to 500 others, each of 50 arrays
-by 20,000 genes, with 500 sets, on one core. That study is not drawn for discovery; one in five would be.
+on a few sets and scaled up; its other steps would add to that.
+The refresh adds a study to 500 others, each of 50 arrays by 20,000 genes, with 500 sets, on one core.
+That study is not drawn for discovery; one in five would be.
 """
 
 from collections.abc import Iterator

@@ -47,6 +47,17 @@ def test_an_exact_but_incomplete_start_does_not_hide_a_component(power, count, l
     assert_allclose(np.square(matrix @ loadings).sum(axis=0), singular[:count] ** 2, rtol=1e-5)
 
 
+def test_components_that_are_not_required_are_given_up_in_noise():
+    generator = np.random.default_rng(0)
+    values = centred(
+        generator.normal(size=(600, 3)) @ generator.normal(size=(3, 600)) + generator.normal(size=(600, 600))
+    )
+    solver = BlockKrylov(12, starting_basis(values[:60].astype(np.float32), 12, 0), required=2)
+    while solver.basis is not None:
+        solver.absorb(multiply(values, solver.basis))
+    assert (solver.passes, solver.settled, solver.converged) == (krylov.PATIENCE, 3, True)
+
+
 def test_running_out_of_passes_is_not_called_convergence(monkeypatch):
     monkeypatch.setattr(krylov, "MAX_PASSES", 2)
     noise = np.random.default_rng(0).standard_normal((600, 600), np.float32)

@@ -13,7 +13,7 @@ import pandas as pd
 import pyarrow as pa
 
 from exprlake.analyses.atlas import tables
-from exprlake.analyses.atlas.settings import AtlasSettings
+from exprlake.analyses.atlas.settings import MIN_COMPONENTS, AtlasSettings
 from exprlake.analyses.context import Context
 from exprlake.cluster import planner
 from exprlake.compendium.align import Aligned
@@ -142,7 +142,7 @@ class Passes:
         sketch = partial(_sketch, preparation, components, context.settings.seed)
         tile = Tile(rows, study_s[rows], aligned.reader.of_samples(rows))
         [(self._means_g, start_gb)] = context.map(sketch, [tile], "Sketching", tile.size)
-        self.solver = BlockKrylov(components, start_gb)
+        self.solver = BlockKrylov(components, start_gb, context.settings.components or MIN_COMPONENTS)
 
     def find_moments(self, in_subset_s: np.ndarray) -> Moments:
         """The first pass. It centres by the sketch's means, and then corrects its sums to the true ones."""
@@ -169,7 +169,7 @@ class Passes:
         else:
             # Gaps took the sketch's means, so the product is good only as a better start.
             start_gb = orthonormal(np.hstack([orthonormal(product_gb), basis_gb]))
-            self.solver = BlockKrylov(self.solver.count, start_gb)
+            self.solver = BlockKrylov(self.solver.count, start_gb, self.solver.required)
         return Moments(means_g, sums.missing_g, np.maximum(squares.sum(axis=0), 0), subset_squares_g)
 
     def converge(self) -> None:

@@ -169,7 +169,7 @@ def validate(context: Context[AtlasSettings], chosen: Aligned, reference: Refere
     tasks = [(number, chosen.reader.of_samples(held_out[name])) for number, name in zip(numbers, studies, strict=True)]
     if not tasks:
         return Validation(pd.DataFrame(), {})
-    size = 5 * reference.profiles_pg.size * len(tasks)
+    size = 2 * reference.profiles_pg.size * len(tasks)
     calls = joined_calls(context.map(partial(_call_held_out, model), tasks, "Leaving out each study", size))
 
     samples = chosen.samples.loc[np.concatenate([held_out[study] for study in studies])]

@@ -52,7 +52,10 @@ def run(context: Context[AtlasSettings]) -> Outcome:
     passes = Passes(context, aligned, preparation, components, group_s)
     moments = passes.find_moments(scopes[-1].member_s if scopes else np.ones(height, bool))
     passes.converge()
-    loadings_gk = passes.solver.loadings(settings.components or np.clip(passes.solver.rank, 1, components))
+    solver = passes.solver
+    if not settings.components:
+        components = max(1, min(solver.rank, max(solver.settled, solver.required)))
+    loadings_gk = solver.loadings(components)
     views = _views(context, scopes, moments)
     groupings = [(own, scope.group_s) for own, scope in zip(views, scopes, strict=False)]
     score_files, scores_sk, sums = passes.score(loadings_gk, groupings)
@@ -81,7 +84,7 @@ def run(context: Context[AtlasSettings]) -> Outcome:
         "passes": passes.count,
         "missing": int(moments.missing.sum()),
     }
-    _add_notes(context, facts, height * width, passes.solver.converged)
+    _add_notes(context, facts, height * width, solver.converged)
     return Outcome(results, summarise(results, facts, settings), facts)
 
 

@@ -8,6 +8,7 @@ from exprlake.analyses.settings import AnalysisSettings, Labels
 from exprlake.compendium.ingest.settings import Scale
 from exprlake.settings import File, Files, Numbers, Settings
 
+MIN_COMPONENTS = 10
 DEFAULT_COMPONENTS = 25
 PAPER = {
     "components": 3,
@@ -25,7 +26,7 @@ class AtlasSettings(AnalysisSettings):
     presets: ClassVar = {"paper": PAPER}
 
     components: int | None = Field(None, ge=1, le=100)
-    """How many principal components to find. By default 25, or all that a small selection has."""
+    """How many principal components to find. By default 25, or as few as 10 if the rest are lost in noise."""
     normalize: Literal["auto", "quantile", "none"] = "auto"
     """Whether to put all samples on one distribution first. `auto` does if there are several studies."""
     correct: bool = True

@@ -27,6 +27,8 @@ RANDOM_COLUMNS = 8
 RIVALS_FROM = 1 / 3
 """Vectors with less than this share of the last component's variance hardly slow it, and are not refined."""
 MIN_PASSES = 2
+PATIENCE = 4
+"""The passes after which components that are not required are given up."""
 MAX_PASSES = 80
 BLOCKS_KEPT = 6
 
@@ -90,10 +92,15 @@ class BlockKrylov:
     """Multiply by ``basis`` and hand the product to ``absorb``, until ``basis`` is None. Then ask for ``loadings``.
 
     Each new block is the residuals of the best vectors so far, which spans what block Lanczos would.
+    ``count`` components are sought. If fewer are ``required``, it does not wait long for the rest, which are slow
+    when they can hardly be told from noise.
     """
 
-    def __init__(self, count: int, start_gb: np.ndarray) -> None:
+    def __init__(self, count: int, start_gb: np.ndarray, required: int | None = None) -> None:
         self.count = count
+        self.required = min(required or count, count)
+        self.settled = 0
+        """How many of the first components are within the tolerance."""
         self.passes = 0
         self.converged = False
         self._width = start_gb.shape[1]
@@ -132,7 +139,8 @@ class BlockKrylov:
         allowed = TOLERANCE * allowance * (leading - leading[-1]) + negligible
         errors = np.linalg.norm(residuals_gb[:, : self.count], axis=0)
         room = len(self._basis_gb) - self._basis_gb.shape[1]
-        self.converged = not room or bool((errors <= allowed[: self.count]).all())
+        self.settled = int(np.cumprod(errors <= allowed[: self.count]).sum()) if room else self.count
+        self.converged = self.settled >= (self.required if self.passes >= PATIENCE else self.count)
         # A start can be exact and yet lack a leading component. A second pass brings that out of the random columns.
         if not room or (self.converged and self.passes >= MIN_PASSES) or self.passes >= MAX_PASSES:
             self._block = None
