@@ -20,6 +20,9 @@ QUICK = {
     "modulemap": {"gene_sets": "sets.gmt"},
     "atlas": {"min_group": 1000, "gene_sets": "sets.gmt"},
     "metagene": {"seed_genes": "G0,G1", "alpha": 0.9, "bootstraps": 10, "seed_sets": 19, "random_sets": 9},
+    "scores": {"signatures": "sets.gmt"},
+    "survival": {"genes": "G0,-G1", "every_gene": True, "random_sets": 9},
+    "validate": {"genes": "G0,-G1"},
     "subtypes": {"subtype": "x", "where": "study in ('ST0', 'ST1')", "permutations": 20},
     "regulators": {"subtype": "x", "gene_sets": "sets.gmt", "trees": 10, "repeats": 1, "shaving_bootstraps": 3},
 }
@@ -35,6 +38,8 @@ def noise(tmp_path_factory):
         "tissue": np.where(number < 120, "lung", "skin"),
         "disease": np.where(number % 2, "cancer", "normal"),
         "subtype": np.where(number % 3, "y", "x"),
+        "time_months": number * 37 % 101,
+        "event": 1 * (number % 5 > 1),
     }
     write(folder / "sets.gmt", "".join(f"SET{k}\t\t" + "\t".join(values.index[k::20]) + "\n" for k in range(4)))
     return fill(xl.Lake(folder / "lake"), pd.DataFrame(labels), values), folder

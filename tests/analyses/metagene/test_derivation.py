@@ -3,8 +3,9 @@ import pytest
 from scipy.stats import spearmanr
 
 import exprlake as xl
-from exprlake.analyses.metagene import cohorts, pages
-from exprlake.analyses.metagene.derivation import networks
+from exprlake.analyses.context import query_context
+from exprlake.analyses.metagene import cohorts, networks, pages, ranking, run
+from exprlake.analyses.metagene.chance import SeedSets
 from exprlake.analyses.metagene.settings import HYPOXIA_SEEDS
 from exprlake.formats.gene_sets import read_gene_sets, write_gmt
 from tests.analyses.metagene.cohort_builders import (
@@ -37,7 +38,6 @@ def test_the_planted_programme_is_the_signature(planted, simulated):
     genes, members = planted.frame("genes"), simulated.truth.members("HYPOXIA")
     assert set(genes.gene[:40]) == set(genes.gene[genes.selected]) == set(members)
     assert genes["rank"].tolist() == list(range(1, len(genes) + 1))
-    assert (planted.facts["seeds_pass"], min(planted.facts["random_seeds_pass"])) == (40, 0)
     hubs = planted.frame("connectivity").query("p_value < 0.01")
     assert hubs.gene.isin(members).mean() > 0.95
     assert (planted.frame("cohorts").shared_p < 0.01).all()
@@ -49,19 +49,10 @@ def test_the_planted_programme_is_the_signature(planted, simulated):
     assert ((shares.share >= 0.7) & shares.std_error.between(0.005, 0.12) & (shares.expected < 0.02)).all()
 
 
-def test_the_planted_hazard_is_recovered_and_overlap_is_marked_everywhere(planted):
-    pooled = planted.frame("pooled").query("signature == 'metagene' and model == 'full'")
-    assert pooled.overlapping.tolist() == [1, 0]
-    # The log hazard is 0.7 per SD, whose slope on a uniform rank is 0.7 * 6 / sqrt(pi).
-    assert (pooled.lower < np.exp(2.37)).all() and (pooled.upper > np.exp(2.37)).all()
+def test_the_planted_hazard_is_recovered(planted):
+    pooled = planted.frame("pooled").query("signature == 'metagene' and model == 'full' and tumour_type == 'all'")
+    assert pooled.lower.item() < np.exp(0.7) < pooled.upper.item()
     assert planted.frame("survival").random_p.median() <= 0.05
-    for table in ("survival", "models", "terms", "forest", "controls", "curves"):
-        rows = planted.frame(table)
-        assert rows.overlap.notna().equals(rows.cohort == "BREAST-2")
-    for draw in (planted.figures.kaplan_meier, planted.figures.cumulative_forest):
-        assert "also derived it" in draw("BREAST-2").layout.title.text
-    assert "BREAST-2 (also derived it)" in planted.figures.hazard_ratios().data[0].y
-    assert any("Not independent" in line and "BREAST-2" in line for line in planted.summary)
 
 
 def test_every_figure_and_page_draws(planted):
@@ -73,16 +64,20 @@ def test_every_figure_and_page_draws(planted):
 
 
 def test_order_follows_the_loadings_and_neither_a_decoy_nor_a_noise_cohort_moves_it(small):
-    genes = xl.metagene(small, **QUICK).frame("genes").set_index("gene")
-    assert spearmanr(genes["rank"][MODULE], range(30)).statistic > 0.9
-    assert genes.selected[MODULE[:15]].all()
-    assert not genes.selected[DECOY].any()
+    for method in ("excess", "connectivity"):
+        genes = xl.metagene(small, where="true", ranking=method, **QUICK).frame("genes").set_index("gene")
+        strength = genes.excess if method == "excess" else genes.score
+        assert spearmanr(strength[MODULE], range(30)).statistic < -0.9
+        assert genes.selected[MODULE[:15]].all()
+        assert not genes.selected[DECOY].any()
 
     sheet, values = cohort("NOISE", samples=20, signal=0)
     values.loc[GENES[-1]] = values.loc[SEEDS[0]]
     ingest(small, (sheet, values))
     noisy, paper = (
-        xl.metagene(small, where="true", weights=weights, **QUICK).frame("genes").set_index("gene")
+        xl.metagene(small, where="true", ranking="connectivity", weights=weights, **QUICK)
+        .frame("genes")
+        .set_index("gene")
         for weights in ("moderated", "variance")
     )
     assert spearmanr(genes["rank"][MODULE], noisy["rank"][MODULE]).statistic > 0.95
@@ -90,31 +85,67 @@ def test_order_follows_the_loadings_and_neither_a_decoy_nor_a_noise_cohort_moves
     assert (paper.score - genes.score)[MODULE].abs().mean() > (noisy.score - genes.score)[MODULE].abs().mean()
 
 
+def test_random_seeds_give_a_signature_at_the_stated_rate_though_every_gene_has_a_module(lake):
+    of_genes, built = np.random.default_rng(0), []
+    loadings = np.eye(12)[of_genes.integers(12, size=300)] * of_genes.normal(0.7, 0.5, (300, 1))
+    for sheet, values in (cohort(name, samples=40, signal=0) for name in "AB"):
+        hidden = of_genes.normal(size=(13, 40))
+        built.append((sheet[["study", "sample"]], values + loadings @ hidden[:12] + 0.5 * hidden[12]))
+    ingest(lake, *built)
+    passing = []
+    for seed in range(60):
+        settings = xl.metagene.settings(seed_genes=list(of_genes.choice(GENES, 5, False)), seed=seed, cut_p=0.2)
+        with query_context(lake, settings) as context:
+            deriving, _, seeds = cohorts.assign_roles(context)
+            sets = SeedSets.draw(deriving, cohorts.CohortReader.of(deriving.aligned, seeds, settings), 99)
+            null = sets.without_strays(context).null(context)
+        passing.append(null.p_values(null.score_g).min() <= 0.2)
+    assert 5 <= sum(passing) <= 20
+    unrelated = xl.metagene(lake, **QUICK | {"seed_genes": GENES[:5]})
+    assert not unrelated.frame("genes").selected.any()
+    assert "give no signature" in unrelated.summary[0]
+
+
+def test_a_stray_seed_is_dropped_and_both_directions_give_a_signed_signature(lake):
+    sheet, values = cohort("A")
+    values.loc[["G000", "G005"]] = 16 - values.loc[["G000", "G005"]]
+    result = xl.metagene(ingest(lake, (sheet, values)), direction="both", **QUICK)
+    assert (result.facts["seeds"], result.facts["stray_seeds"]) == (SEEDS[1:], ["G000"])
+    genes = result.frame("genes").query("selected")
+    assert set(genes.gene[genes.sign < 0]) == {"G000", "G005"}
+    by_hand = xl.score(lake, genes=dict(zip(genes.gene, genes.sign, strict=True)))
+    assert result.frame("scores").level.tolist() == by_hand.level.tolist()
+
+
 def test_unchanged_cohorts_are_reused_and_the_result_is_that_of_a_fresh_run(small, tmp_path, monkeypatch):
     write_gmt(str(tmp_path / "known.gmt"), {"KNOWN": MODULE})
-    settings = QUICK | {"literature": tmp_path / "known.gmt"}
+    settings = QUICK | {"literature": tmp_path / "known.gmt", "validate": "study = 'D'"}
     xl.metagene(small, name="earlier", **settings)
     changed = cohort("B", signal=0.8), cohort("E", "breast")
     ingest(small, *changed)
-    computed, compute = [], networks.Plan.compute
-    monkeypatch.setattr(
-        networks.Plan, "compute", lambda plan, part: computed.append(plan.cohort.name) or compute(plan, part)
-    )
+    computed = []
+    for module, name in ((ranking, "_excess"), (networks._NetworkBuilder, "__call__")):
+        task = getattr(module, name)
+        monkeypatch.setattr(module, name, lambda *given, task=task: computed.append(given[1].study) or task(*given))
     reusing = xl.metagene(small, **settings)
-    assert sorted(computed) == ["B", "E"]
+    assert sorted(computed) == ["B", "B", "E", "E"]
     fresh = ingest(xl.Lake(tmp_path / "fresh"), cohort("D", "breast"), *changed, cohort("C", "breast"), cohort("A"))
     assert_same_results(reusing, xl.metagene(fresh, **settings))
 
     for other in ({"seed": 1}, {"alpha": 0.01}, {"seed_genes": SEEDS[1:]}, {"where": "study = 'A' and age > 50"}):
         computed.clear()
         xl.metagene(small, **settings | {"where": "study = 'A'", "validate": "study = 'C'"} | other)
-        assert computed == ["A"]
+        assert set(computed) == {"A"}
 
 
-def test_results_do_not_depend_on_how_a_cohort_is_split(lake, tmp_path, monkeypatch):
-    whole = xl.metagene(ingest(lake, cohort("A")), **QUICK)
-    monkeypatch.setattr(networks, "WORK_PER_TASK", 3e5)
-    assert_same_results(whole, xl.metagene(ingest(xl.Lake(tmp_path / "split"), cohort("A")), **QUICK))
+def test_all_cohorts_rank_the_genes_though_only_the_largest_have_networks(small, monkeypatch):
+    whole = xl.metagene(small, where="true", **QUICK)
+    monkeypatch.setattr(run, "LARGEST_COHORTS", 2)
+    part = xl.metagene(small, where="true", name="part", **QUICK)
+    excess = [result.frame("genes").set_index("gene").excess.sort_index() for result in (whole, part)]
+    assert excess[0].equals(excess[1])
+    assert part.frame("cohorts").connected.count() == 2
+    assert "in the 2 largest cohorts" in pages.methods(part)
 
 
 @pytest.mark.spark
@@ -126,8 +157,7 @@ def test_spark_gives_the_same(lake, tmp_path, spark):
 def test_validation_cohorts_are_inputs_and_are_held_out_of_a_derivation_chosen_by_the_job(small):
     first = xl.metagene(small, validate="study = 'D'", **QUICK)
     assert first.frame("cohorts").cohort.tolist() == ["A", "B", "C"]
-    assert "With no --where, these derive the signature: A, B, C." in first.notes
-    assert first.frame("survival").overlap.isna().all()
+    assert first.frame("survival").cohort.tolist() == ["D"]
 
     settings = QUICK | {"where": "study = 'A'", "validate": "study = 'D'"}
     run = xl.metagene(small, **settings).run.run
@@ -161,7 +191,8 @@ def test_odd_seeds_and_cohorts_are_flagged_and_the_rest_goes_on(lake):
     values.loc["G000"], values.loc["G001"], values.loc["G200"] = 16 - values.loc["G000"], 7.0, np.nan
     values.iloc[9, :3] = np.nan
     ingest(lake, (sheet, values), (bare_sheet, bare[4:]), cohort("NOISE", signal=0), cohort("TINY", samples=6))
-    result = xl.metagene(lake, where="true", direction="both", alpha=0.001, **QUICK | {"seed_genes": [*SEEDS, "G250"]})
+    settings = {"direction": "both", "alpha": 0.001, "ranking": "connectivity", "stray_seeds": "keep"}
+    result = xl.metagene(lake, where="true", **settings, **QUICK | {"seed_genes": [*SEEDS, "G250"]})
     records = result.frame("cohorts").set_index("cohort")
     assert records.loc["A", ["missing_seeds", "filled", "features"]].tolist() == ["G001", 3, 298]
     assert (records.status["NOISE"], "TINY" in records.index) == ("no_connections", False)
@@ -169,7 +200,7 @@ def test_odd_seeds_and_cohorts_are_flagged_and_the_rest_goes_on(lake):
     assert flags.to_dict() == {"G000": "opposite", "G250": "isolated"}
     assert result.frame("connectivity").set_index(["cohort", "gene"]).sign["A"][["G000", "G005"]].tolist() == [-1, 1]
     assert xl.metagene(lake, where="true", **QUICK).frame("cohorts").status[1] == "too_few_seeds"
-    assert len(pages.pages(result)) == 5
+    assert [page.key for page in pages.pages(result)] == ["", "A", "BARE", "TINY"]
 
 
 def test_ranking_within_batches_removes_their_correlations(lake):
@@ -188,8 +219,8 @@ def test_ranking_within_batches_removes_their_correlations(lake):
         {"pool": "matched"},
         {"threshold": "permutation"},
         {"least_variable": 0.5},
-        {"weights": "samples"},
-        {"membership": "squared"},
+        {"weights": "samples", "ranking": "connectivity"},
+        {"membership": "squared", "ranking": "connectivity"},
     ],
     ids=str,
 )
@@ -210,7 +241,10 @@ def test_variants_find_the_same_module(lake, settings):
         (["--time-column", "days"], "no label 'days'"),
         (["--forced", "sex"], "is no covariate"),
         (["--pool", "literature"], "needs a --literature file"),
-        (["--seed-genes", "G100,G101", "--alpha", "1e-6"], "No gene is correlated strongly enough"),
+        (
+            ["--seed-genes", "G100,G101", "--alpha", "1e-6", "--ranking", "connectivity"],
+            "No gene is correlated strongly enough",
+        ),
     ],
 )
 def test_bad_input_is_named_and_changes_nothing(lake, refusal, options, cause):
@@ -218,19 +252,21 @@ def test_bad_input_is_named_and_changes_nothing(lake, refusal, options, cause):
     assert cause in refusal("metagene", ingest(lake, cohort("A")), *seeds, *options)
 
 
-def test_a_cohort_too_large_for_a_task_is_refused(lake, monkeypatch):
-    monkeypatch.setattr(cohorts, "MAX_VALUES", 1000)
-    with pytest.raises(xl.InputError, match="A has 80 samples of 300 features"):
-        xl.metagene(ingest(lake, cohort("A")), **QUICK)
+def test_a_cohort_too_large_for_a_task_is_represented_by_some_of_its_samples(lake, monkeypatch):
+    monkeypatch.setattr(cohorts, "MAX_VALUES", 15_000)
+    result = xl.metagene(ingest(lake, cohort("A")), **QUICK)
+    assert result.frame("cohorts").samples.tolist() == [50]
+    assert set(result.frame("genes").gene[:15]) <= {*SEEDS, *MODULE}
+    assert len(result.frame("scores")) == 80
 
 
 def test_real_tumours_put_the_published_genes_on_top():
-    quick = {"bootstraps": 96, "seed_sets": 19, "orders": 0, "random_sets": 0}
+    quick = {"bootstraps": 16, "seed_sets": 19, "orders": 0, "random_sets": 0}
     result = xl.metagene(real_lake(), name="real", **quick)
     published = read_gene_sets(str(shared("genesets/hypoxia.gmt")))["BUFFA_HYPOXIA_METAGENE"]
     others = result.frame("genes").query("not seed").gene
     assert len(others) > 12_000
-    assert others[:100].isin(published).sum() >= 10
-    assert {"TPI1", "GPI"} <= set(others[:5])
-    assert result.frame("survival").overlap.isna().all()
-    assert "GSE3167" not in set(result.frame("cohorts").study), "it shares 11 tumours with GSE5287, which tests"
+    assert others[:100].isin(published).sum() >= 12
+    assert {"NDRG1", "P4HA1", "TPI1"} <= set(others[:10])
+    assert len(result.notes) <= 5
+    assert "GSE3167" not in set(result.frame("cohorts").study), "it shares tumours with GSE5287, which tests"

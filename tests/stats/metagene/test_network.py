@@ -6,9 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import rankdata
 
 from exprlake.stats.metagene import (
-    NullCounts,
     Ranked,
-    Replicates,
     Rule,
     SeedNetwork,
     bootstrap,
@@ -118,9 +116,6 @@ def test_the_bootstrap_equals_ranking_each_resample_anew_however_it_is_split():
     assert_allclose(whole.connectivity_bc, connectivity[:, connected], rtol=1e-6)
     assert_allclose(whole.rank_bc, ranks[:, connected], rtol=1e-6)
     assert_allclose(whole.shared_bp, [each[1][np.triu_indices(6, 1)] for each in expected], rtol=1e-6)
-    joined = Replicates.join([bootstrap(network, part) for part in np.split(counts, [0, 4])])
-    for name, array in vars(whole).items():
-        assert_array_equal(getattr(joined, name), array)
 
 
 def test_tied_genes_count_alike_in_a_lists_share():
@@ -139,7 +134,7 @@ def test_the_monte_carlo_test_equals_building_each_random_network(gene_g, rule):
     sets = draw_seed_sets(np.tile(np.arange(4, gene_g[-1] + 1), (4, 1)), 99, np.random.default_rng(0))
     sets.sort(axis=1)
     null, own = [SeedNetwork(network.ranked, seeds, rule).observed for seeds in sets], network.observed
-    counts = NullCounts.join([random_seed_counts(network, sets, part, 3) for part in range(3)])
+    counts = random_seed_counts(network, sets)
     reached = np.sum([each.connectivity_g >= own.connectivity_g - 1e-9 for each in null], axis=0)
     assert_array_equal(counts.connectivity_p, (1 + reached) / 100)
     assert (counts.connectivity_p[own.connectivity_g == 0] == 1).all()

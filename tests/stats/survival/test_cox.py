@@ -148,5 +148,8 @@ def test_kaplan_meier_equals_survfit():
 def test_random_effects_equal_statsmodels():
     estimates, errors = np.array([0.1, 1.9, 0.8, -0.4]), np.array([0.3, 0.5, 0.2, 0.6])
     expected = combine_effects(estimates, errors**2, method_re="dl")
-    assert_allclose(random_effects(estimates, errors), [expected.mean_effect_re, expected.sd_eff_w_re, expected.i2])
-    assert random_effects(estimates[:1], errors[:1]) == pytest.approx((0.1, 0.3, 0))
+    wanted = [expected.mean_effect_re, expected.sd_eff_w_re, 4, expected.i2, expected.test_homogeneity().pvalue]
+    assert_allclose(random_effects(estimates, errors), wanted)
+    gapped = np.column_stack([[*estimates, np.nan], [0.1, *[np.nan] * 4], [np.nan] * 5])
+    pooled = np.transpose(random_effects(gapped, np.append(errors, np.nan)[:, None]))
+    assert_allclose(pooled, [wanted, [0.1, 0.3, 1, np.nan, np.nan], [np.nan, np.nan, 0, np.nan, np.nan]])

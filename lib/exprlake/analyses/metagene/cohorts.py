@@ -1,117 +1,235 @@
-"""Samples as cohorts, each on its own features. Cohorts are never merged."""
+"""Which cohorts derive the signature and which test it, and how a deriving cohort is read. No patient does both."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
+import xxhash
 
 from exprlake.analyses.context import Context
-from exprlake.analyses.settings import NOT_PRIMARY
-from exprlake.compendium.align import Aligned, Level, align
+from exprlake.analyses.metagene.settings import MetageneSettings
+from exprlake.analyses.signatures.clinical import followed_samples, has_follow_up
+from exprlake.analyses.signatures.cohorts import MIN_PATIENTS, Cohort, Cohorts, cohorts_of, dependence, tumours_among
+from exprlake.compendium.align import Aligned, StudyView, align
 from exprlake.compendium.genes import SEVERAL
-from exprlake.compendium.reader import Reader
-from exprlake.compendium.selection import require_columns
-from exprlake.errors import InputError
-from exprlake.stats.metagene import usable_rows
+from exprlake.compendium.selection import patients_of, require_columns
+from exprlake.errors import InputError, did_you_mean, few
+from exprlake.stats.ranks import fractional_ranks
+from exprlake.stats.scoring import fill_gaps
+from exprlake.stats.streams import stream
 
-MIN_SAMPLES, SMALL = 10, 30
-MAX_VALUES = 80_000_000
-"""A task holds a whole cohort, at ten bytes a value."""
+ENOUGH_COHORTS = 3
+ENOUGH_PATIENTS = 100
+"""With fewer cohorts or patients that lack follow-up, some studies that have it must derive the signature."""
+NETWORK_PATIENTS = 30
+"""A smaller cohort has too little power for a network of significant links."""
+NETWORK_GENES = 5000
+MAX_VALUES = 50_000_000
+"""A task holds a cohort at up to ten bytes a value. A larger cohort is represented by a random part of its samples."""
+COHORT_SETTINGS = {"least_variable", "seed"}
+"""The settings, beside its labels, that shape a cohort's values."""
+_OLD_SYMBOLS = {"AK3L1": "AK4", "GLUT1": "SLC2A1", "VEGF": "VEGFA"}
+"""Of the default seeds, as the literature writes them. A gene table gives all other aliases."""
+
+
+class Roles(NamedTuple):
+    deriving: Cohorts
+    testing: Cohorts | None
+    seeds: list[str]
+    """As the cohorts name them."""
+
+
+def assign_roles(context: Context[MetageneSettings]) -> Roles:
+    """Choose the two sides.
+
+    Where they overlap, the validation keeps its patients, unless only ``where`` was given or nothing else could
+    derive the signature. With neither condition, and too few cohorts without follow-up, the studies are halved.
+    """
+    settings = context.settings
+    testing = None
+    names_columns = (settings.time_column, settings.event_column) != ("time_months", "event")
+    if settings.validate or names_columns or has_follow_up(context):
+        testing = followed_samples(context, settings.validate)
+    candidates = cohorts_of(context, tumours_among(context, context.select(settings.where)))
+    context.notes.clear()  # each sample's reason is in the table of roles
+    seeds = _seeds(context, candidates.aligned.features)
+    deriving = _suitable(context, candidates, seeds)
+
+    if testing is not None and (settings.validate or not settings.where):
+        is_free = dependence(context, deriving, testing, settings.matrix).isna()
+        if not settings.validate and not _is_enough(deriving[is_free]):
+            is_free |= deriving["study"].isin(_half_of(deriving["study"][~is_free]))
+        is_free &= is_free.groupby(deriving["cohort"]).transform("sum") >= MIN_PATIENTS
+        if is_free.any():
+            deriving = _drop(context, deriving, ~is_free, "held out of the derivation, to keep its test independent")
+    if testing is not None:
+        overlaps = dependence(context, testing, deriving, settings.matrix).notna()
+        if overlaps.all() and settings.validate:
+            raise InputError(
+                "Every sample of --validate shares its patient, its specimens or its harmonisation with the samples "
+                "that derive the signature, so none can test it. Name other studies by --where or --validate."
+            )
+        reason = "kept out of the test, as they are not independent of the derivation"
+        both = pd.concat([testing.assign(overlaps=overlaps), deriving.assign(overlaps=False)], ignore_index=True)
+        _drop(context, both, both["overlaps"], reason)  # beside the derivation, as it may leave no test at all
+        testing = None if overlaps.all() else testing[~overlaps]
+
+    level = "gene"
+    if settings.level == "probe":
+        level = align(context.snapshot, deriving, settings.matrix).level
+        if level == "gene":
+            context.notes.append("The cohorts do not share probes, so each gene is represented by one.")
+    deriving_cohorts = cohorts_of(context, deriving, "probe" if level == "probe" else "gene")
+    return Roles(deriving_cohorts, None if testing is None else cohorts_of(context, testing), seeds)
+
+
+def _drop(context: Context[MetageneSettings], samples: pd.DataFrame, unwanted: pd.Series, reason: str) -> pd.DataFrame:
+    """Record the reason in the table of roles, with no note."""
+    notes = len(context.notes)
+    kept = context.drop(samples, unwanted, reason)
+    del context.notes[notes:]
+    return kept
+
+
+def _is_enough(samples: pd.DataFrame) -> bool:
+    sizes = samples["cohort"].value_counts()
+    sizes = sizes[sizes >= MIN_PATIENTS]
+    return len(sizes) >= ENOUGH_COHORTS and sizes.sum() >= ENOUGH_PATIENTS
+
+
+def _half_of(studies: pd.Series) -> list[str]:
+    """Chosen by a hash of their names, so that a new study moves at most one other."""
+    names = sorted(studies.unique(), key=lambda name: xxhash.xxh3_64_intdigest(name.encode()))
+    return names[: len(names) // 2]
+
+
+def _seeds(context: Context[MetageneSettings], measured: np.ndarray) -> list[str]:
+    given = context.settings.seed_genes
+    current = context.gene_names.match(_OLD_SYMBOLS.values(), measured)
+    genes = {name: current[_OLD_SYMBOLS[name.upper()]] for name in given if _OLD_SYMBOLS.get(name.upper()) in current}
+    genes |= context.gene_names.match(given, measured)
+    renamed = [f"{name} as {gene}" for name, gene in genes.items() if name != gene]
+    if renamed:
+        context.notes.append(f"Read the seeds {few(renamed, 200)}.")
+    unknown = [name for name in given if name not in genes]
+    seeds = sorted(set(genes.values()))
+    if unknown:
+        problem = f"No cohort of the derivation measures the seeds {few(unknown, 200)}."
+        if len(seeds) < 2:
+            raise InputError(f"{problem}{did_you_mean(unknown[0], measured)}")
+        context.notes.append(problem)
+    if len(seeds) < 2:
+        raise InputError(f"A metagene needs two different seeds, and these are all {seeds[0]}.")
+    return seeds
+
+
+def _suitable(context: Context[MetageneSettings], cohorts: Cohorts, seeds: list[str]) -> pd.DataFrame:
+    """The samples of the cohorts that can derive, with a column ``cohort``."""
+    patient_s = patients_of(cohorts.samples)
+    patients = {cohort.name: len(np.unique(patient_s[cohort.rows])) for cohort in cohorts.members}
+    if max(patients.values()) < MIN_PATIENTS:
+        raise InputError(f"A cohort needs {MIN_PATIENTS} patients, and none has: {few(patients)}.")
+    is_seed_g = np.isin(cohorts.aligned.features, seeds)
+    seed_columns = np.flatnonzero(is_seed_g)
+
+    rules: dict[str, Callable[[Cohort], bool]] = {}
+    rules[f"with under {MIN_PATIENTS} patients"] = lambda cohort: patients[cohort.name] >= MIN_PATIENTS
+    if not context.settings.where:
+        rules["without most seeds"] = lambda cohort: 2 * np.sum(cohort.view.positions[seed_columns] >= 0) > len(seeds)
+    if not context.settings.where and context.settings.by_connectivity:
+        genes = min(NETWORK_GENES, max(view.reader.shape[1] for view in cohorts.views) // 2)
+        rules[f"with under {NETWORK_PATIENTS} patients"] = lambda cohort: patients[cohort.name] >= NETWORK_PATIENTS
+        rules[f"with under {genes:,} genes"] = lambda cohort: cohort.view.reader.shape[1] >= genes
+
+    samples = cohorts.samples.assign(cohort=cohorts.sample_names()["cohort"])
+    members = cohorts.members
+    for reason, passes in rules.items():
+        members = list(filter(passes, members)) or members
+        is_kept = samples["cohort"].isin([cohort.name for cohort in members])
+        samples = _drop(context, samples, ~is_kept, f"of a cohort {reason}")
+    return samples
+
+
+class Design(NamedTuple):
+    """The labels that shape a deriving cohort's values. Each is a number for each sample."""
+
+    patient_s: np.ndarray
+    stratum_s: np.ndarray
+
+    @classmethod
+    def of(cls, cohorts: Cohorts, within: str | None) -> list[Self]:
+        """One for each cohort. Numbers count from 0 within it, so that other studies cannot change them."""
+        if within:
+            require_columns(cohorts.samples, within)
+        patient_s = patients_of(cohorts.samples)
+        stratum_s = cohorts.samples[within].factorize()[0] if within else np.zeros(len(patient_s), np.int64)
+        return [cls(_renumbered(patient_s[c.rows]), _renumbered(stratum_s[c.rows])) for c in cohorts.members]
+
+    @property
+    def patients(self) -> int:
+        return int(self.patient_s.max()) + 1
+
+
+def _renumbered(numbers: np.ndarray) -> np.ndarray:
+    """From 0, in order of first appearance."""
+    _, first, inverse = np.unique(numbers, return_index=True, return_inverse=True)
+    return np.argsort(np.argsort(first))[inverse]
 
 
 class Values(NamedTuple):
+    """A cohort's features that vary and have few gaps, with those filled. They are in order of gene."""
+
     values_gs: np.ndarray
-    kept: np.ndarray
-    """The rows' places among the cohort's features."""
+    features: np.ndarray
+    """Each row's place among the alignment's features."""
+    patient_s: np.ndarray
     filled: int
 
 
-@dataclass(frozen=True, eq=False)
-class Cohort:
-    """Small enough to travel to a task. Features are in order of gene."""
+@dataclass(frozen=True)
+class CohortReader:
+    """Reads any deriving cohort, in a task."""
 
-    name: str
-    study: str
-    tumour_type: str
-    samples: pd.DataFrame
-    features: np.ndarray
-    genes: np.ndarray
-    reader: Reader
+    gene_g: np.ndarray
+    """For each feature of the alignment, a number for its gene that rises with the gene's name."""
+    order: np.ndarray
+    """The features that measure one gene and are no controls, in order of gene."""
+    is_seed_g: np.ndarray
+    settings: MetageneSettings
 
-    def load(self) -> Values:
-        """The features that vary and have few gaps, with those filled."""
-        values_gs = np.ascontiguousarray(self.reader.read().T)
-        usable_g, filled = usable_rows(values_gs)
-        return Values(values_gs[usable_g], np.flatnonzero(usable_g), filled)
+    @classmethod
+    def of(cls, aligned: Aligned, seeds: list[str], settings: MetageneSettings) -> Self:
+        genes = pd.Series(aligned.genes, dtype=object)
+        is_control = pd.Series(aligned.features, dtype=object).str.startswith("AFFX")
+        usable = np.flatnonzero((genes != "") & ~genes.str.contains(SEVERAL, regex=False) & ~is_control)
+        gene_g = genes.factorize(sort=True)[0]
+        return cls(gene_g, usable[np.argsort(gene_g[usable], kind="stable")], genes.isin(seeds).to_numpy(), settings)
 
+    @staticmethod
+    def samples_read(view: StudyView) -> int:
+        """How many of the cohort's samples are used."""
+        return min(len(view.rows), MAX_VALUES // view.reader.shape[1])
 
-def tumours(context: Context[Any], where: str | None, of: str = "the selection") -> pd.DataFrame:
-    """The selection, less what is labelled as no primary tumour."""
-    samples = context.select(where)
-    if not context.settings.tumours_only:
-        return samples
-    labels = samples.reindex(columns=["disease", "material"])
-    unwanted = labels["disease"].isin(["normal", "other"]) | labels["material"].isin(NOT_PRIMARY)
-    return context.drop(samples, unwanted, f"of {of} labelled as no primary tumour (--no-tumours-only keeps them)")
+    def read(self, view: StudyView, design: Design, only: np.ndarray | None = None) -> Values:
+        """The cohort's values, for all of its features or ``only`` for some of the alignment's."""
+        features = self.order if only is None else only
+        features = features[view.positions[features] >= 0]
+        samples = np.arange(len(design.patient_s))
+        if view.size > MAX_VALUES:
+            drawn = stream(self.settings.seed, view.study, "subsample").permutation(samples)
+            samples = np.sort(drawn[: self.samples_read(view)])
+        values_gs = np.ascontiguousarray(view.reader.read(view.positions[features], samples).T)
+        usable_g, filled = fill_gaps(values_gs)
 
-
-def cohorts_of(context: Context[Any], samples: pd.DataFrame, level: Level = "gene") -> list[Cohort]:
-    """In order of study and tumour type."""
-    column, studies, found = context.settings.tissue_column, context.studies, []
-    if column != "tissue":
-        require_columns(samples, column)
-    unmapped = [name for name in samples["study"].unique() if not studies[name].genes]
-    samples = context.drop_studies(samples, samples["study"].isin(unmapped), "with no genes")
-    types = samples.reindex(columns=[column])[column].astype(object).fillna("unknown").astype(str)
-    several = types.groupby(samples["study"]).nunique() > 1
-    by_chip: dict[tuple[str, str], tuple[np.ndarray, ...]] = {}
-    for (study, tumour_type), rows in samples.groupby([samples["study"], types]):
-        name = f"{study} ({tumour_type})" if several[study] else str(study)
-        aligned = align(context.snapshot, rows, context.settings.matrix, level)
-        chip = studies[study].gene_list if level == "gene" else studies[study].feature_list, studies[study].gene_map
-        if chip not in by_chip:
-            by_chip[chip] = _in_order_of_gene(aligned)
-        order, features, genes = by_chip[chip]
-        reader = aligned.reader.reindexed(order)
-        found.append(Cohort(name, str(study), str(tumour_type), aligned.samples, features, genes, reader))
-    return found
-
-
-def _in_order_of_gene(aligned: Aligned) -> tuple[np.ndarray, ...]:
-    """The places, names and genes of the features that measure one gene and are no controls."""
-    features, genes = aligned.features, aligned.genes
-    order = [g for g, gene in enumerate(genes) if gene and SEVERAL not in gene and features[g][:4] != "AFFX"]
-    order.sort(key=genes.__getitem__)
-    return np.array(order, dtype=np.int64), features[order], genes[order]
-
-
-def check_sizes(cohorts: Iterable[Cohort]) -> None:
-    for cohort in cohorts:
-        samples, features = cohort.reader.shape
-        if samples * features > MAX_VALUES:
-            raise InputError(
-                f"{cohort.name} has {samples:,} samples of {features:,} features, and a cohort may hold "
-                f"{MAX_VALUES:,} values. Select fewer, or divide it by --tissue-column."
-            )
-
-
-def all_genes(cohorts: Iterable[Cohort]) -> list[str]:
-    distinct = {id(cohort.genes): cohort.genes for cohort in cohorts}  # the cohorts of a chip share one array
-    return sorted(set().union(*distinct.values()))
-
-
-def samples_of(cohorts: Sequence[Cohort]) -> pd.DataFrame:
-    """Who they are: the columns ``study``, ``sample``, ``patient`` and ``cohort``."""
-    samples = pd.concat([cohort.samples for cohort in cohorts], ignore_index=True)
-    names = [cohort.name for cohort in cohorts for _ in range(len(cohort.samples))]
-    return samples.reindex(columns=["study", "sample", "patient"]).assign(cohort=names)
-
-
-def patients_of(samples: pd.DataFrame) -> pd.Series:
-    """Who each sample came from. One with no ``patient`` is taken to be somebody else's."""
-    samples_s = samples["sample"].tolist()
-    patients_s = samples["patient"].tolist() if "patient" in samples else [None] * len(samples)
-    names = [f"sample {s}" if pd.isna(p) else f"patient {p}" for s, p in zip(samples_s, patients_s, strict=True)]
-    return pd.Series(names, samples.index, object)
+        if self.settings.least_variable and only is None and usable_g.any():
+            spread_g = np.subtract(*np.percentile(values_gs, [75, 25], axis=1))
+            is_wide_g = spread_g >= np.quantile(spread_g[usable_g], self.settings.least_variable)
+            usable_g &= is_wide_g | self.is_seed_g[features]
+        if not usable_g.all():
+            values_gs = values_gs[usable_g]
+        stratum_s = design.stratum_s[samples]
+        for stratum in np.unique(stratum_s) if stratum_s.any() else ():
+            values_gs[:, stratum_s == stratum] = fractional_ranks(values_gs[:, stratum_s == stratum])
+        return Values(values_gs, features[usable_g], _renumbered(design.patient_s[samples]), filled)

@@ -1,116 +1,94 @@
-"""The report's pages for ``metagene``: the analysis's own, and one per cohort."""
-
-import pandas as pd
+"""The report's pages for ``metagene``: the analysis's own, and one for each of the largest cohorts."""
 
 from exprlake.analyses.metagene import figures
-from exprlake.analyses.metagene.summary import ADJUSTMENT
+from exprlake.analyses.metagene.chance import RANDOM_SETS
 from exprlake.analyses.metagene.tables import DERIVED
-from exprlake.analyses.pages import Blocks, Chart, Grid, Page, enriched_sets, sections_of
+from exprlake.analyses.pages import (
+    Blocks,
+    Chart,
+    GeneBlocks,
+    GeneSentences,
+    GeneTable,
+    Grid,
+    Page,
+    enriched_sets,
+    sections_of,
+)
 from exprlake.analyses.parts import part_of
 from exprlake.analyses.result import Result
-from exprlake.errors import counted, few
+from exprlake.analyses.signatures.describe import HazardReport
+from exprlake.errors import counted
 
-DRAWN_SIGNATURES, LISTED_HUBS = 8, 500
-_GENES = ["rank", "gene", "score", "selected", "seed", "connected_types", "hub_cohorts", "cohorts"]
-_RATIO = ["hazard_ratio", "lower", "upper", "p_value"]
-_FIT = [*_RATIO, "overlap", "status", "samples", "events", "coverage", "covariates"]
-_SURVIVAL_CHECKS = ["random_p", "best_size", "best_size_p", "proportional_p"]
+LISTED_HUBS = 500
+_GENES = ["rank", "gene", "score", "excess", "p_value", "selected", "seed", "connected_types", "hub_cohorts", "cohorts"]
 _HUBS = ["gene", "feature", "connectivity", "lower", "upper", "mean_rank", "p_value", "q_value"]
+_TOP_GENES = {
+    "excess": "Each gene's mean correlation with the seeds, less its mean correlation with all genes; 0 is chance.",
+    "connectivity": "Each gene's rank by connectivity, averaged over the bootstrap; 0.5 is chance.",
+}
 _NETWORK = "Orange genes are seeds. The best connected genes are shown, each with its strongest links."
 _SHARED = "The weighted overlap of two seeds' members; negative where they relate to them in opposite ways."
-_CURVES = "Patients above and below the median score, with 95% limits. Ticks are censored."
-_CUMULATIVE = (
-    "Bands hold 95% of the controls. The best point flatters: quote the whole signature, or the corrected best size p."
-)
+_WEIGHTS = {"moderated": "moderated inverse variance", "variance": "inverse variance", "samples": "sample size"}
+_DIRECTIONS = {"up": "rose with", "down": "fell against", "both": "rose or fell with"}
 
 
 def pages(result: Result) -> list[Page]:
-    cohorts, models = result.frame("cohorts"), result.frame("models")
-    signature: Blocks = [
-        Chart(
-            figures.top_genes(result), "Each gene's rank by connectivity, averaged over the bootstrap; 0.5 is chance."
-        ),
-        Chart(figures.seed_network(result), _NETWORK),
-        Grid(result.frame("genes")[_GENES], f"Every ranked gene. The cut is a score of {result.facts['cut']:.3g}."),
+    cohorts = result.frame("cohorts")
+    report = HazardReport.of(result) if "hazards" in result.facts else None
+    sections: dict[str, Blocks] = {
+        "The signature": [
+            Chart(figures.top_genes(result), _TOP_GENES[result.facts["ranking"]]),
+            Chart(figures.seed_network(result), _NETWORK),
+            Grid(result.frame("genes")[_GENES], f"Every ranked gene. The cut is a score of {result.facts['cut']:.3g}."),
+        ]
+    }
+    if report:
+        others = [name for name in report.cohorts["signature"].unique() if name != DERIVED]
+        sections["Survival"] = [*report.blocks([DERIVED]), *_cumulative(result, None)]
+        sections["Other signatures"] = report.blocks(others)
+    sections["Gene sets"] = [
+        enriched_sets(part_of(result, "enrichment", gene_list=DERIVED), "in the signature, seeds aside")
     ]
-    derivation: Blocks = [
+    sections["Seeds and cohorts"] = [
         Chart(figures.shared_neighbourhoods(result), _SHARED),
         *_literature(result, DERIVED),
-        Grid(cohorts.drop(columns=["study", "fingerprint"]), "Each cohort has a page of its own.", "cohort"),
+        Grid(cohorts.drop(columns="study"), "The deriving cohorts. Those with a network have a page.", "cohort"),
     ]
+    names = [*cohorts["cohort"][cohorts["threshold"].notna()], *(report.cohorts_with_pages() if report else [])]
+    cohort_pages = [_cohort_page(result, report, name) for name in dict.fromkeys(names)]
+    return [Page(result.job.title, sections_of(sections)), *cohort_pages]
+
+
+def _cohort_page(result: Result, report: HazardReport | None, cohort: str) -> Page:
     sections: dict[str, Blocks] = {
-        "The signature": signature,
-        "Survival": _survival(result),
-        "Other signatures": _other_signatures(result),
-        "Gene sets": [enriched_sets(part_of(result, "enrichment", gene_list=DERIVED), "in the signature, seeds aside")],
-        "Seeds and cohorts": derivation,
-    }
-    names = dict.fromkeys([*cohorts["cohort"], *models["cohort"]])
-    return [Page(result.job.title, sections_of(sections)), *(_cohort_page(result, name) for name in names)]
-
-
-def _survival(result: Result) -> Blocks:
-    survival, pooled = result.frame("survival"), result.frame("pooled")
-    if survival.empty:
-        return []
-    shown = survival[["cohort", *_FIT[:-1], *_SURVIVAL_CHECKS, "covariates"]]
-    table = Grid(shown, "The primary model in each cohort. Random p compares it with random signatures.", "cohort")
-    if not (survival["status"] == "ok").any():
-        return [table]
-    caption = f"Highest score against lowest, {ADJUSTMENT[result.settings.model]}."
-    caption += " Grey is no independent test." * bool(survival["overlap"].notna().any())
-    return [
-        Chart(figures.hazard_ratios(result), caption),
-        Chart(figures.kaplan_meier(result), f"The cohort with the most events, independent if any is. {_CURVES}"),
-        Chart(figures.cumulative_forest(result), _CUMULATIVE, wide=True),
-        table,
-        Grid(pooled[pooled["signature"] == DERIVED].drop(columns="signature"), "Pooled over cohorts."),
-    ]
-
-
-def _other_signatures(result: Result) -> Blocks:
-    models, pooled = (rows[rows["signature"] != DERIVED] for rows in map(result.frame, ("models", "pooled")))
-    if models.empty:
-        return []
-    drawn = models["signature"][models["status"] == "ok"].unique()[:DRAWN_SIGNATURES]
-    return [
-        *(Chart(figures.hazard_ratios(result, name)) for name in drawn),
-        Grid(models[["signature", "cohort", "model", *_FIT]], "Every signature, cohort and model.", "cohort"),
-        Grid(pooled, "Pooled over cohorts."),
-    ]
-
-
-def _cohort_page(result: Result, cohort: str) -> Page:
-    sections: dict[str, Blocks] = {
-        "Survival": _cohort_survival(result, cohort),
+        "Survival": [*report.cohort_blocks(cohort), *_cumulative(result, cohort)] if report else [],
         "Seed network": _cohort_network(result, cohort),
         "Gene sets": [enriched_sets(part_of(result, "enrichment", gene_list=cohort), "among the hubs, seeds aside")],
     }
     return Page(cohort, sections_of(sections), cohort, "cohort")
 
 
-def _cohort_survival(result: Result, cohort: str) -> Blocks:
-    if (models := part_of(result, "models", cohort=cohort)).empty:
+def _cumulative(result: Result, cohort: str | None) -> Blocks:
+    rows = result.frame("survival").dropna(subset="best_size")
+    rows = rows[rows["cohort"] == cohort] if cohort else rows.nlargest(1, "events")
+    if rows.empty:
         return []
-    blocks: Blocks = [f"This cohort is no independent test: {reason}." for reason in models["overlap"].dropna()[:1]]
-    if len(part_of(result, "curves", cohort=cohort)):
-        blocks.append(Chart(figures.kaplan_meier(result, cohort), _CURVES))
-    if len(part_of(result, "forest", cohort=cohort, control="none")):
-        blocks.append(Chart(figures.cumulative_forest(result, cohort), _CUMULATIVE))
-    return [
-        *blocks,
-        Grid(models[["signature", "model", *_FIT, "remark"]], "The score in each model."),
-        Grid(part_of(result, "terms", cohort=cohort), "Every coefficient."),
-    ]
+    row = rows.iloc[0]
+    caption = f"Adjusted for {row['covariates']}." if rows["covariates"].notna().any() else "Unadjusted."
+    if len(part_of(result, "controls", cohort=row["cohort"])):
+        caption += " Bands hold 95% of the controls."
+    if rows["best_size_p"].notna().any():
+        caption += (
+            f" The best size is {row['best_size']:.0f}, with p = {row['best_size_p']:.2g} allowing for that choice."
+        )
+    return [Chart(figures.cumulative_forest(result, row["cohort"]), caption, wide=cohort is None)]
 
 
 def _cohort_network(result: Result, cohort: str) -> Blocks:
     connectivity = part_of(result, "connectivity", cohort=cohort)
-    if (connected := connectivity[connectivity["connectivity"] > 0]).empty:
-        statuses = part_of(result, "cohorts", cohort=cohort)["status"]
-        return [
-            f"Not used to derive the signature: {status.replace('_', ' ')}." for status in statuses if status != "ok"
-        ]
+    if connectivity.empty:
+        return []
+    connected = connectivity[connectivity["connectivity"] > 0]
     return [
         Chart(figures.seed_network(result, cohort), _NETWORK),
         Chart(figures.shared_neighbourhoods(result, cohort), _SHARED),
@@ -126,34 +104,59 @@ def _literature(result: Result, cohort: str) -> Blocks:
     return [Chart(figures.literature_share(result, cohort), "Bars are a standard error; dotted lines are chance.")]
 
 
-def gene_facts(result: Result) -> pd.DataFrame:
-    """How closely it follows the seed genes over all tumour types. Selected genes make the signature."""
-    return result.frame("genes")[_GENES]
+def gene_blocks(result: Result) -> GeneBlocks:
+    """Each gene's place in the ranking."""
+    genes = result.frame("genes")[_GENES]
+    seeds = result.facts["seeds"]
+    named = ", ".join(seeds) if len(seeds) <= 3 else f"{len(seeds)} seeds such as {' and '.join(seeds[:2])}"
+    ranks = genes[genes["selected"]].set_index("gene")["rank"]
+    sentences = f"It is in the signature grown from {named}, at rank " + ranks.astype(str) + "."
+    return [GeneSentences(sentences), GeneTable(genes, f"How closely it follows {named}, among {len(genes):,} genes.")]
 
 
 def methods(result: Result) -> str:
-    settings, facts = result.settings, result.facts
-    weights = {"moderated": "moderated inverse variance", "variance": "inverse variance", "samples": "sample size"}
-    cut = (
-        f"the top {settings.size}"
-        if settings.size
-        else f"those with a product above {facts['cut']:.3g} that were connected in at least {facts['least_types']} of "
-        f"{counted(len(facts['types']), 'type')}"
+    settings = result.settings
+    facts = result.facts
+    deriving = facts["deriving"]
+    condition = f" that met the condition {settings.where}" if settings.where else ""
+    sentences = [
+        f"The signature was derived from {counted(deriving['samples'], 'sample')} of "
+        f"{counted(deriving['studies'], 'study', 'studies')}{condition}, with the seeds {', '.join(facts['seeds'])}."
+    ]
+    if facts["stray_seeds"]:
+        sentences.append(
+            f"Seeds that correlated negatively with these were dropped: {', '.join(facts['stray_seeds'])}."
+        )
+    types = counted(len(facts["types"]), "tumour type")
+    if facts["ranking"] == "excess":
+        sentences.append(
+            "Genes were ranked by their mean Spearman correlation with the seeds less that with all genes, pooled over "
+            f"{counted(deriving['cohorts'], 'cohort')} of {types} and divided by its moderated spread "
+            "over random seed sets."
+        )
+        cut = (
+            f"that {_DIRECTIONS[settings.direction]} the seeds in {settings.types} types, and scored above the best "
+            f"gene of {100 * (1 - settings.cut_p):g}% of {RANDOM_SETS} random seed sets"
+        )
+        if facts["cut_cohorts"] < deriving["cohorts"]:
+            cut += f" in the {facts['cut_cohorts']} largest cohorts"
+        cut += ", and above sampling error by Bonferroni's rule"
+    else:
+        sentences.append(
+            f"Genes were linked to the seeds that they {_DIRECTIONS[settings.direction]} by Spearman correlation at a "
+            f"family-wise level of {settings.alpha:g}, and ranked by their mean link. Ranks were averaged over "
+            f"{settings.bootstraps:,} bootstrap resamples, combined within each type by {_WEIGHTS[settings.weights]}, "
+            f"and multiplied across {types}."
+        )
+        cut = f"with a product above {facts['cut']:.3g} that were connected in at least {facts['least_types']} of them"
+    sentences.append(
+        f"The signature was the top {settings.size} genes." if settings.size else f"It had the genes {cut}."
     )
-    text = (
-        f"In each of {counted(result.frame('samples')['cohort'].nunique(), 'cohort')}, "
-        f"genes were linked to the seeds ({few(facts['seeds'], 200)}) by Spearman correlation at a "
-        f"family-wise level of {settings.alpha:g}, and ranked by their mean link (direction: {settings.direction}). "
-        f"Hubs were called against {settings.seed_sets:,} random seed sets. Ranks were averaged over "
-        f"{settings.bootstraps:,} bootstrap resamples, combined within tumour types by {weights[settings.weights]}, "
-        f"and multiplied across types; the signature's genes were {cut}. A sample's score was the rank, from 0 to 1 "
-        f"within its cohort, of their median {'z-score' if settings.scoring == 'z-score' else 'log2 value'}."
+    sentences.append(
+        f"In {counted(facts['networks'], 'cohort')}, hubs were called against {settings.seed_sets:,} random seed sets."
     )
-    if result.frame("models").empty:
-        return text
-    return (
-        f"{text} It was tested in Cox models with {settings.ties.capitalize()}'s rule for ties, "
-        f"{ADJUSTMENT[settings.model]}, compared with {settings.random_sets:,} random signatures, and pooled by "
-        "DerSimonian and Laird's method. Cohorts were compared by their values for shared specimens. Those that "
-        "overlapped the derivation were not counted as independent, and a patient of two cohorts was pooled once."
-    )
+    if "hazards" in facts:
+        condition = f" that met the condition {settings.validate}" if settings.validate else ""
+        sentences.append(f"It was tested in tumours{condition} whose patients had no part in deriving it.")
+        sentences.append(HazardReport.of(result).methods())
+    return " ".join(sentences)

@@ -1,8 +1,7 @@
 """How much a seed network varies when its patients are resampled."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 
@@ -15,7 +14,7 @@ TOPS = np.array([5, 10, 15, 20, 30, 40, 50, 75, 100, 150, 200, 300, 500])
 
 @dataclass(frozen=True)
 class Replicates:
-    """Ranks are summed as whole numbers, so blocks of replicates join exactly.
+    """A network over its resamples. Ranks are summed as whole numbers, so their variances lose nothing to rounding.
 
     Single replicates are kept for the features that are connected in the cohort itself, the axis ``c``.
     """
@@ -28,11 +27,6 @@ class Replicates:
     """By pair of seeds, in the order of ``numpy.triu_indices``."""
     shares_blk: np.ndarray
     """By list and by each of ``TOPS``."""
-
-    @classmethod
-    def join(cls, blocks: Sequence[Self]) -> Self:
-        sums, squares, *stacks = zip(*(vars(block).values() for block in blocks), strict=True)
-        return cls(np.sum(sums, axis=0), np.sum(squares, axis=0), *map(np.concatenate, stacks))
 
     @property
     def mean_rank_g(self) -> np.ndarray:
@@ -52,14 +46,27 @@ def resample_counts(patient_s: np.ndarray, generators: Iterable[np.random.Genera
 
 
 def bootstrap(network: SeedNetwork, counts_bs: np.ndarray, listed_lg: np.ndarray | None = None) -> Replicates:
-    """The network in each resample, at a fixed threshold. ``listed_lg`` marks the features of some lists."""
-    count, features, others = len(counts_bs), len(network.is_seed_g), ~network.is_seed_g
-    connected, pairs = np.flatnonzero(network.observed.connectivity_g), np.triu_indices(len(network.seeds), 1)
+    """Work out the network again in each resample, at a fixed threshold.
+
+    Parameters
+    ----------
+    counts_bs
+        How often each sample is drawn in each resample, as from ``resample_counts``.
+    listed_lg
+        Which features are in each of some lists, whose share of the top features is followed too.
+    """
+    count = len(counts_bs)
+    features = len(network.is_seed_g)
+    is_other_g = ~network.is_seed_g
+    connected = np.flatnonzero(network.observed.connectivity_g)
+    pairs = np.triu_indices(len(network.seeds), 1)
     listed_lg = np.zeros((0, features), bool) if listed_lg is None else listed_lg
-    listed_others = listed_lg[:, others]
+    listed_others = listed_lg[:, is_other_g]
+
     sums_g, squares_g = np.zeros((2, features), np.int64)
     connectivity_bc, rank_bc = np.empty((2, count, len(connected)), np.float32)
-    shared_bp, shares_blk = np.empty((count, len(pairs[0])), np.float32), np.empty((count, len(listed_lg), len(TOPS)))
+    shared_bp = np.empty((count, len(pairs[0])), np.float32)
+    shares_blk = np.empty((count, len(listed_lg), len(TOPS)))
     for first in range(0, count, WIDTH):
         tally = network.resampled(counts_bs[first : first + WIDTH])
         shared_bp[first : first + WIDTH] = tally.shared_kk[:, *pairs]
@@ -67,18 +74,20 @@ def bootstrap(network: SeedNetwork, counts_bs: np.ndarray, listed_lg: np.ndarray
             steps_g = _half_steps(connectivity_g)
             sums_g += steps_g
             squares_g += steps_g * steps_g
-            connectivity_bc[b], rank_bc[b] = connectivity_g[connected], steps_g[connected] / _top_step(features)
+            connectivity_bc[b] = connectivity_g[connected]
+            rank_bc[b] = steps_g[connected] / _top_step(features)
             if len(listed_lg):
-                shares_blk[b] = top_shares(connectivity_g[others], listed_others)
+                shares_blk[b] = top_shares(connectivity_g[is_other_g], listed_others)
     return Replicates(sums_g, squares_g, connectivity_bc, rank_bc, shared_bp, shares_blk)
 
 
 def top_shares(scores_g: np.ndarray, listed_lg: np.ndarray) -> np.ndarray:
-    """Each list's share of the best features, for each of ``TOPS``. Ties count alike; no score is negative."""
+    """Each list's share of the best features, for each of ``TOPS``. Ties count alike, as do all scores up to 0."""
     order = np.flatnonzero(scores_g > 0)
     order = order[np.argsort(-scores_g[order])]
     ends = np.flatnonzero(np.diff(scores_g[order], append=0))
-    places, tops = np.r_[0, ends + 1, len(scores_g)], np.minimum(TOPS, len(scores_g))
+    places = np.r_[0, ends + 1, len(scores_g)]
+    tops = np.minimum(TOPS, len(scores_g))
     hits = (np.r_[0, np.cumsum(listed_g[order])[ends], np.count_nonzero(listed_g)] for listed_g in listed_lg)
     return np.reshape([np.interp(tops, places, so_far) / tops for so_far in hits], (-1, len(TOPS)))
 

@@ -4,9 +4,7 @@ Every gene's memberships in one block of features come from one matrix product, 
 then read their rows from it. Only counts and sums are kept.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 
@@ -31,12 +29,6 @@ class NullCounts:
     minima_bp: np.ndarray
     totals_bp: np.ndarray
 
-    @classmethod
-    def join(cls, parts: Sequence[Self]) -> Self:
-        """From parts that covered different blocks."""
-        sets, *sums = zip(*(vars(part).values() for part in parts), strict=True)
-        return cls(sets[0], *(sum(arrays[1:], arrays[0]) for arrays in sums))
-
     @property
     def connectivity_p(self) -> np.ndarray:
         return add_one_p(self.reached_g, self.sets)
@@ -46,7 +38,8 @@ class NullCounts:
         first, second = np.triu_indices(len(shared_kk), 1)
         seeds = np.arange(len(shared_kk))
         means_pk = ((first[:, None] == seeds) | (second[:, None] == seeds)) / (len(seeds) - 1)
-        null_bk, own_k = jaccard(self.minima_bp, self.totals_bp) @ means_pk, np.nanmean(shared_kk, axis=1)
+        null_bk = jaccard(self.minima_bp, self.totals_bp) @ means_pk
+        own_k = np.nanmean(shared_kk, axis=1)
         whole = np.count_nonzero(null_bk.mean(axis=1) >= own_k.mean() * (1 - _ROUNDING))
         each_k = np.count_nonzero(null_bk >= own_k * (1 - _ROUNDING), axis=0)
         return add_one_p(whole, len(null_bk)), add_one_p(each_k, len(null_bk))
@@ -57,8 +50,10 @@ def draw_seed_sets(pools_kg: np.ndarray, sets: int, generator: np.random.Generat
     k, size = pools_kg.shape
     if size <= k:
         raise InputError(f"Random sets of {k} seeds need a pool of more genes than that, and it has {size}.")
-    drawn_bk, again_bk = np.empty((sets, k), np.int64), np.ones((sets, k), bool)
-    while len(open_sets := np.flatnonzero(again_bk.any(axis=1))):
+    drawn_bk = np.empty((sets, k), np.int64)
+    again_bk = np.ones((sets, k), bool)
+    while again_bk.any():
+        open_sets = np.flatnonzero(again_bk.any(axis=1))
         rows, seeds = np.nonzero(again_bk)
         drawn_bk[rows, seeds] = pools_kg[seeds, generator.integers(size, size=len(rows))]
         order = np.argsort(drawn_bk[open_sets], axis=1, kind="stable")
@@ -74,27 +69,30 @@ def matched_pools(means_g: np.ndarray, variances_g: np.ndarray, seeds: np.ndarra
     return pool[np.argsort(distances_kg, axis=1, kind="stable")[:, : max(len(pool) // 100, 5 * len(seeds))]]
 
 
-def random_seed_counts(network: SeedNetwork, sets_bk: np.ndarray, part: int = 0, parts: int = 1) -> NullCounts:
-    """Compare the network with those of random sets of genes, in one of ``parts`` shares of the features."""
-    unit_gs, gene_g, rule = network.ranked.unit_gs, network.ranked.gene_g, network.rule
+def random_seed_counts(network: SeedNetwork, sets_bk: np.ndarray) -> NullCounts:
+    """Compare the network with those that other seeds give. Each row of ``sets_bk`` is a set of gene numbers."""
+    unit_gs = network.ranked.unit_gs
+    gene_g = network.ranked.gene_g
+    rule = np.float32(network.rule.threshold), network.rule.power, np.float32(network.rule.sign)
     genes = np.unique(sets_bk)
     rows_bk = np.searchsorted(genes, sets_bk)
-    drawn = np.flatnonzero(np.isin(gene_g, genes))
-    drawn_fs, own_r2 = unit_gs[drawn], np.column_stack([np.searchsorted(gene_g, genes + end) for end in (0, 1)])
-    rule_numbers = np.float32(rule.threshold), rule.power, np.float32(rule.sign)
+    drawn_fs = unit_gs[np.isin(gene_g, genes)]
+    own_r2 = np.column_stack([np.searchsorted(gene_g, genes), np.searchsorted(gene_g, genes + 1)])
 
     count, k = sets_bk.shape
     pairs = k * (k - 1) // 2
     minima_bp, totals_bp = np.zeros((2, min(count, MAX_PAIRS // pairs), pairs))
     needed_g = (k * network.observed.connectivity_g * (1 - _ROUNDING)).astype(np.float32)
     reached_g = np.zeros(len(gene_g), np.int32)
-    rho_fg, block_gs = np.empty((len(drawn), BLOCK), np.float32), np.empty((BLOCK, unit_gs.shape[1]), np.float32)
+    rho_fg = np.empty((len(drawn_fs), BLOCK), np.float32)
+    block_gs = np.empty((BLOCK, unit_gs.shape[1]), np.float32)
     tables = *np.empty((2, len(genes), BLOCK), np.float32), np.empty(len(genes), np.float32)
-    for first in range(part * BLOCK, len(gene_g), parts * BLOCK):
+    for first in range(0, len(gene_g), BLOCK):
         block = slice(first, min(first + BLOCK, len(gene_g)))
-        block_gs[: block.stop - first], block_gs[block.stop - first :] = unit_gs[block], 0
+        block_gs[: block.stop - first] = unit_gs[block]
+        block_gs[block.stop - first :] = 0
         np.matmul(drawn_fs, block_gs.T, out=rho_fg)
-        _memberships(rho_fg, own_r2 - first, rule_numbers, *tables)
+        _memberships(rho_fg, own_r2 - first, rule, *tables)
         _count(rows_bk, own_r2 - first, *tables, needed_g[block], reached_g[block], minima_bp, totals_bp)
     return NullCounts(count, reached_g, minima_bp, totals_bp)
 
@@ -112,7 +110,9 @@ def _memberships(
     total_r: np.ndarray,
 ) -> None:
     """A row per drawn gene: the mean over its features, which run from ``own[0]`` to ``own[1]`` of the block."""
-    (threshold, power, sign), f, zero = rule, 0, np.float32(0)
+    threshold, power, sign = rule
+    zero = np.float32(0)
+    f = 0
     for r in range(len(own_r2)):
         for g in range(BLOCK):
             size_rg[r, g] = directed_rg[r, g] = zero
@@ -144,7 +144,8 @@ def _count(
     minima_bp: np.ndarray,
     totals_bp: np.ndarray,
 ) -> None:
-    k, sums_g = rows_bk.shape[1], np.empty(BLOCK, np.float32)
+    k = rows_bk.shape[1]
+    sums_g = np.empty(BLOCK, np.float32)
     for b in range(len(rows_bk)):
         for g in range(BLOCK):
             sums_g[g] = 0

@@ -80,7 +80,9 @@ class SeedNetwork:
 
     def __init__(self, ranked: Ranked, seeds: np.ndarray, rule: Rule) -> None:
         self.is_seed_g = np.isin(ranked.gene_g, seeds)
-        self.ranked, self.seeds, self.rule = ranked, np.unique(ranked.gene_g[self.is_seed_g]), rule
+        self.ranked = ranked
+        self.seeds = np.unique(ranked.gene_g[self.is_seed_g])
+        self.rule = rule
         if len(self.seeds) < 2:
             raise InputError(f"A network needs two measured seeds, and has {len(self.seeds)}.")
         self._features = np.flatnonzero(self.is_seed_g)
@@ -107,19 +109,17 @@ class SeedNetwork:
         """The network in up to ``lanes.WIDTH`` resamples, each given as a count per sample."""
         return self._tallied(self.ranked.correlations(self._features, counts_bs), len(counts_bs))
 
-    def quick_connectivity(self) -> np.ndarray:
-        """As ``observed`` has it but for rounding, from one float32 product."""
-        return self._single(self.ranked.unit_gs @ self.ranked.unit_gs[self._features].T).connectivity_g
-
     def _single(self, rho_gf: np.ndarray) -> Tally:
         rho_gfb = np.array(rho_gf[:, :, None], np.float64, order="C")
         return Tally(*(measure[0] for measure in self._tallied([(slice(None), rho_gfb)], 1)))
 
     def _tallied(self, correlations: Iterable[tuple[slice, np.ndarray]], count: int) -> Tally:
-        k, rule = len(self.seeds), self.rule
+        k = len(self.seeds)
+        rule = self.rule
         seed_f = self._owner_g[self._features]
         seeds = seed_f, 1 / np.bincount(seed_f)[seed_f], float(rule.threshold), rule.power, rule.sign
-        connectivity_gb, mass_bkk = np.empty((len(self._owner_g), count)), np.zeros((count, k, k + 1))
+        connectivity_gb = np.empty((len(self._owner_g), count))
+        mass_bkk = np.zeros((count, k, k + 1))
         both_bkk, alike_bkk = np.zeros((2, count, k, k))
         work = np.empty(k, np.int64), np.empty(k), np.empty(k)
         for part, rho_gkb in correlations:
@@ -162,13 +162,15 @@ def _tally(
     for g in range(len(owner_g)):
         owner = owner_g[g]
         for b in range(len(mass_bkk)):
-            links, total = 0, 0.0
+            links = 0
+            total = 0.0
             for f in range(len(seed_f)):
                 rho = rho_gfb[g, f, b]
                 if rho * rho > threshold and seed_f[f] != owner:
                     gamma = weight_f[f] * strength(rho, power)
                     if links == 0 or linked[links - 1] != seed_f[f]:
-                        linked[links], size[links], signed[links] = seed_f[f], 0.0, 0.0
+                        linked[links] = seed_f[f]
+                        size[links] = signed[links] = 0.0
                         links += 1
                     size[links - 1] += gamma
                     signed[links - 1] += gamma if rho > 0 else -gamma

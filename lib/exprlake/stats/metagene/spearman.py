@@ -11,13 +11,15 @@ from typing import Any, Self
 import numpy as np
 
 from exprlake.errors import InputError
-from exprlake.stats.jit import leaf
+from exprlake.stats.jit import kernel, leaf
 from exprlake.stats.lanes import WIDTH, load, splat, store, workspace
-from exprlake.stats.ranks import ranks_in_order, unit_length
+from exprlake.stats.ranks import average_ranks, ranks_in_order, unit_length
 
 MAX_SAMPLES = 2**16 - 1
 _FEATURES_AT_ONCE = 512
 _SEEDS_AT_ONCE = 5
+_VALUES_AT_ONCE = 2**16
+_COUNTED_UP_TO = 128
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,8 @@ class Ranked:
         gene_g = np.arange(features) if gene_g is None else np.asarray(gene_g, dtype=np.int64)
         if samples > MAX_SAMPLES or (np.diff(gene_g) < 0).any():
             raise InputError(f"A cohort needs its features in order of gene, and at most {MAX_SAMPLES:,} samples.")
-        unit_gs, order_gs = np.empty((features, samples), np.float32), np.empty((features, samples), np.uint16)
+        unit_gs = np.empty((features, samples), np.float32)
+        order_gs = np.empty((features, samples), np.uint16)
         for first in range(0, features, _FEATURES_AT_ONCE):
             part = slice(first, first + _FEATURES_AT_ONCE)
             if np.isnan(values_gs[part]).any():
@@ -57,9 +60,11 @@ class Ranked:
 
         There may be up to ``WIDTH`` resamples. A feature that a resample makes constant has correlation 0.
         """
-        (features, samples), counts = self.unit_gs.shape, _in_lanes(counts_bs)
+        features, samples = self.unit_gs.shape
+        counts = _in_lanes(counts_bs)
         groups = -(-len(seeds) // _SEEDS_AT_ONCE)
-        weighted, seed_squares = workspace(groups * samples * _SEEDS_AT_ONCE), workspace(groups * _SEEDS_AT_ONCE)
+        weighted = workspace(groups * samples * _SEEDS_AT_ONCE)
+        seed_squares = workspace(groups * _SEEDS_AT_ONCE)
         by_group = weighted.reshape(groups, samples, _SEEDS_AT_ONCE, WIDTH)
         for i, seed in enumerate(seeds):
             ranks = self.resampled_ranks(int(seed), counts_bs)
@@ -68,11 +73,46 @@ class Ranked:
         # Ranks are halves, so a sum of squares that is not zero is at least a quarter.
         seed_scales = 1 / np.sqrt(np.maximum(seed_squares, 0.25))
         products = workspace(_FEATURES_AT_ONCE * len(seed_scales))
-        rho_gkb, work = products.reshape(_FEATURES_AT_ONCE, -1, WIDTH), (workspace(samples), workspace(1))
+        rho_gkb = products.reshape(_FEATURES_AT_ONCE, -1, WIDTH)
+        work = workspace(samples), workspace(1)
         for first in range(0, features, _FEATURES_AT_ONCE):
             part = slice(first, min(first + _FEATURES_AT_ONCE, features))
             _correlate(self.unit_gs[part], self.order_gs[part], counts, weighted, seed_scales, *work, products)
             yield part, rho_gkb[: part.stop - first]
+
+
+def unit_ranks(values_gs: np.ndarray) -> np.ndarray:
+    """Each row's centred ranks, of length 1, so that products are Spearman correlations. Rows must have no gaps.
+
+    >>> unit_ranks(np.array([[1.0, 9.0, 2.0]], np.float32)).round(3)
+    array([[-0.707,  0.707,  0.   ]], dtype=float32)
+    """
+    unit_gs = np.empty(values_gs.shape, np.float32)
+    step = max(1, _VALUES_AT_ONCE // values_gs.shape[1])
+    for start in range(0, len(values_gs), step):
+        part_gs = np.ascontiguousarray(values_gs[start : start + step], np.float32)
+        if part_gs.shape[1] <= _COUNTED_UP_TO:
+            _count_ranks(np.ascontiguousarray(part_gs.T), unit_gs[start : start + step])
+        else:
+            unit_gs[start : start + step] = average_ranks(part_gs)
+    unit_gs -= np.float32((values_gs.shape[1] + 1) / 2)
+    unit_gs /= np.sqrt(np.maximum(np.einsum("gs,gs->g", unit_gs, unit_gs), np.float32(0.25)))[:, None]
+    return unit_gs
+
+
+@kernel
+def _count_ranks(values_sg: np.ndarray, ranks_gs: np.ndarray) -> None:
+    """In a small cohort, comparing every pair of samples for many genes at once is quicker than sorting."""
+    samples, genes = values_sg.shape
+    halves_g = np.empty(genes, np.int32)
+    for s in range(samples):
+        halves_g[:] = 1
+        for other in range(samples):
+            for g in range(genes):
+                is_above = values_sg[s, g] > values_sg[other, g]
+                halves_g[g] = halves_g[g] + np.int32(is_above) + np.int32(values_sg[s, g] >= values_sg[other, g])
+        for g in range(genes):
+            ranks_gs[g, s] = halves_g[g] / 2
 
 
 def _in_lanes(counts_bs: np.ndarray) -> np.ndarray:
@@ -89,9 +129,12 @@ def _centred_ranks(
     below: Any = splat(0.0)
     for s in range(samples):
         below -= load(counts, s)
-    below, square, first = below * 0.5, splat(0.0), 0
+    below = below * 0.5
+    square = splat(0.0)
+    first = 0
     while first < samples:
-        sample, end = order_gs[g, first], first + 1
+        sample = order_gs[g, first]
+        end = first + 1
         weight = load(counts, sample)
         while end < samples and unit_gs[g, order_gs[g, end]] == unit_gs[g, sample]:
             weight += load(counts, order_gs[g, end])
@@ -100,7 +143,9 @@ def _centred_ranks(
         store(ranks, sample, rank)
         for place in range(first + 1, end):
             store(ranks, order_gs[g, place], rank)
-        below, square, first = below + weight, square + weight * rank * rank, end
+        below = below + weight
+        square = square + weight * rank * rank
+        first = end
     store(squares, 0, square)
 
 
@@ -115,7 +160,8 @@ def _correlate(
     scale: np.ndarray,
     rho: np.ndarray,
 ) -> None:
-    samples, seeds = len(counts), len(seed_scales)
+    samples = len(counts)
+    seeds = len(seed_scales)
     for g in range(len(unit_gs)):
         _centred_ranks(unit_gs, order_gs, g, counts, ranks, scale)
         for lane in range(WIDTH):
@@ -123,7 +169,8 @@ def _correlate(
         for seed in range(0, seeds, _SEEDS_AT_ONCE):
             a = b = c = d = e = splat(0.0)
             for s in range(samples):
-                rank, row = load(ranks, s), seed * samples + s * _SEEDS_AT_ONCE
+                rank = load(ranks, s)
+                row = seed * samples + s * _SEEDS_AT_ONCE
                 a += rank * load(weighted, row)
                 b += rank * load(weighted, row + 1)
                 c += rank * load(weighted, row + 2)

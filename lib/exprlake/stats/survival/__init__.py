@@ -5,22 +5,31 @@ fit = fit_cox(follow_up, covariates_sp)
 fits = fit_each(follow_up, covariates_sp, scores_bs)  # the covariates plus one score at a time
 """
 
+from exprlake.stats.survival.checks import (
+    backward_stepwise,
+    concordance,
+    kaplan_meier,
+    proportional_hazards_p,
+    term_p_values,
+)
 from exprlake.stats.survival.cox import CoxFit, fit_cox, fit_each, hazard_ratios, likelihood_ratio_p
-from exprlake.stats.survival.curves import kaplan_meier
 from exprlake.stats.survival.likelihood import FollowUp
-from exprlake.stats.survival.pooling import random_effects
-from exprlake.stats.survival.proportional import proportional_hazards_p
-from exprlake.stats.survival.stepwise import backward_stepwise, term_p_values
+from exprlake.stats.survival.pooling import Pooled, between_variance, pooled_from_sums, pooling_terms, random_effects
 
 __all__ = [
     "CoxFit",
     "FollowUp",
+    "Pooled",
     "backward_stepwise",
+    "between_variance",
+    "concordance",
     "fit_cox",
     "fit_each",
     "hazard_ratios",
     "kaplan_meier",
     "likelihood_ratio_p",
+    "pooled_from_sums",
+    "pooling_terms",
     "proportional_hazards_p",
     "random_effects",
     "term_p_values",

@@ -9,7 +9,8 @@ from scipy.special import chdtrc, ndtr
 from exprlake.stats.jit import leaf
 from exprlake.stats.survival.likelihood import FollowUp, Likelihood
 
-TOLERANCE, MAX_STEPS = 1e-9, 20
+TOLERANCE = 1e-9
+MAX_STEPS = 20
 Z_95 = 1.959964
 _ALIASED_BELOW = 2e-12
 """Information per event that a standardised column must add to those before it."""
@@ -37,7 +38,14 @@ _STATUSES = np.array(["ok", "not_converged", "monotone_likelihood", "aliased"], 
 
 
 def fit_cox(follow_up: FollowUp, covariates_sp: ArrayLike) -> CoxFit:
-    """One model, which may have no columns. Of collinear columns, the later is left out."""
+    """Fit one Cox model to samples by covariates, of which there may be none.
+
+    Of collinear columns, the later is left out.
+
+    >>> fit = fit_cox(FollowUp.of([1, 2, 3, 4], [1, 1, 1, 0]), [[1.0], [0.0], [1.0], [0.0]])
+    >>> fit.coefficients.round(3)
+    array([0.941])
+    """
     covariates_sp = np.asarray(covariates_sp, dtype=np.float64)
     likelihood = Likelihood(follow_up, covariates_sp, np.zeros((1, len(covariates_sp))))
     coefficients, errors, status, loglik, reached = _maximise(likelihood, np.zeros(likelihood.scales_bp.shape))
@@ -45,7 +53,21 @@ def fit_cox(follow_up: FollowUp, covariates_sp: ArrayLike) -> CoxFit:
 
 
 def fit_each(follow_up: FollowUp, covariates_sp: ArrayLike, scores_bs: ArrayLike, base: CoxFit | None = None) -> CoxFit:
-    """A model for each row of scores, which is its last column. All start from ``base``, the covariates' own fit."""
+    """Fit a Cox model for each row of scores, with the covariates and then that score as its columns.
+
+    Parameters
+    ----------
+    covariates_sp
+        Samples by covariates, which all models share.
+    scores_bs
+        Models by samples.
+    base
+        The covariates' own fit, from which all models start. It is worked out if it is not given.
+
+    Returns
+    -------
+    The fits, with a leading axis of models.
+    """
     likelihood = Likelihood(follow_up, covariates_sp, scores_bs)
     start = np.nan_to_num((base or fit_cox(follow_up, covariates_sp)).coefficients)
     return _maximise(likelihood, np.append(start, 0) * likelihood.scales_bp)
@@ -53,7 +75,8 @@ def fit_each(follow_up: FollowUp, covariates_sp: ArrayLike, scores_bs: ArrayLike
 
 def hazard_ratios(coefficients: ArrayLike, std_errors: ArrayLike) -> dict[str, np.ndarray]:
     """The columns ``hazard_ratio``, its 95% limits ``lower`` and ``upper``, and Wald's ``p_value``."""
-    beta, error = np.asarray(coefficients, dtype=np.float64), np.asarray(std_errors, dtype=np.float64)
+    beta = np.asarray(coefficients, dtype=np.float64)
+    error = np.asarray(std_errors, dtype=np.float64)
     with np.errstate(over="ignore"):
         return {
             "hazard_ratio": np.exp(beta),
@@ -64,8 +87,9 @@ def hazard_ratios(coefficients: ArrayLike, std_errors: ArrayLike) -> dict[str, n
 
 
 def likelihood_ratio_p(larger: CoxFit, smaller: CoxFit) -> np.ndarray:
-    """NaN where the larger model adds only aliased columns."""
-    freedom, gain = larger.parameters - smaller.parameters, np.maximum(larger.loglik - smaller.loglik, 0)
+    """The p-value of a model against one nested in it; NaN where it adds only aliased columns."""
+    freedom = larger.parameters - smaller.parameters
+    gain = np.maximum(larger.loglik - smaller.loglik, 0)
     return np.where(freedom > 0, chdtrc(np.maximum(freedom, 1), 2 * gain), np.nan)
 
 
@@ -79,18 +103,23 @@ def inverted(information_bpp: np.ndarray, events: int) -> np.ndarray:
 def _maximise(likelihood: Likelihood, beta_bp: np.ndarray) -> CoxFit:
     active = np.arange(len(beta_bp))
     loglik_b, step_bp, variance_bp, promised_b = _newton_step(likelihood, beta_bp, active)
-    aliased_bp, halved_b = variance_bp == 0, np.zeros(len(beta_bp), dtype=bool)
+    aliased_bp = variance_bp == 0
+    halved_b = np.zeros(len(beta_bp), dtype=bool)
     for _ in range(MAX_STEPS):
         if not len(active):
             break
         tried = beta_bp[active] + step_bp[active]
         loglik, step, variance, promised = _newton_step(likelihood, tried, active)
-        gain, usable = loglik - loglik_b[active], np.isfinite(loglik + promised)
+        gain = loglik - loglik_b[active]
+        usable = np.isfinite(loglik + promised)
         settled = usable & (np.abs(gain) <= TOLERANCE * np.maximum(np.abs(loglik), 1)) & ~halved_b[active]
         taken = settled | (usable & (gain >= 0))
         moved = active[taken]
-        beta_bp[moved], loglik_b[moved], promised_b[moved] = tried[taken], loglik[taken], promised[taken]
-        step_bp[moved], variance_bp[moved] = step[taken], variance[taken]
+        beta_bp[moved] = tried[taken]
+        loglik_b[moved] = loglik[taken]
+        promised_b[moved] = promised[taken]
+        step_bp[moved] = step[taken]
+        variance_bp[moved] = variance[taken]
         step_bp[active[~taken]] /= 2
         halved_b[active] = ~taken
         active = active[~settled]
@@ -117,16 +146,17 @@ def _newton_step(likelihood: Likelihood, beta_bp: np.ndarray, models: np.ndarray
 
 
 @leaf
-def _sweep(matrices: np.ndarray, least_pivot: float) -> None:
+def _sweep(matrices: np.ndarray, min_pivot: float) -> None:
     count, size, _ = matrices.shape
     for b in range(count):
         for k in range(size):
-            inverse = 1 / matrices[b, k, k] if matrices[b, k, k] > least_pivot else 0.0
+            inverse = 1 / matrices[b, k, k] if matrices[b, k, k] > min_pivot else 0.0
             matrices[b, k, k] = 1.0
             for j in range(size):
                 matrices[b, k, j] *= inverse
             for i in range(size):
                 if i != k:
-                    factor, matrices[b, i, k] = matrices[b, i, k], 0.0
+                    factor = matrices[b, i, k]
+                    matrices[b, i, k] = 0.0
                     for j in range(size):
                         matrices[b, i, j] -= factor * matrices[b, k, j]

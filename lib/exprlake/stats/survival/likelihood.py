@@ -31,7 +31,9 @@ class FollowUp:
 
     @classmethod
     def of(cls, time: ArrayLike, event: ArrayLike, strata: ArrayLike | None = None, ties: Ties = "efron") -> Self:
-        time, event = np.asarray(time, dtype=np.float64), np.asarray(event, dtype=np.float64)
+        """From each sample's time, its event (1, or 0 if censored) and, optionally, its stratum."""
+        time = np.asarray(time, dtype=np.float64)
+        event = np.asarray(event, dtype=np.float64)
         if not np.isfinite(time).all() or (time < 0).any():
             raise InputError("Survival times must be known and not negative.")
         if not np.isin(event, (0, 1)).all():
@@ -40,7 +42,9 @@ class FollowUp:
             raise InputError("There are no events, so no hazard can be estimated.")
         stratum = np.zeros(len(time)) if strata is None else np.unique(strata, return_inverse=True)[1]
         order = np.lexsort((event, -time, stratum))
-        time, event, opens_stratum = time[order], event[order] == 1, np.diff(stratum[order], prepend=-1) != 0
+        time = time[order]
+        event = event[order] == 1
+        opens_stratum = np.diff(stratum[order], prepend=-1) != 0
         firsts = np.flatnonzero(opens_stratum | (np.diff(time, prepend=-1) != 0))
         tied_events = np.zeros(len(time), dtype=np.int64)
         tied_events[np.append(firsts[1:], len(time)) - 1] = np.add.reduceat(event.astype(np.int64), firsts)
@@ -69,12 +73,13 @@ class Likelihood:
 
     def at(self, beta_bp: np.ndarray, models: np.ndarray, weight_s: np.ndarray | None = None) -> Derivatives:
         """``weight_s`` multiplies what each event adds, and must be equal for tied events."""
-        follow_up, (count, columns) = self.follow_up, beta_bp.shape
-        found = Derivatives(np.empty(count), np.empty((count, columns)), np.empty((count, columns, columns)))
+        follow_up = self.follow_up
+        count, columns = beta_bp.shape
+        derivatives = Derivatives(np.empty(count), np.empty((count, columns)), np.empty((count, columns, columns)))
         weight_s = np.ones(len(follow_up.order)) if weight_s is None else weight_s
         sets = follow_up.event, follow_up.opens_stratum, follow_up.tied_events, weight_s, follow_up.ties == "efron"
-        _evaluate(self.covariates_sp, self.scores_bs, models, np.ascontiguousarray(beta_bp), sets, *found)
-        return found
+        _evaluate(self.covariates_sp, self.scores_bs, models, np.ascontiguousarray(beta_bp), sets, *derivatives)
+        return derivatives
 
 
 def _standardised(rows: ArrayLike, order: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -94,7 +99,8 @@ def _standardised(rows: ArrayLike, order: np.ndarray) -> tuple[np.ndarray, np.nd
 @kernel(inline="always")
 def _exp(x: Any) -> Any:
     """Ten terms at x / 256, squared eight times: good to 1e-13 for |x| < 50, and it stays in the registers."""
-    small, total = x * (1 / 256), splat(1.0)
+    small = x * (1 / 256)
+    total = splat(1.0)
     for term in range(10, 0, -1):
         total = 1.0 + small * (1 / term) * total
     for _ in range(8):
@@ -113,10 +119,15 @@ def _evaluate(
     gradient_bp: np.ndarray,
     information_bpp: np.ndarray,
 ) -> None:
-    samples, columns = len(covariates_sp), beta_bp.shape[1]
+    samples = len(covariates_sp)
+    columns = beta_bp.shape[1]
     cells = (columns + 1) * (columns + 2) // 2
-    scores, beta, x = workspace(samples), workspace(columns), workspace(columns + 1)
-    at_risk, tied, totals = workspace(cells), workspace(cells), workspace(cells)
+    scores = workspace(samples)
+    beta = workspace(columns)
+    x = workspace(columns + 1)
+    at_risk = workspace(cells)
+    tied = workspace(cells)
+    totals = workspace(cells)
     for first in range(0, len(models), WIDTH):
         lanes = min(WIDTH, len(models) - first)
         for lane in range(lanes):
@@ -127,7 +138,8 @@ def _evaluate(
                 beta[i, lane] = beta_bp[first + lane, i]
         _pass(covariates_sp, scores, beta, sets, x, at_risk, tied, totals)
         for lane in range(lanes):
-            b, cell = first + lane, columns + 1
+            b = first + lane
+            cell = columns + 1
             loglik_b[b] = totals[0, lane]
             for i in range(columns):
                 gradient_bp[b, i] = totals[i + 1, lane]
@@ -163,7 +175,9 @@ def _pass(
         for i in range(columns - 1):
             store(x, i + 1, covariates_sp[s, i])
             eta += load(beta, i) * covariates_sp[s, i]
-        hazard, sums, cell = _exp(eta), tied if event[s] else at_risk, 0
+        hazard = _exp(eta)
+        sums = tied if event[s] else at_risk
+        cell = 0
         for i in range(columns + 1):
             weighted = hazard * load(x, i)
             for j in range(i, columns + 1):
@@ -179,7 +193,8 @@ def _pass(
             share = 1 / tied_events[s] if efron else 1.0 * (entered == 0)
             for cell in range(len(tied)):
                 store(at_risk, cell, load(at_risk, cell) + share * load(tied, cell))
-            inverse, cell = 1.0 / load(at_risk, 0), columns + 1
+            inverse = 1.0 / load(at_risk, 0)
+            cell = columns + 1
             store(x, 0, log(load(at_risk, 0)))
             for i in range(1, columns + 1):
                 store(x, i, load(at_risk, i) * inverse)
