@@ -60,6 +60,24 @@ def test_the_search_finds_modules_and_conditions_and_the_maps_cells_lead_to_modu
     expect(page.locator(".crumb")).to_have_text(xl.modulemap.title)
 
 
+def test_a_map_of_many_modules_comes_in_parts_that_lead_to_them_all(page, demo_run, tmp_path, monkeypatch):
+    for part in ("pages", "map_figure"):
+        monkeypatch.setattr(xl.modulemap.module(part), "MAX_MODULES", 4)
+    lake = xl.Lake(demo_run / "lake")
+    site = Path(lake.report(tmp_path / "site", run=lake.result("modulemap").run.run)).parent.as_uri()
+    visit(page, f"{site}/modulemap.html")
+    parts = [link.get_attribute("href") for link in page.locator("a[href^='modulemap_part']").all()]
+    modules = []
+    for part in parts:
+        visit(page, f"{site}/{part}")
+        modules += list(table_of(page, page.locator("figure.grid").first).module)
+    assert len(parts) > 1
+    assert sorted(modules) == list(lake.result("modulemap").frame("modules").module)
+    draw_all(page)
+    page.locator(".plot .nsewdrag").first.click(force=True)
+    expect(page.locator("h1")).to_contain_text("Module ")
+
+
 @pytest.fixture
 def three_studies(lake):
     """A has an excluded sample and a cell line, and B a sample outside the condition. All of C is outside it."""

@@ -3,6 +3,7 @@ exprlake.fitting = (() => {
   const { textWidth, wrapped } = exprlake;
   const MIN_WIDTH = 400;
   const MIN_LABEL_PITCH = 11;
+  const WIDTH_PER_NAME = 90;
   const TITLE = { size: 15, lineHeight: 20 };
   const LEGEND_ROW = 20;
 
@@ -53,7 +54,10 @@ exprlake.fitting = (() => {
       const pitch = Math.abs(figure.layout[key].tickangle) === 60 ? 14 : MIN_LABEL_PITCH + 1;
       area = Math.max(area, (labelsOf(key, figure).length * pitch) / (to - from));
     }
-    return Math.ceil(Math.max(MIN_WIDTH, figure.layout.meta?.min_width ?? 0, area + sideMargins(figure)));
+    // A network's names spread over its area, and not along an axis.
+    const named = figure.data.filter((trace) => trace.mode?.includes("text"));
+    area = Math.max(area, ...named.map((trace) => WIDTH_PER_NAME * Math.sqrt(trace.x.length)));
+    return Math.ceil(Math.max(MIN_WIDTH, area + sideMargins(figure)));
   }
 
   /** The least height at which the labels of rows stay apart. */

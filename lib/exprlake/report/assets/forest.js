@@ -30,6 +30,15 @@ exprlake.forest = (() => {
     return numberText(estimate, about) + limits;
   }
 
+  /** A gene may be measured in one study of a group, and then the group's pooled mark only repeats that study's. */
+  function withoutRepeats(marks) {
+    return marks.filter((mark) => {
+      if (!mark.pooled || mark.group === null) return true;
+      const parts = marks.filter((other) => other.group === mark.group && !other.pooled);
+      return parts.length !== 1 || parts[0].estimate !== mark.estimate;
+    });
+  }
+
   /** Headings, and rows that each hold the marks of one label. */
   function rowsOf(marks) {
     const rows = [];
@@ -115,7 +124,7 @@ exprlake.forest = (() => {
 
   /** The plot as an SVG element. One that is to be saved has no links, which would lead nowhere. */
   function draw(marks, about, title, width, hasLinks) {
-    const rows = rowsOf(marks);
+    const rows = rowsOf(withoutRepeats(marks));
     const series = [...new Set(about.marks.map((mark) => mark.series))].filter((name) => name !== null).sort();
     const widest = (texts) => Math.max(0, ...texts.map((text) => textWidth(text, FONT_SIZE, 700)));
     const labelWidth = Math.min(0.36 * width, widest(rows.map((row) => row.label ?? "")) + 12);
