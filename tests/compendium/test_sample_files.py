@@ -14,6 +14,7 @@ from exprlake.compendium.ingest.settings import IngestSettings
 from exprlake.formats import sample_files
 from exprlake.formats.detect import folder_samples, read_matrices, read_samples
 from exprlake.formats.matrix import Hints
+from exprlake.formats.symbols import genes_in
 from exprlake.refresh import settling
 from tests.builders import write
 from tests.formats.files import as_frame, save
@@ -247,3 +248,32 @@ def test_a_study_waits_until_all_its_files_have_arrived(tmp_path):
 def test_real_sources_need_no_options(lake, path, samples, features, unit):
     [study] = lake.ingest(shared(f"sequencing/{path}")).studies.values()
     assert (len(study.samples), study.features, study.unit) == (samples, features, unit)
+
+
+def test_an_empty_folder_in_a_study_sheet_stops_no_other_study(lake, tmp_path):
+    fill(tmp_path / "full", "{}_count.txt")
+    (tmp_path / "empty").mkdir()
+    with pytest.raises(InputError, match="empty: holds no matrix") as caught:
+        lake.ingest(studies=write(tmp_path / "studies.tsv", "study,file\na,empty\nb,full\n"))
+    assert caught.value.report.actions == {"b": "added"}
+
+
+@pytest.mark.parametrize(
+    ("header", "columns", "unit"),
+    [
+        ("tracking_id class_code gene_short_name coverage FPKM FPKM_conf_lo", ("-", "X", "-", COUNTS.A, 0), "FPKM"),
+        ("Gene_ID Gene_Name Reference Start Coverage FPKM TPM", ("X", "chr1", 5, 1.5, 2.5, COUNTS.A), "TPM"),
+    ],
+    ids=["Cufflinks", "StringTie"],
+)
+def test_assemblers_give_abundances(tmp_path, header, columns, unit):
+    [matrix] = read_matrices(str(write(tmp_path / "A.txt", table(header, *columns))))
+    assert (matrix.unit, matrix.values_sg.tolist()) == (unit, [COUNTS.A.tolist()])
+    assert set(genes_in(matrix.annotations)) == {"X"}
+
+
+def test_rsems_isoforms_are_summed_by_their_own_genes(tmp_path):
+    header = "transcript_id gene_id length effective_length expected_count TPM FPKM IsoPct"
+    text = table(header, ["X", "Y"] * 20, 900, 700, COUNTS.A, 1.5, 2.5, 50)
+    [matrix] = read_matrices(str(write(tmp_path / "A.isoforms.results", text)))
+    assert as_frame(matrix).A.to_dict() == {"X": COUNTS.A[::2].sum(), "Y": COUNTS.A[1::2].sum()}

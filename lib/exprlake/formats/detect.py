@@ -71,6 +71,8 @@ def folder_samples(
     if own == [folder] or _chosen_by_layout(own):
         return [], hints
     below = [file for file in files_below(folder) if file not in others]
+    if not own and _chosen_by_layout(below):
+        return [], hints
     tx2gene = hints.tx2gene or next(filter(is_tx2gene, below), None)
     gdc_sheet = hints.gdc_sheet or next(filter(gdc.has_sheet_name, below), None)
     return sample_files(folder, below, is_one_study), replace(hints, tx2gene=tx2gene, gdc_sheet=gdc_sheet)

@@ -96,10 +96,10 @@ def sdrf_labels(sheet: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
                 labels.append(cells.rename(f"{key} accession"))
         else:
             ontology = None
-            if name.startswith("unit"):
-                key = f"{key} unit" if key else None
-            else:
+            if not name.startswith("unit"):
                 key = _label_key(heading, spellings)
+            elif key:
+                key = f"{key} unit"
             if key:
                 labels.append(cells.rename(key))
             if name in NAMING_COLUMNS:

@@ -42,7 +42,7 @@ _FEATURE_COLUMNS = ("name", "targetid", "trackingid", "transcriptid", "geneid", 
 _GENE_COLUMNS = ("geneid", "genename", "geneshortname", "genesymbol", "symbol")
 _FEATURE_COUNTS = ["geneid", "chr", "start", "end", "strand", "length"]
 _TITLE_ROWS = 50
-_MAX_COLUMNS = 16
+_MAX_COLUMNS = 24
 
 
 @dataclass(frozen=True)
@@ -134,6 +134,8 @@ def read_columns(lines: Lines, layout: Layout, hints: Hints) -> Matrix:
     numbers = Numbers.given(layout.separator, hints.decimal)
     matrix = Body(layout.header, layout.texts, layout.values, numbers).read(lines)
     matrix.samples_in = None
+    if "gene_short_name" in matrix.annotations:  # Cufflinks' word
+        matrix.annotations["symbol"] = matrix.annotations.pop("gene_short_name")
     matrix.unit = layout.unit
     matrix.program = layout.program
     matrix.wording = [layout.header[layout.values[0]]]

@@ -72,16 +72,16 @@ def sample_files(folder: str, below: Sequence[str], is_one_study: bool) -> list[
     is_one_study = is_one_study or folder.endswith("_RAW")
     own = [file for file in below if folder_of(file) == folder]
     tables = [file for file in own if _may_be_sample(base_name(file))]
-    if not is_one_study:
-        some = dict.fromkeys(tables[:1] + tables[len(tables) // 2 :][:1] + tables[-1:])
-        if any(map(_WHOLE_STUDY.search, own)) or not all(map(_holds_one_sample, some)):
-            return []
+    if not is_one_study and not _are_all_samples(own, tables):
+        return []
+
     for pattern in _PROGRAM_FILES:
-        if files := [file for file in below if pattern.fullmatch(base_name(file))]:
+        files = [file for file in below if pattern.fullmatch(base_name(file))]
+        if files and _geo_samples(files) >= _geo_samples(tables):
             return files
     if not tables:
         tables = [file for file in below if _may_be_sample(base_name(file))]
-        if not tables or not _holds_one_sample(tables[0]):
+        if not is_one_study and not _are_all_samples(below, tables):
             return []
     return _one_kind(tables) if len(tables) > 1 else []
 
@@ -318,6 +318,16 @@ def _whole_file(path: str) -> bytes:
                 if data[:64].isascii():
                     return data
     return read_bytes(path)
+
+
+def _are_all_samples(files: Sequence[str], tables: list[str]) -> bool:
+    """By the files' names and a look at three of the tables among them, as a folder may hold thousands of studies."""
+    some = {tables[0], tables[len(tables) // 2], tables[-1]} if tables else set()
+    return not any(map(_WHOLE_STUDY.search, files)) and all(map(_holds_one_sample, some))
+
+
+def _geo_samples(files: list[str]) -> set[str]:
+    return {accession for file in files for accession in re.findall(r"^GSM\d+", base_name(file))}
 
 
 def _holds_one_sample(path: str) -> bool:

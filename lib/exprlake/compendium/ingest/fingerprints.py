@@ -19,7 +19,7 @@ from exprlake.compendium.studies import fingerprint
 from exprlake.errors import InputError
 from exprlake.formats.detect import companions, is_archs4
 from exprlake.formats.text import check_length
-from exprlake.paths import file_fingerprint, locate, open_input
+from exprlake.paths import file_fingerprint, files_in, locate, open_input
 
 SETTLING_SECONDS = 2
 """A file that is younger than this could change again within one tick of its clock, so it gets no stamp."""
@@ -72,6 +72,8 @@ def identify(requests: Sequence[Request], known: Mapping[str, str], executors: E
 
 def source_fingerprint(request: Request) -> str:
     """A hash of a request's files, of those that describe them, and of its options."""
+    if not request.members and files_in(request.file) != [request.file]:
+        raise InputError(f"{request.file}: holds no matrix, and no files of samples.")
     is_large = request.members or request.split or is_archs4(request.file)
     if is_large:
         own = fingerprint([_quick_hash(file) for file in request.members or [request.file]])

@@ -119,7 +119,7 @@ def _of_path(request: Request, others: Collection[str]) -> list[Request]:
         return [replace(request, members=tuple(members), hints=hints)]
     files = [file for file in matrix_files(request.file) if file not in others]
     if not files and request.study:
-        raise InputError(f"{request.file}: holds no matrix, and no files of samples.")
+        return [request]  # to be refused with the other faulty sources
     return [replace(request, file=file) for file in files]
 
 
