@@ -12,8 +12,9 @@ SECONDS_BETWEEN_LINES = 15
 
 @contextmanager
 def progress(label: str) -> Iterator[Callable[[float], None]]:
-    """Yields a function to call with the share of the work that is done."""
-    with _bar(label) if sys.stderr.isatty() else _lines(label) as update:
+    """Show the progress of the work in a ``with`` block. Yields a function to call with the share that is done."""
+    display = _bar if sys.stderr.isatty() else _lines
+    with display(label) as update:
         yield update
 
 
@@ -36,7 +37,8 @@ def _lines(label: str) -> Iterator[Callable[[float], None]]:
         nonlocal last
         if 0 < share < 1 and time.monotonic() - last > SECONDS_BETWEEN_LINES:
             last = time.monotonic()
-            log.info("%s: %.0f%%, about %.0f s left", label, 100 * share, (last - started) * (1 / share - 1))
+            seconds_left = (last - started) * (1 / share - 1)
+            log.info("%s: %.0f%%, about %.0f s left", label, 100 * share, seconds_left)
 
     log.info("%s", label)
     yield update

@@ -9,11 +9,12 @@ BINS = 8
 
 
 def is_continuous(labels: pd.Series) -> bool:
+    """Whether a label is numeric, with too many distinct values to show each as a category."""
     return bool(pd.api.types.is_numeric_dtype(labels) and labels.nunique() > BINS)
 
 
 def quantile_bins(numbers: pd.Series) -> pd.Series:
-    """Ordered categories of about equal size, named by their ranges."""
+    """Cut numbers into at most ``BINS`` ordered categories of about equal size, named by their ranges."""
     numbers = numbers.astype(float)
     edges = np.unique(numbers.quantile(np.linspace(0, 1, BINS + 1), interpolation="nearest"))
     names = [f"{low:g} to {high:g}" for low, high in pairwise(edges)]

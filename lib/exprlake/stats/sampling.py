@@ -3,15 +3,38 @@
 import numpy as np
 
 
-def proportional_draw(stratum_s: np.ndarray, most: int, least: int, generator: np.random.Generator) -> np.ndarray:
-    """Which samples to keep: ``least`` of each stratum, and the same share of the rest of each, up to ``most``.
+def proportional_draw(
+    stratum_s: np.ndarray, max_samples: int, min_per_stratum: int, generator: np.random.Generator
+) -> np.ndarray:
+    """Draw a stratified subsample: a minimum from each stratum, and the same share of the rest of each.
 
+    Parameters
+    ----------
+    stratum_s : (samples,)
+        Each sample's stratum.
+    max_samples
+        The most to keep in all, unless the minimums alone come to more.
+    min_per_stratum
+        A smaller stratum is kept whole.
+
+    Returns
+    -------
+    (samples,)
+        True for the samples to keep.
+
+    Examples
+    --------
     >>> kept = proportional_draw(np.repeat([0, 1, 2], [3, 105, 205]), 43, 5, np.random.default_rng(0))
     >>> int(kept[:3].sum()), int(kept[3:108].sum()), int(kept[108:].sum())
     (3, 15, 25)
     """
     _, stratum_s, sizes = np.unique(stratum_s, return_inverse=True, return_counts=True)
-    floors = np.minimum(sizes, least)
-    quotas = floors + (sizes - floors) * max(most - floors.sum(), 0) // max((sizes - floors).sum(), 1)
-    places = np.argsort(np.lexsort((generator.random(len(stratum_s)), stratum_s)))
-    return places - (np.cumsum(sizes) - sizes)[stratum_s] < quotas[stratum_s]
+    minimums = np.minimum(sizes, min_per_stratum)
+    spare = sizes - minimums
+    room = max(max_samples - minimums.sum(), 0)
+    quotas = minimums + spare * room // max(spare.sum(), 1)
+
+    order = np.lexsort((generator.random(len(stratum_s)), stratum_s))
+    starts = np.cumsum(sizes) - sizes
+    place_in_stratum_s = np.argsort(order) - starts[stratum_s]
+    return place_in_stratum_s < quotas[stratum_s]

@@ -6,6 +6,11 @@ import numpy as np
 
 
 def stream(seed: int, *keys: int | str) -> np.random.Generator:
-    """The generator for one purpose, such as ``stream(seed, "bootstrap", study, replicate)``."""
+    """Return the random generator for one purpose. The same seed and keys give the same draws in any process.
+
+    >>> first, again = stream(0, "bootstrap", "GSE1561", 7), stream(0, "bootstrap", "GSE1561", 7)
+    >>> first.random() == again.random()
+    True
+    """
     digest = hashlib.sha256(repr((int(seed), *map(str, keys))).encode()).digest()
     return np.random.default_rng(int.from_bytes(digest[:16]))

@@ -114,8 +114,8 @@ def test_bad_requests_are_named(lake, refusal, options, message):
 
 
 def test_draws_stand_in_for_large_cohorts_and_every_sample_is_still_called(lake, monkeypatch):
-    monkeypatch.setattr(cohorts, "TRAINING_VALUES", 150 * len(GENES))
-    monkeypatch.setattr(cohorts, "COMPARED_SAMPLES", 70)
+    monkeypatch.setattr(cohorts, "MAX_TRAINING_VALUES", 150 * len(GENES))
+    monkeypatch.setattr(cohorts, "MAX_COMPARED_SAMPLES", 70)
     large = cohort("A", {"apocrine": 30, "basal": 200})
     result = xl.subtypes(filled(lake, large, cohort("B")), **QUICK)
     calls = result.frame("calls")

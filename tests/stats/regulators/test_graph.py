@@ -17,18 +17,18 @@ def random_edges(seed, longest=1):
     return edges.assign(length=generator.integers(1, longest + 1, len(edges))).query("source != target")
 
 
-@pytest.mark.parametrize(("longest", "most_edges"), [(1, 1), (1, 2), (1, 3), (3, 2), (3, 3)])
-def test_paths_match_networkx(longest, most_edges):
+@pytest.mark.parametrize(("longest", "max_edges"), [(1, 1), (1, 2), (1, 3), (3, 2), (3, 3)])
+def test_paths_match_networkx(longest, max_edges):
     edges, genes = random_edges(0, longest), NAMES[:12]
     theirs = nx.from_pandas_edgelist(edges, edge_attr="length", create_using=nx.DiGraph)
     expected = [path for ends in permutations(genes, 2) for path in nx.all_shortest_paths(theirs, *ends, "length")]
     graph = Graph(edges, NAMES)
-    assert sorted(graph.shortest_paths(genes, most_edges)) == sorted(
-        (path, nx.path_weight(theirs, path, "length")) for path in expected if len(path) <= most_edges + 1
+    assert sorted(graph.shortest_paths(genes, max_edges)) == sorted(
+        (path, nx.path_weight(theirs, path, "length")) for path in expected if len(path) <= max_edges + 1
     )
     if longest == 1:
-        near = sum(nx.shortest_path_length(theirs, *ends) <= most_edges for ends in permutations(genes, 2))
-        assert graph.closeness(genes, most_edges, np.random.default_rng(0))[0] == near
+        near = sum(nx.shortest_path_length(theirs, *ends) <= max_edges for ends in permutations(genes, 2))
+        assert graph.closeness(genes, max_edges, np.random.default_rng(0))[0] == near
 
 
 def test_a_planted_factor_leads_and_the_universe_is_the_measured_nodes():

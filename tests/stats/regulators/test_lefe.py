@@ -61,6 +61,6 @@ def test_shuffles_stay_within_cohorts():
 def test_forests_on_draws_of_a_large_cohort_find_a_rare_classs_category():
     generator, status_s = np.random.default_rng(2), np.arange(3000) < 60
     codes_gs = rank_codes(generator.normal(size=(200, 3000)) + np.outer(np.arange(200) < 10, status_s))
-    method = Lefe(trees=100, repeats=5, most_samples=200)
+    method = Lefe(trees=100, repeats=5, max_samples=200)
     planted, *rest = (method.score(codes_gs, status_s, rows, generator) for rows in np.arange(60).reshape(6, 10))
     assert planted.median_p < 0.002 < 0.05 < min(category.median_p for category in rest)

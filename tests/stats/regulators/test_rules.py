@@ -3,13 +3,12 @@ import pytest
 from scipy import stats
 from sklearn.tree import DecisionTreeClassifier
 
-from exprlake.stats.regulators.chaining import Goal, chain, explain
-from exprlake.stats.regulators.trees import Rule, RuleLearner
+from exprlake.stats.regulators.chaining import DecisionRule, Goal, RuleLearner, chain, explain
 
 
-def chained(values_gs, status_s, rounds=6, most_goals=10):
+def chained(values_gs, status_s, rounds=6, max_goals=10):
     learner = RuleLearner(values_gs.astype(np.float32))
-    return chain(lambda goals: [explain(learner, status_s, goal, 10, 0) for goal in goals], rounds, most_goals)
+    return chain(lambda goals: [explain(learner, status_s, goal, 10, 0) for goal in goals], rounds, max_goals)
 
 
 def test_stumps_match_scikit_learn():
@@ -25,8 +24,8 @@ def test_stumps_match_scikit_learn():
 
 
 def test_pessimistic_error_is_the_upper_binomial_limit():
-    assert stats.binom.cdf(3, 20, Rule((), 20, 17).pessimistic_errors / 20) == pytest.approx(0.25)
-    assert Rule((), 6, 6).pessimistic_errors / 6 == pytest.approx(0.206, abs=1e-3)  # Quinlan's worked example
+    assert stats.binom.cdf(3, 20, DecisionRule((), 20, 17).pessimistic_errors / 20) == pytest.approx(0.25)
+    assert DecisionRule((), 6, 6).pessimistic_errors / 6 == pytest.approx(0.206, abs=1e-3)  # Quinlan's worked example
 
 
 def test_a_conjunction_is_read_as_one_rule():

@@ -4,9 +4,8 @@ from scipy import stats
 
 from exprlake.stats.ranks import average_ranks
 from exprlake.stats.regulators.association import tau_and_auc
-from exprlake.stats.regulators.nested import nested_sets
 from exprlake.stats.regulators.robust import CohortRanks, consensus
-from exprlake.stats.regulators.shaving import Cluster, Shaver
+from exprlake.stats.regulators.shaving import ShavedCluster, Shaver, nested_sets
 from tests.oracles.shaving import shave_by_svd
 
 BLOCKS = [np.arange(0, 20), np.arange(20, 40), np.arange(40, 60)]
@@ -84,7 +83,7 @@ def test_bootstraps_agree_on_the_planted_blocks_with_their_own_shuffles_or_the_f
 
 def test_consensus_by_hand():
     def run(*clusters):
-        return [Cluster(np.array(genes), None, None, r2, 0, None) for genes, r2 in clusters]
+        return [ShavedCluster(np.array(genes), None, None, r2, 0, None) for genes, r2 in clusters]
 
     runs = [
         run(([0, 1, 2, 3], 50), ([0, 1, 2], 80), ([5, 6, 7], 90)),

@@ -45,6 +45,7 @@ class PooledCohorts:
 
     @property
     def status_s(self) -> np.ndarray:
+        """True for each sample of the subtype."""
         return self.samples["in_subtype"].to_numpy(bool)
 
     @property
@@ -62,9 +63,11 @@ class PooledCohorts:
 
 def prepare(context: Context[RegulatorsSettings]) -> PooledCohorts:
     """Choose the samples, the studies and the genes."""
-    samples = _without_narrow_studies(context, _with_status(context))
-    genes = len(context.align(samples, "gene", shared=1).features)
-    aligned = context.align(_within_limits(context, samples, genes), "gene", shared=1)
+    samples = _with_status(context)
+    samples = _without_narrow_studies(context, samples)
+    shared_genes = len(context.align(samples, "gene", shared=1).features)
+    samples = _within_limits(context, samples, shared_genes)
+    aligned = context.align(samples, "gene", shared=1)
     samples = aligned.samples[["study", "sample", "in_subtype"]]
 
     variances = _variances(aligned.reader.read().T, _sizes(samples))
@@ -107,6 +110,7 @@ def _with_status(context: Context[RegulatorsSettings]) -> pd.DataFrame:
 
 
 def _called(context: Context[RegulatorsSettings], analysis: str) -> pd.DataFrame:
+    """The selected samples, with their status from the calls of a stored ``subtypes`` analysis."""
     subtype = context.settings.subtype
     source = Result(jobs()["subtypes"], context.lake, context.snapshot, analysis)
     if source.settings.subtype.lower() != subtype.lower():
@@ -175,7 +179,8 @@ def _sizes(samples: pd.DataFrame) -> list[int]:
 def _filled(values_gs: np.ndarray, sizes: list[int]) -> np.ndarray:
     """In place, gaps take the median of their gene in their study."""
     for span in spans(sizes):
-        fill_with_medians(values_gs[:, span], np.flatnonzero(np.isnan(values_gs[:, span]).any(axis=1)))
+        incomplete = np.flatnonzero(np.isnan(values_gs[:, span]).any(axis=1))
+        fill_with_medians(values_gs[:, span], incomplete)
     return values_gs
 
 

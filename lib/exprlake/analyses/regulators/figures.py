@@ -46,7 +46,8 @@ def rule_network(result: Result) -> Drawing:
     """From each gene of a rule to the goal that it predicts."""
     subtype = _subtype(result)
     rows = result.frame("rule_edges")
-    rows = rows.fillna({"gene_b": subtype}).groupby(["gene_a", "gene_b"], sort=False, as_index=False)["frequency"].max()
+    rows = rows.fillna({"gene_b": subtype})
+    rows = rows.groupby(["gene_a", "gene_b"], sort=False, as_index=False)["frequency"].max()
     stable = "in half the bootstraps or more"
     unstable = "in fewer"
     edges = [Edge(a, b, stable if share >= STABLE else unstable) for a, b, share in rows[:DRAWN_EDGES].to_numpy()]
@@ -82,8 +83,8 @@ def cluster_scores(result: Result) -> Drawing:
     scores = result.frame("scores")
     labels = _labels(result)
     clusters = list(labels)[:HEATMAP_ROWS]
-    values_cs = scores["score"].to_numpy().reshape(-1, len(result.frame("samples")))[: len(clusters)]
-    return _heatmap(result, values_cs, [labels[cluster] for cluster in clusters], "Cluster scores")
+    values_ks = scores["score"].to_numpy().reshape(-1, len(result.frame("samples")))[: len(clusters)]
+    return _heatmap(result, values_ks, [labels[cluster] for cluster in clusters], "Cluster scores")
 
 
 def cluster_genes(result: Result, cluster: int = 1) -> Drawing:
@@ -103,10 +104,16 @@ def bayesian_network(result: Result) -> Drawing:
     """Edges that most replicates agree on, among the clusters that they link to the subtype."""
     labels = _labels(result) | {STATUS_NODE: _subtype(result)}
     rows = result.frame("edges")
-    kinds = {tier: f"{least:.1%} or more" for tier, least in TIERS.items()}
-    strokes = dict(zip(kinds.values(), (Stroke(width=6), Stroke(width=2), Stroke(GREY, "dash", 2)), strict=True))
-    edges = [Edge(labels[e.cluster_a], labels[e.cluster_b], kinds[e.tier]) for e in rows.itertuples() if e.shown]
-    colours = {labels[c.cluster]: UP if c.tau > 0 else DOWN for c in result.frame("selection").itertuples()}
+    kinds = {tier: f"{min_frequency:.1%} or more" for tier, min_frequency in TIERS.items()}
+    strokes = {
+        kinds["triple"]: Stroke(width=6),
+        kinds["solid"]: Stroke(width=2),
+        kinds["dashed"]: Stroke(GREY, "dash", 2),
+    }
+    edges = [
+        Edge(labels[row.cluster_a], labels[row.cluster_b], kinds[row.tier]) for row in rows.itertuples() if row.shown
+    ]
+    colours = {labels[row.cluster]: UP if row.tau > 0 else DOWN for row in result.frame("selection").itertuples()}
     return network(edges, "Robust Bayesian network", strokes, colours | {labels[STATUS_NODE]: INK})
 
 
@@ -115,6 +122,7 @@ def _subtype(result: Result) -> str:
 
 
 def _labels(result: Result) -> dict[int, str]:
+    """Each cluster's number with its two leading genes."""
     clusters = result.frame("clusters").itertuples()
     return {row.cluster: f"{row.cluster}: {', '.join(row.top_genes.split(', ')[:2])}" for row in clusters}
 
@@ -127,11 +135,12 @@ def _heatmap(result: Result, values_rs: np.ndarray, rows: list[str], title: str)
     sides = {result.settings.subtype: samples[samples["in_subtype"]], "others": samples[~samples["in_subtype"]]}
     shown = [side.iloc[evenly(len(side), HEATMAP_SAMPLES)] for side in sides.values()]
     edge = len(shown[0]) - 0.5
+    middles = (edge / 2, edge + len(shown[1]) / 2)
     above = {"y": 1, "yref": "paper", "yanchor": "bottom", "showarrow": False}
-    names = [
-        above | {"x": x, "text": name if len(own) == len(side) else f"{name} ({len(own)} of {len(side):,})"}
-        for (name, side), own, x in zip(sides.items(), shown, (edge / 2, edge + len(shown[1]) / 2), strict=True)
-    ]
+    names = []
+    for (name, side), drawn, middle in zip(sides.items(), shown, middles, strict=True):
+        text = name if len(drawn) == len(side) else f"{name} ({len(drawn)} of {len(side):,})"
+        names.append(above | {"x": middle, "text": text})
     columns = pd.concat(shown)
     layout: dict[str, Any] = {"shapes": [rule("x", edge)], "annotations": names, "margin": {"t": 64}}
     return heatmap(

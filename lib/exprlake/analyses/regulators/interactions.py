@@ -39,7 +39,9 @@ def select(step: StepInput) -> StepResult:
     else:
         passing = np.abs(tau) >= settings.min_tau
         cut = f"a tau of {settings.min_tau:g}"
-        ceiling = np.sqrt(2 * status_s.sum() * (~status_s).sum() / (len(status_s) * (len(status_s) - 1)))
+        mixed_pairs = status_s.sum() * (~status_s).sum()
+        all_pairs = len(status_s) * (len(status_s) - 1) / 2
+        ceiling = np.sqrt(mixed_pairs / all_pairs)
         step.context.notes.append(f"With this share of {settings.subtype} samples, tau cannot exceed {ceiling:.3f}.")
     ranked = pd.DataFrame({"cluster": scores.index, "tau": tau, "auc": auc, "selected": passing})
     ranked = ranked.sort_values("tau", key=abs, ascending=False, kind="stable")
@@ -71,38 +73,42 @@ def bayes(step: StepInput) -> StepResult:
     replicates = pack([1] * settings.bayes_bootstraps, REPLICATES_PER_TASK)
     size_of_search = levels_vs.size * len(nodes) * PASSES_PER_SEARCH
     arcs = step.context.reduce(search, replicates, np.add, label, size_of_search * settings.bayes_bootstraps)
+
     calibrate = partial(_null_frequencies, levels_vs, step.cohort.sizes, settings.seed)
     label = "Searching networks on shuffled nodes"
     null = np.array(step.context.map(calibrate, range(SHUFFLES), label, size_of_search * SHUFFLES * NULL_REPLICATES))
 
     a, b = np.triu_indices(len(nodes), 1)
-    joined = arcs[a, b] + arcs[b, a]
-    frequency = joined / settings.bayes_bootstraps
+    edge_counts = arcs[a, b] + arcs[b, a]
+    frequency = edge_counts / settings.bayes_bootstraps
     q_value = shuffle_fdr(-frequency, -null)
-    tier = np.select([frequency >= least for least in tables.TIERS.values()], list(tables.TIERS), "")
-    tiered = (tier != "") & ((q_value <= settings.fdr) | (not settings.guards))
-    _, part = connected_components(
-        sparse.coo_array((tiered[tiered], (a[tiered], b[tiered])), arcs.shape), directed=False
-    )
+    tier = np.select([frequency >= min_frequency for min_frequency in tables.TIERS.values()], list(tables.TIERS), "")
+    has_tier = (tier != "") & ((q_value <= settings.fdr) | (not settings.guards))
+    graph = sparse.coo_array((np.ones(has_tier.sum(), bool), (a[has_tier], b[has_tier])), arcs.shape)
+    _, component_v = connected_components(graph, directed=False)
+    reaches_status_v = component_v == component_v[0]
     edges = pd.DataFrame(
         {
             "cluster_a": nodes[a],
             "cluster_b": nodes[b],
             "frequency": frequency,
-            "forward": arcs[a, b] / np.maximum(joined, 1),
+            "forward": arcs[a, b] / np.maximum(edge_counts, 1),
             "q_value": q_value,
-            "tier": pd.Series(tier).where(tiered),
-            "shown": tiered & (part[a] == part[0]),
+            "tier": pd.Series(tier).where(has_tier),
+            "shown": has_tier & reaches_status_v[a],
         }
-    )[joined > 0].sort_values("frequency", ascending=False, kind="stable")
+    )
+    edges = edges[edge_counts > 0].sort_values("frequency", ascending=False, kind="stable")
 
     if not settings.guards:
-        chance = ", ".join(f"{np.sum(null >= least) / SHUFFLES:.2f} {name}" for name, least in tables.TIERS.items())
+        chance = ", ".join(
+            f"{np.sum(null >= min_frequency) / SHUFFLES:.2f} {name}" for name, min_frequency in tables.TIERS.items()
+        )
         step.context.notes.append(f"Shuffled nodes give these edges per network, at each tier or above: {chance}.")
-    counts = ", ".join(f"{np.sum(tiered & (tier == name))} {name}" for name in tables.TIERS)
+    counts = ", ".join(f"{np.sum(has_tier & (tier == name))} {name}" for name in tables.TIERS)
     summary = (
-        f"Bayesian network: {counted(int(tiered.sum()), 'edge')} ({counts}) over "
-        f"{settings.bayes_bootstraps:,} replicates; they link {np.sum(part == part[0]) - 1} of "
+        f"Bayesian network: {counted(int(has_tier.sum()), 'edge')} ({counts}) over "
+        f"{settings.bayes_bootstraps:,} replicates; they link {reaches_status_v.sum() - 1} of "
         f"{counted(len(clusters), 'cluster')} to {settings.subtype}."
     )
     return StepResult({tables.EDGES: edges}, [summary])
@@ -112,7 +118,8 @@ def _scores(step: StepInput) -> pd.DataFrame:
     """Clusters by samples. The table has each cluster's samples in the cohort's order."""
     scores = step.earlier[tables.SCORES]
     samples = len(step.cohort.samples)
-    return pd.DataFrame(scores["score"].to_numpy().reshape(-1, samples), index=scores["cluster"][::samples].to_numpy())
+    scores_ks = scores["score"].to_numpy().reshape(-1, samples)
+    return pd.DataFrame(scores_ks, index=scores["cluster"][::samples].to_numpy())
 
 
 def _null_frequencies(levels_vs: np.ndarray, sizes: list[int], seed: int, shuffle: int) -> np.ndarray:

@@ -37,7 +37,10 @@ def paths(step: StepInput) -> StepResult:
     if len(listed) > MAX_PATHS:
         raise InputError(f"There are over {MAX_PATHS:,} shortest paths. Lower --max-edges, or give fewer --genes.")
     sign_of = step.network.set_index(["source", "target"])["sign"].to_dict()
-    rows = [(path[0], path[-1], path, length, prod(map(sign_of.get, pairwise(path)))) for path, length in listed]
+    rows = []
+    for path, length in listed:
+        sign = prod(sign_of[edge] for edge in pairwise(path))
+        rows.append((path[0], path[-1], path, length, sign))
     joined = pd.DataFrame(rows, columns=["gene_a", "gene_b", "path", "length", "sign"])
     pairs, expected, p_value = graph.closeness(genes, max_edges, stream(step.settings.seed, "paths"))
     summary = (
@@ -48,6 +51,7 @@ def paths(step: StepInput) -> StepResult:
 
 
 def _graph_and_genes(step: StepInput) -> tuple[Graph, list[str]]:
+    """The network, and those of ``--genes`` or of the rules' genes that are both measured and in it."""
     graph = Graph(step.network, step.cohort.genes.tolist())
     given = step.settings.genes
     names = sorted(set(given or step.earlier[tables.RULE_EDGES]["gene_a"]))
@@ -56,7 +60,8 @@ def _graph_and_genes(step: StepInput) -> tuple[Graph, list[str]]:
         raise InputError(f"None of --genes ({few(names)}) is both measured and in the network.")
     if len(matched) > MAX_GENES:
         raise InputError(f"Factors and paths take up to {MAX_GENES} genes, not {len(matched):,}. Give fewer --genes.")
-    if absent := [name for name in names if name not in matched]:
+    absent = [name for name in names if name not in matched]
+    if absent:
         step.context.notes.append(
             f"Factors and paths leave out {counted(len(absent), 'gene')} not both measured and in the network: "
             f"{few(absent, 10)}."

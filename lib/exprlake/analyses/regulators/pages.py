@@ -12,6 +12,7 @@ from exprlake.errors import counted
 
 
 def pages(result: Result) -> list[Page]:
+    """The analysis's own page, followed by one for each cluster."""
     clusters = _clusters(result)
     sections: dict[str, Blocks] = {
         "Gene sets": _gene_sets(result),
@@ -20,12 +21,13 @@ def pages(result: Result) -> list[Page]:
         "Gene clusters": _shaving(result, clusters),
         "Bayesian network": _bayes(result),
     }
-    own = Page(result.job.title, sections_of(sections))
-    return [own, *(_cluster_page(result, row) for row in clusters.itertuples())]
+    overview = Page(result.job.title, sections_of(sections))
+    return [overview, *(_cluster_page(result, row) for row in clusters.itertuples())]
 
 
 def _gene_sets(result: Result) -> Blocks:
-    if (sets := result.frame("lefe")).empty:
+    sets = result.frame("lefe")
+    if sets.empty:
         return []
     return [
         Chart(figures.gene_sets(result), "Coloured sets pass the false discovery rate."),
@@ -35,7 +37,8 @@ def _gene_sets(result: Result) -> Blocks:
 
 
 def _rules(result: Result) -> Blocks:
-    if (rules := result.frame("rules")).empty:
+    rules = result.frame("rules")
+    if rules.empty:
         return []
     caption = (
         "An arrow runs from a gene to what it predicts, which it need not cause. Like genes stand in for each other."
@@ -46,7 +49,8 @@ def _rules(result: Result) -> Blocks:
 def _known_network(result: Result) -> Blocks:
     factors = result.frame("factors").drop(columns="list_size")
     blocks: Blocks = [Grid(factors, "Transcription factors, by their targets among the rules' genes.")]
-    if len(paths := result.frame("paths")):
+    paths = result.frame("paths")
+    if len(paths):
         caption = "Orange genes are those asked about, and grey ones lie between. The table has every path."
         blocks.append(Chart(figures.path_network(result), caption, wide=True))
         blocks.append(Grid(paths.assign(path=paths["path"].map(" → ".join)), "Shortest paths."))
@@ -90,7 +94,8 @@ def _cluster_page(result: Result, row: Any) -> Page:
     if pd.notna(row.tau):
         text += f" Against {result.settings.subtype} status, its tau is {row.tau:+.2f} and its AUC {row.auc:.2f}."
     drawn = [Chart(figures.cluster_genes(result, row.cluster), wide=True)] if row.selected is True else []
-    genes, annotations = (part_of(result, table, cluster=row.cluster) for table in ("cluster_genes", "annotations"))
+    genes = part_of(result, "cluster_genes", cluster=row.cluster)
+    annotations = part_of(result, "annotations", cluster=row.cluster)
     sections: dict[str, Blocks] = {
         "Genes": [text, *drawn, Grid(genes)],
         "Gene sets and factors": [Grid(annotations.drop(columns="list_size"))],
@@ -99,6 +104,7 @@ def _cluster_page(result: Result, row: Any) -> Page:
 
 
 def gene_blocks(result: Result) -> GeneBlocks:
+    """For each gene's page: the clusters that hold it, and the rules that use it."""
     subtype = result.settings.subtype
     clusters = result.frame("cluster_genes").merge(result.frame("selection"), on="cluster", how="left")
     rules = result.frame("rule_edges").rename(columns={"gene_a": "gene", "goal": "predicts"})

@@ -10,14 +10,13 @@ from exprlake.analyses.regulators.cohorts import PooledCohorts
 from exprlake.analyses.regulators.settings import RegulatorsSettings
 from exprlake.analyses.regulators.steps import StepInput, StepResult
 from exprlake.errors import counted, few
-from exprlake.stats.regulators.chaining import Explained, Goal, chain, explain
-from exprlake.stats.regulators.trees import Condition, RuleLearner
+from exprlake.stats.regulators.chaining import Condition, Goal, GoalRules, RuleLearner, chain, explain
 
 CROSS_VALIDATION_FITS = 10
 
 
 @dataclass(frozen=True)
-class _Explainer:
+class _RuleFinder:
     """The task: find the rules for one goal. A worker reads the values once for all of its goals."""
 
     cohort: PooledCohorts
@@ -27,7 +26,7 @@ class _Explainer:
     def learner(self) -> RuleLearner:
         return RuleLearner(self.cohort.values(), self.settings.guards)
 
-    def __call__(self, goal: Goal) -> Explained:
+    def __call__(self, goal: Goal) -> GoalRules:
         return explain(self.learner, self.cohort.status_s, goal, self.settings.rule_bootstraps, self.settings.seed)
 
     def __reduce__(self) -> tuple:
@@ -38,12 +37,12 @@ def induce(step: StepInput) -> StepResult:
     """Rules that predict the subtype, then rules that predict their conditions, round after round."""
     settings = step.settings
     genes = step.cohort.genes
-    explainer = _Explainer(step.cohort, settings)
+    finder = _RuleFinder(step.cohort, settings)
     size_of_goal = len(genes) * len(step.cohort.samples) * (settings.rule_bootstraps + CROSS_VALIDATION_FITS)
 
-    def explain_all(goals: list[Goal]) -> list[Explained]:
+    def explain_all(goals: list[Goal]) -> list[GoalRules]:
         label = f"Rules, round {len(goals[0].lineage) + 1} of at most {settings.rounds}"
-        return step.context.map(explainer, goals, label, size_of_goal * len(goals))
+        return step.context.map(finder, goals, label, size_of_goal * len(goals))
 
     def text(condition: Condition) -> str:
         return f"{genes[condition.gene]} {'>' if condition.above else '<='} {condition.threshold:.3f}"
@@ -53,15 +52,14 @@ def induce(step: StepInput) -> StepResult:
         step.context.notes.append(f"Rule induction passed over {counted(passed_over, 'goal')} beyond --max-goals.")
     rules = []
     edges = []
-    for done in explained:
-        condition = done.goal.condition
-        goal = {"round": len(done.goal.lineage) + 1, "goal": text(condition) if condition else settings.subtype}
-        for rule in done.rules:
+    for goal_rules in explained:
+        condition = goal_rules.goal.condition
+        goal = {"round": len(goal_rules.goal.lineage) + 1, "goal": text(condition) if condition else settings.subtype}
+        for rule in goal_rules.rules:
             counts = {"covered": rule.covered, "correct": rule.positives, "confidence": rule.confidence}
-            rules.append(
-                goal | counts | {"rule": " and ".join(map(text, rule.conditions)), "cv_accuracy": done.accuracy}
-            )
-        for gene, frequency in done.frequencies.items():
+            conditions = " and ".join(map(text, rule.conditions))
+            rules.append({**goal, **counts, "rule": conditions, "cv_accuracy": goal_rules.accuracy})
+        for gene, frequency in goal_rules.frequencies.items():
             ends = {"gene_a": genes[gene], "gene_b": genes[condition.gene] if condition else None}
             edges.append(goal | ends | {"frequency": frequency})
 

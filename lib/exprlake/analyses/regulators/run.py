@@ -23,21 +23,22 @@ NEEDS_FILE = {"lefe": "gene_sets", "factors": "network", "paths": "network"}
 
 
 def run(context: Context[RegulatorsSettings]) -> Outcome:
+    """Run the wanted steps in order, each with the tables of those before it."""
     settings = context.settings
     steps = _wanted_steps(context)
     if settings.network:
         read_network(settings.network)  # a bad file should not wait for the steps before it
     cohort = prepare(context)
 
-    given = StepInput(context, cohort, earlier={tables.SAMPLES: cohort.samples})
+    step_input = StepInput(context, cohort, earlier={tables.SAMPLES: cohort.samples})
     summary = []
     for name in steps:
-        result = STEPS[name](given)
+        result = STEPS[name](step_input)
         summary += result.summary
         for table, rows in result.tables.items():
-            given.earlier[table] = table.to_arrow(rows, analysis="").to_pandas()  # an empty one gets its columns
+            step_input.earlier[table] = table.to_arrow(rows, analysis="").to_pandas()  # an empty one gets its columns
     facts = {"steps": steps, "genes": len(cohort.genes)}
-    return Outcome(given.earlier, [*summary, _describe(cohort, settings)], facts)
+    return Outcome(step_input.earlier, [*summary, _describe(cohort, settings)], facts)
 
 
 def _wanted_steps(context: Context[RegulatorsSettings]) -> list[str]:
@@ -45,14 +46,14 @@ def _wanted_steps(context: Context[RegulatorsSettings]) -> list[str]:
     settings = context.settings
     wanted = set(settings.steps or STEPS)
     for file in dict.fromkeys(NEEDS_FILE.values()):
-        unable = [step for step in STEPS if step in wanted and NEEDS_FILE.get(step) == file]
-        if getattr(settings, file) or not unable:
+        needing_it = [step for step in STEPS if step in wanted and NEEDS_FILE.get(step) == file]
+        if getattr(settings, file) or not needing_it:
             continue
         flag = f"--{file.replace('_', '-')}"
         if settings.steps:
-            raise InputError(f"The step {unable[0]} needs {flag}.")
-        context.notes.append(f"Skipped {' and '.join(unable)}, for want of {flag}.")
-        wanted -= set(unable)
+            raise InputError(f"The step {needing_it[0]} needs {flag}.")
+        context.notes.append(f"Skipped {' and '.join(needing_it)}, for want of {flag}.")
+        wanted -= set(needing_it)
 
     if wanted & {"factors", "paths"} and not settings.genes:
         wanted.add("rules")

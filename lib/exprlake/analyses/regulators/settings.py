@@ -43,7 +43,7 @@ class RegulatorsSettings(OneSubtypeSettings):
     min_set_size: int = Field(5, ge=2)
     """LeFE tests sets with at least this many measured genes."""
     max_set_size: int = Field(150, ge=2, le=5000)
-    """And with at most this many."""
+    """LeFE tests sets with at most this many measured genes."""
     trees: int = Field(400, ge=10, le=100_000)
     """Trees in each of LeFE's forests."""
     repeats: int = Field(15, ge=1, le=1000)

@@ -17,12 +17,16 @@ from exprlake.paths import base_name
 
 
 class StepResult(NamedTuple):
+    """The tables that a step writes, and its sentences for the summary."""
+
     tables: dict[Table, pd.DataFrame]
     summary: list[str]
 
 
 @dataclass
 class StepInput:
+    """What every step can read: the run, the pooled samples, and the results so far."""
+
     context: Context[RegulatorsSettings]
     cohort: PooledCohorts
     earlier: dict[Table, pd.DataFrame]

@@ -14,47 +14,53 @@ from exprlake.errors import InputError, few
 from exprlake.stats.sampling import proportional_draw
 from exprlake.stats.streams import stream
 
-TRAINING_VALUES = 100_000_000
-COMPARED_VALUES = 10_000_000
-COMPARED_SAMPLES = 1000
+MAX_TRAINING_VALUES = 100_000_000
+MAX_COMPARED_VALUES = 10_000_000
+MAX_COMPARED_SAMPLES = 1000
 """Of one cohort."""
 MIN_DRAWN = 20
 """Of each class, where a draw stands in for a cohort."""
 
 
 def prepare(context: Context[SubtypesSettings]) -> Aligned:
-    """The samples come back as ``study``, ``sample``, ``label``, ``labelled`` (true, false or null) and ``class``."""
+    """Choose the samples to train on and to call, and align their features.
+
+    The samples come back with ``study``, ``sample``, ``label``, ``labelled`` (true, false or null) and ``class``.
+    """
     settings = context.settings
     samples = context.select(settings.where, prefers=[settings.subtype_column])
     samples = samples.assign(_labelled=_labels(context, samples))
     for column in label_columns(samples, settings, "alike"):
-        if seen := sorted(samples.loc[samples["_labelled"].notna(), column].dropna().unique()):
+        seen = sorted(samples.loc[samples["_labelled"].notna(), column].dropna().unique())
+        if seen:
             unlike = samples[column].notna() & ~samples[column].isin(seen)
             samples = context.drop(samples, unlike, f"whose {column} is not that of the labelled ones ({few(seen)})")
     small = samples.groupby("study")["study"].transform("size") < 2 * settings.min_samples
     samples = context.drop_studies(samples, small, "too small to centre")
 
     aligned = context.align(samples, settings.level)
-    slim = aligned.samples[["study", "sample"]].assign(
+    table = aligned.samples[["study", "sample"]].assign(
         label=aligned.samples[settings.subtype_column].astype("string"), labelled=aligned.samples["_labelled"]
     )
-    if slim["labelled"].isna().all():
+    if table["labelled"].isna().all():
         raise InputError(f"No labelled cohort has the {aligned.level}s that the others share; try another --level.")
-    if gap := unequal_mix(shares_by_study(slim.dropna(subset="labelled"), "label")):
+    gap = unequal_mix(shares_by_study(table.dropna(subset="labelled"), "label"))
+    if gap:
         context.notes.append(
             f"The make-up of the labelled cohorts differs: {settings.subtype_column} is {gap}. Against unlike "
             "samples one subtype has unlike signatures, so each pair is also compared on any labels that both have."
         )
-    slim["class"] = _classes(slim, settings.min_samples)
-    slim["labelled"] = slim["labelled"].where(_for_training(context, slim, len(aligned.features)))
-    roles = slim["labelled"].map({True: f"labelled {settings.subtype}", False: "labelled otherwise"})
-    context.selection.assign(slim, roles.fillna("called"))
-    return replace(aligned, samples=slim)
+    table["class"] = _classes(table, settings.min_samples)
+    table["labelled"] = table["labelled"].where(_for_training(context, table, len(aligned.features)))
+    roles = table["labelled"].map({True: f"labelled {settings.subtype}", False: "labelled otherwise"})
+    context.selection.assign(table, roles.fillna("called"))
+    return replace(aligned, samples=table)
 
 
 def _for_training(context: Context[SubtypesSettings], samples: pd.DataFrame, features: int) -> pd.Series:
+    """Which samples train the classifier: all that are labelled, or a stratified subsample of too many."""
     labelled = samples.dropna(subset="labelled")
-    max_samples = TRAINING_VALUES // features
+    max_samples = MAX_TRAINING_VALUES // features
     strata = labelled.groupby(["study", "class"]).ngroup().to_numpy()
     kept = proportional_draw(
         strata, max_samples, context.settings.min_samples, stream(context.settings.seed, "training")
@@ -69,28 +75,34 @@ def _for_training(context: Context[SubtypesSettings], samples: pd.DataFrame, fea
 
 def for_comparing(context: Context[SubtypesSettings], aligned: Aligned) -> pd.DataFrame:
     """The labelled samples, with a draw standing in for each large cohort."""
-    max_samples = min(COMPARED_SAMPLES, COMPARED_VALUES // len(aligned.features))
+    max_samples = min(MAX_COMPARED_SAMPLES, MAX_COMPARED_VALUES // len(aligned.features))
     cohorts = []
-    drawn = []
-    for study, own in aligned.samples.dropna(subset="labelled").groupby("study", sort=False):
+    subsampled = []
+    for study, cohort in aligned.samples.dropna(subset="labelled").groupby("study", sort=False):
         generator = stream(context.settings.seed, "compared", str(study))
-        cohorts.append(own[proportional_draw(own["class"].to_numpy(), max_samples, MIN_DRAWN, generator)])
-        if len(cohorts[-1]) < len(own):
-            drawn.append(f"{study} ({len(cohorts[-1]):,} of {len(own):,})")
-    if drawn:
-        context.notes.append(f"Equivalence is tested on a random draw of the samples of {few(drawn, 10)}.")
+        kept = proportional_draw(cohort["class"].to_numpy(), max_samples, MIN_DRAWN, generator)
+        cohorts.append(cohort[kept])
+        if not kept.all():
+            subsampled.append(f"{study} ({kept.sum():,} of {len(cohort):,})")
+    if subsampled:
+        context.notes.append(f"Equivalence is tested on a random draw of the samples of {few(subsampled, 10)}.")
     return pd.concat(cohorts, ignore_index=True)
 
 
 def _classes(samples: pd.DataFrame, min_samples: int) -> np.ndarray:
     """0 for the subtype, 1 for the rare labels together, and a number for each other label."""
-    rest = samples["label"].where(samples["labelled"].eq(False).fillna(False))
-    common = rest.where(rest.map(rest.value_counts()) >= min_samples)
-    return np.where(samples["labelled"].fillna(False), 0, common.factorize(sort=True)[0] + 2)
+    is_rest = samples["labelled"].eq(False).fillna(False)
+    other_labels = samples["label"].where(is_rest)
+    is_common = other_labels.map(other_labels.value_counts()) >= min_samples
+    codes, _ = other_labels.where(is_common).factorize(sort=True)  # -1 for a rare label
+    return np.where(samples["labelled"].fillna(False), 0, codes + 2)
 
 
 def _labels(context: Context[SubtypesSettings], samples: pd.DataFrame) -> pd.Series:
-    """A cohort that never names the subtype may use another scheme, so its labels say nothing here."""
+    """Whether each sample is of the subtype; null outside the cohorts that have enough on both sides.
+
+    A cohort that never names the subtype may use another scheme, so its labels say nothing here.
+    """
     settings = context.settings
     column = settings.subtype_column
     min_samples = settings.min_samples

@@ -24,8 +24,8 @@ HEATMAP_FEATURES = 30
 
 def dendrogram(result: Result, comparison: int = 0) -> Drawing:
     """Two cohorts' joint tree over strips of cohort and subtype, and a heat map of the signature."""
-    key, samples = _rows(result, "joint", comparison)
-    tree = _rows(result, "trees", comparison)[1]
+    key, samples = _comparison_rows(result, "joint", comparison)
+    tree = _comparison_rows(result, "trees", comparison)[1]
     genes, values = _markers(result, samples)
     return heatmap(
         values.T,
@@ -47,7 +47,7 @@ def dendrogram(result: Result, comparison: int = 0) -> Drawing:
 
 def components(result: Result, comparison: int = 0) -> Drawing:
     """Two joined cohorts' first components, coloured by cohort and subtype."""
-    key, samples = _rows(result, "joint", comparison)
+    key, samples = _comparison_rows(result, "joint", comparison)
     subtype = samples["labelled"].map({True: result.settings.subtype, False: "other"})
     labels = pd.DataFrame({"group": subtype + ", " + samples["study"], "subtype": subtype, "cohort": samples["study"]})
     title = f"After {key['merge']}"
@@ -56,7 +56,7 @@ def components(result: Result, comparison: int = 0) -> Drawing:
 
 def cross_prediction(result: Result, comparison: int = 0) -> Drawing:
     """Each of two cohorts' margins by the classifier of the other."""
-    samples = _rows(result, "joint", comparison)[1]
+    samples = _comparison_rows(result, "joint", comparison)[1]
     return _strips(result, samples.assign(margin=samples["cross_margin"]), "Each cohort as the other predicts it")
 
 
@@ -86,12 +86,13 @@ def sam_plot(result: Result) -> Drawing:
 def _markers(result: Result, samples: pd.DataFrame) -> tuple[pd.Series, np.ndarray]:
     """Those of the signature's best features that differ most in these samples, centred in each cohort."""
     signature, all_values = _best_features(result)
-    own = all_values.loc[pd.MultiIndex.from_frame(samples[["study", "sample"]])]
-    measured = own.notna().any().to_numpy()
-    cohorts = [median_centred(rows.to_numpy()[:, measured]) for _, rows in own.groupby("study", sort=False)]
+    sample_values = all_values.loc[pd.MultiIndex.from_frame(samples[["study", "sample"]])]
+    measured = sample_values.notna().any().to_numpy()
+    cohorts = [median_centred(rows.to_numpy()[:, measured]) for _, rows in sample_values.groupby("study", sort=False)]
     values = np.vstack(cohorts)
     inside = samples["labelled"].to_numpy(bool)
-    shown = np.argsort(-np.abs(means(values[inside]) - means(values[~inside])))[:HEATMAP_FEATURES]
+    difference_g = means(values[inside]) - means(values[~inside])
+    shown = np.argsort(-np.abs(difference_g))[:HEATMAP_FEATURES]
     return full_names(signature[measured]).iloc[shown], values[:, shown]
 
 
@@ -113,7 +114,8 @@ def _strips(result: Result, samples: pd.DataFrame, title: str) -> Drawing:
     return strips(samples.assign(name=sample_names, value=samples["margin"], kind=kinds), colours, title, "margin", [0])
 
 
-def _rows(result: Result, table: str, comparison: int) -> tuple[pd.Series, pd.DataFrame]:
+def _comparison_rows(result: Result, table: str, comparison: int) -> tuple[pd.Series, pd.DataFrame]:
+    """What names one row of the ``equivalence`` table, and the rows of ``table`` that belong to it."""
     keys = result.frame("equivalence")[[*COMPARISON, "merge"]]
     if not 0 <= comparison < len(keys):
         raise InputError(f"There is no comparison {comparison}: the equivalence table has {len(keys)} rows.")

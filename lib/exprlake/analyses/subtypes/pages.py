@@ -17,6 +17,7 @@ _TREE = "The samples' tree is of all shared features, and the best node is the b
 
 
 def pages(result: Result) -> list[Page]:
+    """The analysis's own page, followed by one for each comparison of two cohorts."""
     equivalence = result.frame("equivalence")
     names = [f"{a} and {b}, against {against}" for a, b, against in equivalence[COMPARISON].to_numpy()]
     equivalence["comparison"] = names
@@ -28,8 +29,10 @@ def pages(result: Result) -> list[Page]:
         ],
         "Calls": _calls(result),
     }
-    own = [_comparison_page(result, str(name), rows) for name, rows in equivalence.groupby("comparison", sort=False)]
-    return [Page(result.job.title, sections_of(sections)), *own]
+    comparisons = [
+        _comparison_page(result, str(name), rows) for name, rows in equivalence.groupby("comparison", sort=False)
+    ]
+    return [Page(result.job.title, sections_of(sections)), *comparisons]
 
 
 def _equivalence(result: Result, equivalence: pd.DataFrame) -> Blocks:
@@ -43,7 +46,8 @@ def _equivalence(result: Result, equivalence: pd.DataFrame) -> Blocks:
 
 
 def _calls(result: Result) -> Blocks:
-    if (calls := result.frame("calls"))["margin"].isna().all():
+    calls = result.frame("calls")
+    if calls["margin"].isna().all():
         return []
     return [
         Chart(figures.margins(result), "Samples above 0 are called. Labelled ones trained the classifier.", wide=True),
@@ -76,12 +80,14 @@ def _comparison_page(result: Result, name: str, rows: pd.DataFrame) -> Page:
 
 
 def gene_blocks(result: Result) -> GeneBlocks:
+    """For each gene's page: its rows of the signature."""
     subtype = result.settings.subtype
     caption = f"Its log2 difference in {subtype} samples, and SAM's score d. Selected genes make the signature."
     return [GeneTable(of_one_gene(result.frame("signature"))[_SIGNATURE], caption)]
 
 
 def methods(result: Result) -> str:
+    """The paragraph for a paper's Methods section."""
     settings = result.settings
     facts = result.facts
     sentences = [
@@ -99,7 +105,8 @@ def methods(result: Result) -> str:
         f"{facts['relabellings']:,} relabellings within cohorts) at a false discovery rate of {settings.fdr:g}, from "
         f"the {settings.fdr_rule} number of false calls."
     )
-    if used := int(result.frame("signature")["classifies"].sum()):
+    used = int(result.frame("signature")["classifies"].sum())
+    if used:
         sentences.append(
             f"Samples were assigned to the nearest class centroid on {counted(used, facts['level'])} of it, each "
             "cohort being centred and scaled alone."

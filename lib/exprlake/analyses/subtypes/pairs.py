@@ -16,7 +16,7 @@ from exprlake.stats.centring import median_centred, varies
 from exprlake.stats.permutation import relabellings
 from exprlake.stats.streams import stream
 from exprlake.stats.subtypes.equivalence import (
-    Joint,
+    JointClustering,
     NodeFit,
     Signatures,
     cross_prediction,
@@ -34,13 +34,15 @@ LEADING = 10
 
 
 class Pair(NamedTuple):
+    """Two labelled cohorts to compare, and the labels against which the subtype is set."""
+
     studies: tuple[str, str]
     against: str
     samples: pd.DataFrame
     """Those of the first study, then those of the second. The index gives the readers' rows."""
 
 
-def pairs_of(labelled: pd.DataFrame, index_cohorts: set[str], least: int) -> Iterator[Pair]:
+def pairs_of(labelled: pd.DataFrame, index_cohorts: set[str], min_samples: int) -> Iterator[Pair]:
     """Each cohort with each index cohort: as they are and, if unlike in make-up, cut down to the labels of both."""
     rows = labelled.groupby("study").indices
     for studies in combinations(sorted(map(str, rows)), 2):
@@ -49,13 +51,13 @@ def pairs_of(labelled: pd.DataFrame, index_cohorts: set[str], least: int) -> Ite
         samples = labelled.iloc[np.concatenate([rows[study] for study in studies])]
         yield Pair(studies, THE_REST, samples)
         fewest = pd.crosstab(samples["label"], samples["study"]).min(axis=1)
-        alike = samples[samples["label"].map(fewest) >= least]
+        alike = samples[samples["label"].map(fewest) >= min_samples]
         rest = sorted(set(alike["label"][~alike["labelled"]]))
         if rest and len(alike) < len(samples) and unequal_mix(shares_by_study(samples, "label")):
             yield Pair(studies, " + ".join(rest), alike)
 
 
-class Compared(NamedTuple):
+class ComparisonTables(NamedTuple):
     """Rows of the tables of the same names."""
 
     equivalence: pd.DataFrame
@@ -64,7 +66,7 @@ class Compared(NamedTuple):
     trees: pd.DataFrame
 
 
-class Shared(NamedTuple):
+class SharedFeatures(NamedTuple):
     """Two cohorts on the features that vary in both."""
 
     cohorts: list[np.ndarray]
@@ -72,26 +74,30 @@ class Shared(NamedTuple):
 
     @classmethod
     def read(cls, aligned: Aligned, rows: list[pd.DataFrame]) -> Self:
-        cohorts = [aligned.reader.read(samples=own.index.to_numpy()) for own in rows]
+        """Read each cohort's ``rows``, and keep the features that vary in both."""
+        cohorts = [aligned.reader.read(samples=cohort.index.to_numpy()) for cohort in rows]
         both = varies(cohorts[0]) & varies(cohorts[1])
         names = np.where(aligned.genes == "", aligned.features, aligned.genes)
         return cls([values.compress(both, axis=1) for values in cohorts], names[both])
 
 
 @dataclass(frozen=True)
-class Comparer:
+class PairComparer:
+    """The task: test one pair of cohorts by all three criteria."""
+
     ingested: Aligned
     derived: Aligned | None
     """The matrix that the user selected, if not the ingested one. It takes the place of XPN."""
     settings: SubtypesSettings
 
-    def __call__(self, pair: Pair) -> Compared | None:
+    def __call__(self, pair: Pair) -> ComparisonTables | None:
         """None if the two share too few features."""
         settings = self.settings
         rows = [pair.samples[pair.samples["study"] == study] for study in pair.studies]
-        if not (merges := self._merges(rows)):
+        merges = self._merges(rows)
+        if not merges:
             return None
-        labels = [own["labelled"].to_numpy(bool) for own in rows]
+        labels = [cohort["labelled"].to_numpy(bool) for cohort in rows]
         draws = [
             relabellings(labels_s, settings.permutations, stream(settings.seed, "cohort", study))
             for study, labels_s in zip(pair.studies, labels, strict=True)
@@ -100,7 +106,7 @@ class Comparer:
 
         # Joined values carry each cohort into the other, so prediction has only those that were centred alone.
         one, other = signatures[CENTRED]
-        classes = [own["class"].to_numpy() for own in rows]
+        classes = [cohort["class"].to_numpy() for cohort in rows]
         predicted = [cross_prediction(other, classes[1], one), cross_prediction(one, classes[0], other)]
         predictions = pd.DataFrame(predicted).assign(
             trained_on=pair.studies[::-1], tested_on=pair.studies, against=pair.against
@@ -118,20 +124,21 @@ class Comparer:
             verdict = self._clustering(joint, *plane_draws) | self._overlap(signatures[merge], shared.names)
             equivalent = verdict["clusters"] and verdict["overlaps"] and predicts
             verdicts.append(key | verdict | {"predicts": predicts, "equivalent": equivalent})
-            places = dict(zip(("pc1", "pc2"), joint.scores_s2.T, strict=True))
-            leaves.append(pair.samples.assign(**key, **places, in_node=joint.in_node_s, cross_margin=margins))
+            pc1, pc2 = joint.scores_s2.T
+            leaves.append(pair.samples.assign(**key, pc1=pc1, pc2=pc2, in_node=joint.in_node_s, cross_margin=margins))
             trees.append(pd.DataFrame(joint.tree, columns=LINKAGE).assign(**key))
-        return Compared(pd.DataFrame(verdicts), predictions, pd.concat(leaves), pd.concat(trees))
+        return ComparisonTables(pd.DataFrame(verdicts), predictions, pd.concat(leaves), pd.concat(trees))
 
-    def _merges(self, rows: list[pd.DataFrame]) -> dict[str, Shared]:
-        ingested = Shared.read(self.ingested, rows)
-        joined = Shared.read(self.derived, rows) if self.derived else ingested
+    def _merges(self, rows: list[pd.DataFrame]) -> dict[str, SharedFeatures]:
+        """The two cohorts' values under each way of joining them; empty if they share too few features."""
+        ingested = SharedFeatures.read(self.ingested, rows)
+        joined = SharedFeatures.read(self.derived, rows) if self.derived else ingested
         if min(len(ingested.names), len(joined.names)) < MIN_FEATURES:
             return {}
-        centred = Shared([median_centred(values) for values in ingested.cohorts], ingested.names)
+        centred = SharedFeatures([median_centred(values) for values in ingested.cohorts], ingested.names)
         if self.derived:
             return {CENTRED: centred, f"matrix {self.settings.matrix}": joined}
-        xpn(joined.cohorts[0], joined.cohorts[1], seed=self.settings.seed)
+        xpn(joined.cohorts[0], joined.cohorts[1], seed=self.settings.seed)  # in place
         return {CENTRED: centred, "XPN": joined}
 
     def _signatures(self, cohorts: list[np.ndarray], draws: list[np.ndarray]) -> list[Signatures]:
@@ -146,23 +153,26 @@ class Comparer:
         generator = stream(self.settings.seed, "plane")
         return relabellings(labels_s, count, generator, in_first), relabellings(in_first, count, generator, labels_s)
 
-    def _clustering(self, joint: Joint, labels_ps: np.ndarray, in_first_ps: np.ndarray) -> dict[str, Any]:
+    def _clustering(self, joint: JointClustering, labels_ps: np.ndarray, in_first_ps: np.ndarray) -> dict[str, Any]:
+        """The columns of ``subtypes_equivalence`` for criterion 1."""
         settings = self.settings
         labels_s = labels_ps[0]
         in_first = in_first_ps[0]
-        apart, bias = (fasano_franceschini(joint.scores_s2, draws) for draws in (labels_ps, in_first_ps))
+        by_subtype = fasano_franceschini(joint.scores_s2, labels_ps)
+        by_cohort = fasano_franceschini(joint.scores_s2, in_first_ps)
         node = NodeFit.of(joint, labels_s, in_first)
-        p_value = apart.p_value if settings.tests == "permutation" else apart.formula_p_value
+        p_value = by_subtype.p_value if settings.tests == "permutation" else by_subtype.formula_p_value
         return {
             "clusters": node.holds and p_value < settings.alpha,
             **node._asdict(),
-            "separation": apart.statistic,
-            "separation_p": apart.p_value,
-            "separation_formula_p": apart.formula_p_value,
-            "cohort_p": bias.p_value,
+            "separation": by_subtype.statistic,
+            "separation_p": by_subtype.p_value,
+            "separation_formula_p": by_subtype.formula_p_value,
+            "cohort_p": by_cohort.p_value,
         }
 
     def _overlap(self, signatures: list[Signatures], names: np.ndarray) -> dict[str, Any]:
+        """The columns of ``subtypes_equivalence`` for criterion 2."""
         first, second = signatures
         overlap = signature_overlap(first, second, stream(self.settings.seed, "overlap"))
         p_value = overlap.p_value if self.settings.tests == "permutation" else overlap.formula_p_value
@@ -170,7 +180,7 @@ class Comparer:
         return {
             "overlaps": p_value < self.settings.alpha,
             "features": len(first.d),
-            "top": first.features_pt.shape[1],
+            "top": first.features_pk.shape[1],
             "overlap": len(overlap.shared),
             "leading": ", ".join(weaker[weaker > 0].index.unique()[:LEADING]),
             "same_sign": overlap.same_sign,

@@ -8,9 +8,9 @@ import pandas as pd
 from exprlake.analyses.context import Context, Outcome
 from exprlake.analyses.subtypes import tables
 from exprlake.analyses.subtypes.cohorts import for_comparing, prepare
-from exprlake.analyses.subtypes.pairs import Compared, Comparer, pairs_of
+from exprlake.analyses.subtypes.pairs import ComparisonTables, PairComparer, pairs_of
 from exprlake.analyses.subtypes.settings import SubtypesSettings
-from exprlake.analyses.subtypes.signature import Trained, train
+from exprlake.analyses.subtypes.signature import TrainedSignature, train
 from exprlake.analyses.subtypes.summary import summarise
 from exprlake.compendium.align import Aligned, align
 from exprlake.compendium.tables import INGESTED
@@ -18,16 +18,18 @@ from exprlake.errors import counted, few
 from exprlake.stats.centring import mean_centred
 from exprlake.stats.pca.gram import leading_scores
 
-FEATURES_TO_CALL = 10
+MIN_FEATURES_TO_CALL = 10
 XPN_PASSES = 30
 RELABELLINGS_PER_PASS = 20
 """These two size the stage that compares cohorts."""
 
 
 def run(context: Context[SubtypesSettings]) -> Outcome:
+    """Train on the labelled cohorts, test their equivalence, and call every sample."""
     aligned = prepare(context)
     (trained,) = context.map(partial(train, context.settings), [aligned], "Finding the signature")
-    if constant := int((trained.signature["status"] == "constant").sum()):
+    constant = int((trained.signature["status"] == "constant").sum())
+    if constant:
         context.notes.append(f"Not scored: {counted(constant, aligned.level)}, constant in too many labelled cohorts.")
     compared = _compare_pairs(context, aligned)
     calls = _call(context, aligned, trained)
@@ -44,7 +46,7 @@ def run(context: Context[SubtypesSettings]) -> Outcome:
     return Outcome(results, summary, {"level": aligned.level, **trained.facts})
 
 
-def _compare_pairs(context: Context[SubtypesSettings], aligned: Aligned) -> Compared:
+def _compare_pairs(context: Context[SubtypesSettings], aligned: Aligned) -> ComparisonTables:
     """Test the equivalence of each labelled cohort's subtype with that of each of the largest."""
     settings = context.settings
     labelled = for_comparing(context, aligned)
@@ -60,32 +62,33 @@ def _compare_pairs(context: Context[SubtypesSettings], aligned: Aligned) -> Comp
     pairs = list(pairs_of(labelled, set(largest), settings.min_samples))
     passes = XPN_PASSES + settings.permutations / RELABELLINGS_PER_PASS
     work = [len(pair.samples) * len(ingested.features) * passes for pair in pairs]
-    answers = context.map(Comparer(ingested, derived, settings), pairs, "Comparing cohorts", work)
-    if skipped := {" with ".join(pair.studies) for pair, answer in zip(pairs, answers, strict=True) if not answer}:
+    answers = context.map(PairComparer(ingested, derived, settings), pairs, "Comparing cohorts", work)
+    skipped = {" with ".join(pair.studies) for pair, answer in zip(pairs, answers, strict=True) if not answer}
+    if skipped:
         context.notes.append(f"Too few shared features to compare {few(sorted(skipped))}.")
     compared = [answer for answer in answers if answer]
     if not compared:
-        return Compared(pd.DataFrame(), pd.DataFrame(), pd.DataFrame(), pd.DataFrame())
-    return Compared(*(pd.concat(frames, ignore_index=True) for frames in zip(*compared, strict=True)))
+        return ComparisonTables(pd.DataFrame(), pd.DataFrame(), pd.DataFrame(), pd.DataFrame())
+    return ComparisonTables(*(pd.concat(frames, ignore_index=True) for frames in zip(*compared, strict=True)))
 
 
-def _call(context: Context[SubtypesSettings], aligned: Aligned, trained: Trained) -> pd.DataFrame:
+def _call(context: Context[SubtypesSettings], aligned: Aligned, trained: TrainedSignature) -> pd.DataFrame:
     """Every sample's margin by the classifier, each cohort being centred and scaled alone."""
     cohorts = list(aligned.rows_by("study").values())
-    classifier_size = len(trained.projector.chosen)
+    classifier_size = len(trained.classifier_reader.chosen)
     calls = aligned.samples.iloc[np.concatenate(cohorts)]
     if not classifier_size:
         return calls.assign(called=False, margin=np.nan, features=0, pc1=np.nan, pc2=np.nan)
 
-    work = [len(rows) * len(trained.projector.scored) for rows in cohorts]
-    projected = context.map(trained.projector, cohorts, f"Calling {counted(len(calls), 'sample')}", work)
+    work = [len(rows) * len(trained.classifier_reader.scored) for rows in cohorts]
+    projected = context.map(trained.classifier_reader, cohorts, f"Calling {counted(len(calls), 'sample')}", work)
     values_sg = np.vstack([trained.centroids.recentred(cohort) for cohort in projected])
     margin_s = trained.centroids.margins(values_sg)
     features_s = np.count_nonzero(~np.isnan(values_sg), axis=1)
     pc1, pc2 = leading_scores(mean_centred(values_sg), 2).T
     calls = calls.assign(called=margin_s > 0, margin=margin_s, features=features_s, pc1=pc1, pc2=pc2)
 
-    needed = min(FEATURES_TO_CALL, (classifier_size + 1) // 2)
+    needed = min(MIN_FEATURES_TO_CALL, (classifier_size + 1) // 2)
     sparse = calls["features"] < needed
     studies = few(calls["study"][sparse].unique(), 30)
     return context.drop(

@@ -21,7 +21,7 @@ VALUES_AT_ONCE = 2**23
 
 
 @dataclass(frozen=True)
-class Projector:
+class ClassifierReader:
     """Reads one cohort on the classifier's features, standardised with no help from any other cohort's samples."""
 
     reader: Reader
@@ -37,55 +37,60 @@ class Projector:
 
 
 @dataclass(frozen=True)
-class Trained:
+class TrainedSignature:
+    """SAM's two tables and its facts, and the classifier that is built on its best features."""
+
     signature: pd.DataFrame
     deltas: pd.DataFrame
     facts: dict[str, float]
-    projector: Projector
+    classifier_reader: ClassifierReader
     centroids: Centroids
 
 
-def train(settings: SubtypesSettings, aligned: Aligned) -> Trained:
-    labelled = aligned.samples["labelled"]
-    cohorts = {study: rows for (study,), rows in aligned.rows_by("study").items() if labelled[rows].notna().any()}
-    known = [labelled[rows].notna().to_numpy() for rows in cohorts.values()]
-    samples = aligned.samples.iloc[np.concatenate(list(cohorts.values()))].dropna(subset="labelled")
-    labels_s = samples["labelled"].to_numpy(bool)
+def train(settings: SubtypesSettings, aligned: Aligned) -> TrainedSignature:
+    """Run SAM on the labelled samples of all cohorts, and fit class centroids on its best features."""
+    is_labelled_s = aligned.samples["labelled"].notna().to_numpy()
+    cohorts = {study: rows for (study,), rows in aligned.rows_by("study").items() if is_labelled_s[rows].any()}
+    labelled_rows = [rows[is_labelled_s[rows]] for rows in cohorts.values()]
+    samples = aligned.samples.iloc[np.concatenate(labelled_rows)]
 
-    parts = [rows[own] for rows, own in zip(cohorts.values(), known, strict=True)]
-    survey = _survey(aligned.reader, parts)
-    needed = max(min(2, len(cohorts)), len(cohorts) / 2)
-    measured = survey.measured_g >= needed
-    scored = np.flatnonzero(survey.varying_g >= needed)
+    coverage = _coverage(aligned.reader, labelled_rows)
+    min_cohorts = max(min(2, len(cohorts)), len(cohorts) / 2)
+    scored = np.flatnonzero(coverage.varying_g >= min_cohorts)
     if not len(scored):
         raise InputError(f"The labelled cohorts ({few(cohorts)}) share no {aligned.level} that varies.")
+
     # Centred on their means, cohorts with more of the subtype add nothing to its difference.
-    centred = aligned.reader.read(scored, np.concatenate(parts))
-    for span in spans(list(map(len, parts))):
-        centre(centred[span])
-    draws = relabellings(labels_s, settings.permutations, stream(settings.seed, "sam"), samples["study"].factorize()[0])
-    found = sam(centred, draws, settings.min_fold)
+    centred_sg = aligned.reader.read(scored, np.concatenate(labelled_rows))
+    for span in spans([len(rows) for rows in labelled_rows]):
+        centre(centred_sg[span])
+    labels_s = samples["labelled"].to_numpy(bool)
+    study_s, _ = samples["study"].factorize()
+    labels_ps = relabellings(labels_s, settings.permutations, stream(settings.seed, "sam"), study_s)
+    fit = sam(centred_sg, labels_ps, settings.min_fold)
+    q_value = fit.q_value if settings.fdr_rule == "mean" else fit.median_q_value
 
-    q_value = found.q_value if settings.fdr_rule == "mean" else found.median_q_value
-    order = np.argsort(-np.abs(found.d), kind="stable")
+    order = np.argsort(-np.abs(fit.d), kind="stable")
     chosen = order[q_value[order] <= settings.fdr][: settings.top]
-    projector = Projector(aligned.reader, scored, survey.spread_g[scored], chosen)
-    projected = [projector(rows)[own] for rows, own in zip(cohorts.values(), known, strict=True)]
-    centroids = Centroids.fit(projected, samples["class"].to_numpy(), found.error[chosen] + found.s0)
+    classifier_reader = ClassifierReader(aligned.reader, scored, coverage.spread_g[scored], chosen)
+    # A cohort is standardised on all of its samples, labelled or not, as it will be when it is called.
+    training = [classifier_reader(rows)[is_labelled_s[rows]] for rows in cohorts.values()]
+    centroids = Centroids.fit(training, samples["class"].to_numpy(), fit.error[chosen] + fit.s0)
 
-    scores = {"rank": np.argsort(order) + 1, "d": found.d, "difference": found.difference, "q_value": q_value}
-    signature = (
-        feature_table(aligned).join(pd.DataFrame(scores, index=scored)).assign(cohorts=survey.varying_g)[measured]
-    )
+    scores = {"rank": np.argsort(order) + 1, "d": fit.d, "difference": fit.difference, "q_value": q_value}
+    signature = feature_table(aligned).join(pd.DataFrame(scores, index=scored))
+    signature["cohorts"] = coverage.varying_g
     signature["selected"] = signature["q_value"] <= settings.fdr
     signature["classifies"] = signature.index.isin(scored[chosen])
     signature["status"] = np.where(signature["d"].notna(), "ok", "constant")
-    signature["expected"] = pd.Series(found.expected, scored[np.argsort(found.d, kind="stable")])
-    facts = {"s0": found.s0, "null_share": found.null_share, "relabellings": len(draws) - 1}
-    return Trained(signature.sort_values(["rank", "feature"]), found.deltas, facts, projector, centroids)
+    signature["expected"] = pd.Series(fit.expected, scored[np.argsort(fit.d, kind="stable")])
+    signature = signature[coverage.measured_g >= min_cohorts].sort_values(["rank", "feature"])
+
+    facts = {"s0": fit.s0, "null_share": fit.null_share, "relabellings": len(labels_ps) - 1}
+    return TrainedSignature(signature, fit.deltas, facts, classifier_reader, centroids)
 
 
-class _Survey(NamedTuple):
+class _Coverage(NamedTuple):
     """In how many cohorts each feature is measured, and varies; and its mean spread in those."""
 
     measured_g: np.ndarray
@@ -93,7 +98,7 @@ class _Survey(NamedTuple):
     spread_g: np.ndarray
 
 
-def _survey(reader: Reader, cohorts: list[np.ndarray]) -> _Survey:
+def _coverage(reader: Reader, cohorts: list[np.ndarray]) -> _Coverage:
     measured_g, varying_g, total_g = np.zeros((3, reader.shape[1]))
     for rows in cohorts:
         for features in _tiles(np.arange(reader.shape[1]), rows):
@@ -102,7 +107,7 @@ def _survey(reader: Reader, cohorts: list[np.ndarray]) -> _Survey:
             measured_g[features] += ~np.isnan(values_sg).all(axis=0)
             varying_g[features] += ~np.isnan(spread_g)
             total_g[features] += np.nan_to_num(spread_g)
-    return _Survey(measured_g, varying_g.astype(int), total_g / np.maximum(varying_g, 1))
+    return _Coverage(measured_g, varying_g.astype(int), total_g / np.maximum(varying_g, 1))
 
 
 def _tiles(features: np.ndarray, rows: np.ndarray) -> list[np.ndarray]:

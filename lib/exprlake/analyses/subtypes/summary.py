@@ -3,20 +3,25 @@
 import pandas as pd
 
 from exprlake.analyses.names import short_names
-from exprlake.analyses.subtypes.pairs import Compared
+from exprlake.analyses.subtypes.pairs import ComparisonTables
 from exprlake.analyses.subtypes.settings import SubtypesSettings
 from exprlake.compendium.align import Aligned
 from exprlake.errors import counted, few
 
 CRITERIA = {"clusters": "joint clustering", "overlaps": "signature overlap", "predicts": "cross-prediction"}
 COMPARISON = ["study_a", "study_b", "against"]
-SPELT_OUT = 4
+MAX_SPELT_OUT = 4
 POOLED = " The labelled cohorts were pooled for this, though not all of them proved equivalent."
 
 
 def summarise(
-    aligned: Aligned, compared: Compared, signature: pd.DataFrame, calls: pd.DataFrame, settings: SubtypesSettings
+    aligned: Aligned,
+    compared: ComparisonTables,
+    signature: pd.DataFrame,
+    calls: pd.DataFrame,
+    settings: SubtypesSettings,
 ) -> list[str]:
+    """The summary's paragraphs: the signature, the calls, each test of equivalence, and the labelled cohorts."""
     counts = aligned.samples.dropna(subset="labelled").groupby("study")["labelled"].agg(["sum", "size"])
     cohorts = [
         f"{study} ({inside} of {size} samples; {counted(aligned.studies[str(study)].features, 'feature')})"
@@ -27,7 +32,7 @@ def summarise(
 
 
 def _signature_and_calls(
-    level: str, compared: Compared, signature: pd.DataFrame, calls: pd.DataFrame, settings: SubtypesSettings
+    level: str, compared: ComparisonTables, signature: pd.DataFrame, calls: pd.DataFrame, settings: SubtypesSettings
 ) -> list[str]:
     selected = signature[signature["selected"]]
     scored = counted(signature["d"].count(), level)
@@ -35,7 +40,10 @@ def _signature_and_calls(
         return [f"None of {scored} passes a false discovery rate of {settings.fdr:g}, so no sample is called."]
     names = short_names(selected)
     up = selected["d"] > 0
-    sides = [f"{word}: {few(names[side].unique()[:8], 8)}" for word, side in (("Up", up), ("Down", ~up)) if side.any()]
+    sides = []
+    for direction, is_on_side in (("Up", up), ("Down", ~up)):
+        if is_on_side.any():
+            sides.append(f"{direction}: {few(names[is_on_side].unique()[:8], 8)}")
     lines = [
         f"The signature has {len(selected):,} of {scored}, at a false discovery rate of {settings.fdr:g}. "
         f"{'. '.join(sides)}."
@@ -54,14 +62,16 @@ def _signature_and_calls(
 
 def _all_agree(equivalence: pd.DataFrame) -> bool:
     """Whether each pair is equivalent however it is joined, against the rest or against the labels that both have."""
-    return bool(equivalence.groupby(COMPARISON)["equivalent"].all().groupby(["study_a", "study_b"]).any().all())
+    however_joined = equivalence.groupby(COMPARISON)["equivalent"].all()
+    against_something = however_joined.groupby(["study_a", "study_b"]).any()
+    return bool(against_something.all())
 
 
-def _equivalence(compared: Compared) -> list[str]:
+def _equivalence(compared: ComparisonTables) -> list[str]:
     if compared.equivalence.empty:
         return ["Equivalence is untested: it needs two labelled cohorts with shared features."]
     pairs = compared.equivalence.groupby(COMPARISON, sort=False)
-    if len(pairs) > SPELT_OUT:
+    if len(pairs) > MAX_SPELT_OUT:
         passing = compared.equivalence.groupby("merge", sort=False)["equivalent"].sum()
         counts = " and ".join(f"{count} after {merge}" for merge, count in passing.items())
         return [f"Of {len(pairs)} comparisons of two cohorts, all three criteria of equivalence hold in {counts}."]
@@ -69,16 +79,18 @@ def _equivalence(compared: Compared) -> list[str]:
     lines = []
     for (first, second, against), rows in pairs:
         equivalent, leading = rows[["equivalent", "leading"]].iloc[0]
-        lines.append(
+        line = (
             f"{first} and {second}, against {against}: {verdict(rows)}. The first predicts the second with AUC "
             f"{auc[first, second, against]:.2f}, and the reverse has {auc[second, first, against]:.2f}."
-            + (f" Up in both: {leading}." if equivalent and leading else "")
         )
+        if equivalent and leading:
+            line += f" Up in both: {leading}."
+        lines.append(line)
     return lines
 
 
 def verdict(rows: pd.DataFrame) -> str:
-    """Of one pair's rows of ``subtypes_equivalence``."""
+    """Word one pair's rows of ``subtypes_equivalence``, as in "equivalent after median centring and after XPN"."""
     merges: dict[str, list[str]] = {}
     for _, row in rows.iterrows():
         failed = ", ".join(name for column, name in CRITERIA.items() if not row[column])

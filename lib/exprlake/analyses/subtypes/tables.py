@@ -5,10 +5,12 @@ from exprlake.analyses.shared_columns import FEATURE, FEATURE_GENE, PLANE, linka
 from exprlake.compendium.tables import SAMPLE, STUDY
 from exprlake.lake.schema import Column
 
-AGAINST = Column("against", "string", "`the rest`; or, for cohorts of unlike make-up, also the labels that both have.")
+AGAINST = Column(
+    "against", "string", "What the subtype is set against: `the rest`, or the labels that both cohorts have."
+)
 PAIR = (
-    Column("study_a", "string", "A labelled cohort."),
-    Column("study_b", "string", "Another, later by name."),
+    Column("study_a", "string", "The first labelled cohort of the pair, by name."),
+    Column("study_b", "string", "The second labelled cohort of the pair."),
     AGAINST,
 )
 MERGE = Column("merge", "string", "How the two were joined: `median centring`, `XPN`, or `matrix` and its name.")
@@ -19,30 +21,30 @@ CALLS = result_table(
     "Every sample that could be classified. The labelled ones trained the classifier, so their margins flatter it.",
     STUDY,
     SAMPLE,
-    Column("called", "boolean", "Whether the margin is above 0."),
+    Column("called", "boolean", "Whether the sample is called the subtype, which needs a margin above 0."),
     Column(
-        "margin", "double", "1 at the subtype's centroid and -1 at its closest rival's; null if there is no signature."
+        "margin", "double", "This is 1 at the subtype's centroid and -1 at its closest rival's; null with no signature."
     ),
-    Column("label", "string", "Its value of `subtype_column`."),
+    Column("label", "string", "The sample's own value of `subtype_column`."),
     LABELLED,
     Column("features", "int", "How many of the classifier's features it has."),
     Column("pc1", "double", "The first principal component of all samples, on the classifier's features."),
-    Column("pc2", "double", "The second."),
+    Column("pc2", "double", "The second principal component of all samples, on the classifier's features."),
 )
 SIGNATURE = result_table(
     "subtypes_signature",
     "SAM of the subtype against the rest, over all labelled cohorts. One row per feature, strongest first.",
     FEATURE,
     FEATURE_GENE,
-    Column("rank", "int", "From 1, by the size of `d`."),
-    Column("d", "double", "SAM's score; above 0 is higher in the subtype."),
+    Column("rank", "int", "The feature's place from 1, by the size of `d`."),
+    Column("d", "double", "SAM's score, which is above 0 for a feature that is higher in the subtype."),
     Column("expected", "double", "The mean score at its place in the order, over relabellings."),
-    Column("difference", "double", "Subtype minus rest, in log2 units."),
-    Column("q_value", "double", "By `fdr_rule`."),
-    Column("selected", "boolean", "Whether it passes `fdr`."),
+    Column("difference", "double", "The mean of the subtype less that of the rest, in log2 units."),
+    Column("q_value", "double", "The false discovery rate, with false calls counted by `fdr_rule`."),
+    Column("selected", "boolean", "Whether `q_value` passes `fdr`, which puts the feature in the signature."),
     Column("classifies", "boolean", "Whether the classifier uses it."),
-    Column("cohorts", "int", "The labelled cohorts in which it varies."),
-    Column("status", "string", "`ok`, or `constant` with no score."),
+    Column("cohorts", "int", "In how many labelled cohorts the feature varies."),
+    Column("status", "string", "This is `ok`, or `constant` for a feature that has no score."),
 )
 DELTAS = result_table(
     "subtypes_deltas",
@@ -50,36 +52,38 @@ DELTAS = result_table(
     Column("delta", "double", "How far a score must lie from its expected order statistic."),
     Column("cut_low", "double", "Scores up to this are called; null for none."),
     Column("cut_up", "double", "Scores from this on are called; null for none."),
-    Column("called", "int", "How many features."),
-    Column("false_median", "double", "The median calls in a relabelling, times the share of null features."),
-    Column("false_90", "double", "Likewise, the 90th percentile."),
-    Column("fdr_median", "double", "`false_median` over `called`, as in samr."),
-    Column("fdr_90", "double", "`false_90` over `called`."),
-    Column("fdr_mean", "double", "From the mean calls in a relabelling; never 0."),
+    Column("called", "int", "How many features this threshold calls."),
+    Column("false_median", "double", "The median number of calls in a relabelling, times the share of null features."),
+    Column(
+        "false_90", "double", "The 90th percentile of the calls in a relabelling, times the share of null features."
+    ),
+    Column("fdr_median", "double", "The false discovery rate as samr gives it: `false_median` over `called`."),
+    Column("fdr_90", "double", "A cautious false discovery rate: `false_90` over `called`."),
+    Column("fdr_mean", "double", "The false discovery rate from the mean calls in a relabelling. It is never 0."),
 )
 EQUIVALENCE = result_table(
     "subtypes_equivalence",
     "The three criteria, for each pair of labelled cohorts and each way of joining them.",
     *PAIR,
     MERGE,
-    Column("equivalent", "boolean", "Whether all three hold."),
+    Column("equivalent", "boolean", "Whether all three criteria hold."),
     Column("clusters", "boolean", "Criterion 1: the subtype's samples cluster together."),
     Column("overlaps", "boolean", "Criterion 2: the signatures overlap."),
     Column("predicts", "boolean", "Criterion 3: each cohort predicts the other. It never sees joined values."),
-    Column("features", "int", "Features that vary in both cohorts."),
+    Column("features", "int", "How many features vary in both cohorts."),
     Column("recall_a", "double", "The share of the first cohort's subtype in the tree's best node."),
-    Column("recall_b", "double", "Likewise of the second's."),
+    Column("recall_b", "double", "The share of the second cohort's subtype in the tree's best node."),
     Column("precision", "double", "The share of that node that has the subtype."),
     Column("separation", "double", "Fasano and Franceschini's D, subtype against rest, on two components."),
-    Column("separation_p", "double", "By relabelling within cohorts."),
-    Column("separation_formula_p", "double", "By the large-sample formula."),
+    Column("separation_p", "double", "The p-value of `separation`, by relabelling within cohorts."),
+    Column("separation_formula_p", "double", "The p-value of `separation`, by the large-sample formula."),
     Column("cohort_p", "double", "The same test of cohort against cohort; small where they still differ."),
-    Column("top", "int", "The length of each cohort's list."),
-    Column("overlap", "int", "Features in both lists."),
-    Column("same_sign", "int", "Those of them that change the same way."),
-    Column("leading", "string", "The strongest of them that are higher in the subtype, by gene."),
-    Column("overlap_p", "double", "By relabelling both cohorts."),
-    Column("overlap_formula_p", "double", "Hypergeometric."),
+    Column("top", "int", "How many of each cohort's strongest features are compared."),
+    Column("overlap", "int", "How many features are in both cohorts' lists."),
+    Column("same_sign", "int", "How many of the shared features change the same way in both."),
+    Column("leading", "string", "The genes of the strongest shared features that are higher in the subtype."),
+    Column("overlap_p", "double", "The p-value of `overlap`, by relabelling both cohorts."),
+    Column("overlap_formula_p", "double", "The hypergeometric p-value of `overlap`, as if features were independent."),
 )
 PREDICTIONS = result_table(
     "subtypes_predictions",
@@ -89,8 +93,8 @@ PREDICTIONS = result_table(
     AGAINST,
     Column("auc", "double", "The area under the ROC curve."),
     Column("balanced_accuracy", "double", "The mean of sensitivity and specificity, at a margin of 0."),
-    Column("p_value", "double", "By relabelling the tested cohort."),
-    Column("training_p", "double", "By relabelling the training cohort, and training again."),
+    Column("p_value", "double", "The p-value of `auc`, by relabelling the tested cohort."),
+    Column("training_p", "double", "The signature's p-value, by relabelling the training cohort and training again."),
 )
 JOINT = result_table(
     "subtypes_joint",

@@ -11,16 +11,32 @@ from exprlake.stats.ranks import mann_whitney_u
 CLEAR_T = 4.0
 
 
-def tau_and_auc(scores_cs: np.ndarray, status_s: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's Kendall tau-b against a true or false status, and its area under the ROC curve.
+def tau_and_auc(scores_ks: np.ndarray, status_s: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Measure how well each row of scores tells the subtype from the rest.
 
-    A constant row gets 0 and 0.5.
+    Parameters
+    ----------
+    scores_ks : (clusters, samples)
+    status_s : (samples,)
+        True for the subtype.
+
+    Returns
+    -------
+    tau, auc : (clusters,)
+        Kendall's tau-b, and the area under the ROC curve. A constant row gets 0 and 0.5.
+
+    Examples
+    --------
+    >>> tau, auc = tau_and_auc(np.array([[1.0, 3.0, 2.0, 4.0]]), np.array([False, False, True, True]))
+    >>> tau.round(2), auc
+    (array([0.41]), array([0.75]))
     """
-    wins = mann_whitney_u(scores_cs, status_s)
-    ties = (np.unique(row, return_counts=True)[1] for row in scores_cs)
-    untied = np.array([(len(status_s) ** 2 - counts @ counts) / 2 for counts in ties])
-    pairs = int(status_s.sum()) * int((~status_s).sum())
-    return (2 * wins - pairs) / np.sqrt(pairs * np.maximum(untied, 1)), wins / pairs
+    wins_k = mann_whitney_u(scores_ks, status_s)
+    tie_sizes = (np.unique(row, return_counts=True)[1] for row in scores_ks)
+    untied_pairs_k = np.array([(len(status_s) ** 2 - sizes @ sizes) / 2 for sizes in tie_sizes])
+    mixed_pairs = int(status_s.sum()) * int((~status_s).sum())
+    tau_k = (2 * wins_k - mixed_pairs) / np.sqrt(mixed_pairs * np.maximum(untied_pairs_k, 1))
+    return tau_k, wins_k / mixed_pairs
 
 
 def level_studies(values_gs: np.ndarray, sizes: Sequence[int], status_s: np.ndarray) -> None:

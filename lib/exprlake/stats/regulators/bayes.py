@@ -7,15 +7,17 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from exprlake.stats.jit import leaf
-from exprlake.stats.regulators.draws import below, draw_next, state_from
-from exprlake.stats.regulators.families import MAX_PARENTS, WEIGHTINGS, Families, families, family_score
+from exprlake.stats.regulators.draws import draw_next, random_below, state_from
+from exprlake.stats.regulators.families import MAX_PARENTS, WEIGHTINGS, FamilyCache, families, family_score
 from exprlake.stats.streams import stream
 
-CANDIDATES, RESTARTS, MIN_GAIN = 6, 25, 1e-9
+CANDIDATES = 6
+RESTARTS = 25
+MIN_GAIN = 1e-9
 
 
 class _Climb(NamedTuple):
-    """Arrays by node. Sets of nodes are bit masks."""
+    """The state of one hill climb, as arrays by node. Sets of nodes are bit masks."""
 
     order: np.ndarray
     parents: np.ndarray
@@ -27,49 +29,106 @@ class _Climb(NamedTuple):
     """By node and candidate: what adding that parent, or deleting it, adds to the score."""
 
 
-def three_levels(scores_cs: np.ndarray, equal_widths: bool = False) -> np.ndarray:
-    """Each row as 0, 1 or 2: by tertiles, or by thirds of its range. A value on a boundary goes down."""
+def three_levels(scores_ks: np.ndarray, equal_widths: bool = False) -> np.ndarray:
+    """Cut each row of scores into the levels 0, 1 and 2. A value on a boundary takes the lower level.
+
+    Parameters
+    ----------
+    scores_ks : (clusters, samples)
+    equal_widths
+        Cut at thirds of each row's range, and not at its tertiles.
+
+    Examples
+    --------
+    >>> three_levels(np.array([[1.0, 2, 3, 4, 5, 60]]))
+    array([[0, 0, 1, 1, 2, 2]], dtype=uint8)
+    """
     thirds = np.array([1, 2]) / 3
     if equal_widths:
-        bounds = scores_cs.min(axis=1) + thirds[:, None] * np.ptp(scores_cs, axis=1)
+        bounds = scores_ks.min(axis=1) + thirds[:, None] * np.ptp(scores_ks, axis=1)
     else:
-        bounds = np.quantile(scores_cs, thirds, axis=1)
-    return (scores_cs > bounds[:, :, None]).sum(axis=0, dtype=np.uint8)
+        bounds = np.quantile(scores_ks, thirds, axis=1)
+    return (scores_ks > bounds[:, :, None]).sum(axis=0, dtype=np.uint8)
 
 
 def best_networks(
     levels_vs: np.ndarray, weights_ws: np.ndarray, generators: Sequence[np.random.Generator], restarts: int = RESTARTS
 ) -> tuple[np.ndarray, np.ndarray]:
-    """For each row of weights, the best network found, as a matrix of parents by children; and its K2 score."""
+    """Search for the best Bayesian network under each weighting of the samples.
+
+    Parameters
+    ----------
+    levels_vs : (nodes, samples)
+        Each node's level in each sample: 0, 1 and so on.
+    weights_ws : (weightings, samples)
+    generators
+        One for each weighting.
+    restarts
+        How many climbs start from a random network, after the one from the empty network.
+
+    Returns
+    -------
+    arcs : (weightings, parents, children)
+        True where the best network has the arc.
+    scores : (weightings,)
+        That network's K2 score.
+    """
     nodes = len(levels_vs)
-    parents_wv, scores = np.zeros((len(weights_ws), nodes), np.int64), np.zeros(len(weights_ws))
+    parents_wv = np.zeros((len(weights_ws), nodes), np.int64)
+    scores = np.zeros(len(weights_ws))
     for w, generator in enumerate(generators):
         if w % WEIGHTINGS == 0:
             cache = families(levels_vs, weights_ws[w : w + WEIGHTINGS])
-        masks = np.zeros((3, nodes), np.int64)
-        climb = _Climb(np.arange(nodes), masks[0], masks[1], masks[2], np.zeros(nodes), np.zeros((nodes, nodes)))
+        climb = _Climb(
+            order=np.arange(nodes),
+            parents=np.zeros(nodes, np.int64),
+            candidates=np.zeros(nodes, np.int64),
+            chosen_for=np.zeros(nodes, np.int64),
+            score=np.zeros(nodes),
+            gain=np.zeros((nodes, nodes)),
+        )
         scores[w] = _search(cache, w % WEIGHTINGS, restarts, state_from(generator), climb, parents_wv[w])
-    return (parents_wv[:, None, :] >> np.arange(nodes)[:, None] & 1).astype(bool), scores
+    arcs = (parents_wv[:, None, :] >> np.arange(nodes)[:, None]) & 1
+    return arcs.astype(bool), scores
 
 
 def bootstrap_arcs(levels_vs: np.ndarray, replicates: Sequence[int], seed: int, purpose: str = "network") -> np.ndarray:
-    """Parents by children: in how many of these Bayesian-bootstrap replicates the best network has each arc."""
-    generators, samples = [stream(seed, purpose, replicate) for replicate in replicates], levels_vs.shape[1]
+    """Count how often each arc is in the best network of a Bayesian-bootstrap replicate.
+
+    Parameters
+    ----------
+    levels_vs : (nodes, samples)
+    replicates
+        The replicates' numbers. With ``seed`` and ``purpose``, a number fixes a replicate's draws.
+
+    Returns
+    -------
+    (parents, children)
+        Counts, which add up over separate calls.
+    """
+    generators = [stream(seed, purpose, replicate) for replicate in replicates]
+    samples = levels_vs.shape[1]
     weights_ws = np.array([samples * generator.dirichlet(np.ones(samples)) for generator in generators])
-    return best_networks(levels_vs, weights_ws, generators)[0].sum(axis=0)
+    arcs, _ = best_networks(levels_vs, weights_ws, generators)
+    return arcs.sum(axis=0)
 
 
 @leaf
 def _search(
-    cache: Families, w: int, restarts: int, state: np.ndarray, climb: _Climb, best_parents: np.ndarray
+    cache: FamilyCache, w: int, restarts: int, state: np.ndarray, climb: _Climb, best_parents: np.ndarray
 ) -> float:
-    nodes, best = len(best_parents), -np.inf
+    """Climb from several starts. Fill in ``best_parents`` with the best network, and return its score."""
+    nodes = len(best_parents)
+    best = -np.inf
     for start in range(1 + restarts):
         for place in range(nodes):
             node = draw_next(state, climb.order, place)
-            climb.parents[node], climb.chosen_for[node] = 0, -1
-            for _ in range(below(state, MAX_PARENTS + 1) if start and place else 0):
-                climb.parents[node] |= 1 << climb.order[below(state, place)]
+            climb.parents[node] = 0
+            climb.chosen_for[node] = -1
+            # Random parents come from earlier in a random order, so they make no cycle.
+            random_parents = random_below(state, MAX_PARENTS + 1) if start and place else 0
+            for _ in range(random_parents):
+                climb.parents[node] |= 1 << climb.order[random_below(state, place)]
         moved = True
         while moved:
             for node in range(nodes):
@@ -89,66 +148,95 @@ def _search(
 
 
 @leaf
-def _size(nodes: int) -> int:
-    size = 0
+def _count_bits(nodes: int) -> int:
+    count = 0
     while nodes:
-        size, nodes = size + 1, nodes & nodes - 1
-    return size
+        count += 1
+        nodes &= nodes - 1  # drop the lowest bit
+    return count
 
 
 @leaf
-def _rescore(cache: Families, w: int, climb: _Climb, node: int, others: int) -> None:
+def _rescore(cache: FamilyCache, w: int, climb: _Climb, node: int, others: int) -> None:
+    """Update a node's score, and its gain from adding or deleting each of ``others`` as a parent."""
     parents = climb.parents[node]
-    score = climb.score[node] = family_score(cache, w, node, parents)
-    allowed = others if _size(parents) < MAX_PARENTS else parents
+    score = family_score(cache, w, node, parents)
+    climb.score[node] = score
+    allowed = others if _count_bits(parents) < MAX_PARENTS else parents
     while others:
-        other, others = trailing_zeros(others), others & others - 1
-        changed = parents ^ 1 << other
-        climb.gain[node, other] = family_score(cache, w, node, changed) - score if allowed >> other & 1 else -np.inf
+        other = trailing_zeros(others)
+        others &= others - 1
+        if (allowed >> other) & 1:
+            climb.gain[node, other] = family_score(cache, w, node, parents ^ (1 << other)) - score
+        else:
+            climb.gain[node, other] = -np.inf
 
 
 @leaf
-def _choose_candidates(cache: Families, w: int, climb: _Climb, node: int) -> None:
-    """Its parents, and those whose addition scores best."""
-    chosen = climb.chosen_for[node] = climb.parents[node]
-    _rescore(cache, w, climb, node, (1 << len(climb.order)) - 1 ^ 1 << node)
-    for _ in range(CANDIDATES - _size(chosen) if _size(chosen) < MAX_PARENTS else 0):
-        best, pick = -np.inf, 0
+def _choose_candidates(cache: FamilyCache, w: int, climb: _Climb, node: int) -> None:
+    """A node's candidates are its parents, and the nodes whose addition would score best."""
+    chosen = climb.parents[node]
+    climb.chosen_for[node] = chosen
+    all_nodes = (1 << len(climb.order)) - 1
+    _rescore(cache, w, climb, node, all_nodes ^ (1 << node))
+    parent_count = _count_bits(chosen)
+    vacancies = CANDIDATES - parent_count if parent_count < MAX_PARENTS else 0
+    for _ in range(vacancies):
+        best = -np.inf
+        pick = 0
         for other in climb.order:
             if climb.gain[node, other] > best and other != node and not chosen >> other & 1:
-                best, pick = climb.gain[node, other], 1 << other
+                best = climb.gain[node, other]
+                pick = 1 << other
         chosen |= pick
     climb.candidates[node] = chosen
 
 
 @leaf
 def _descends(parents: np.ndarray, nodes: int, ancestor: int) -> bool:
-    """Whether one of ``nodes`` is ``ancestor`` or lies below it."""
+    """Whether one of ``nodes`` is ``ancestor`` or descends from it."""
     seen = nodes
-    while nodes and not seen >> ancestor & 1:
-        above = parents[trailing_zeros(nodes)]
-        nodes, seen = nodes & nodes - 1 | above & ~seen, seen | above
-    return seen >> ancestor & 1 == 1
+    waiting = nodes
+    while waiting and not (seen >> ancestor) & 1:
+        above = parents[trailing_zeros(waiting)]
+        waiting &= waiting - 1
+        waiting |= above & ~seen
+        seen |= above
+    return (seen >> ancestor) & 1 == 1
 
 
 @leaf
-def _move(cache: Families, w: int, climb: _Climb) -> bool:
+def _move(cache: FamilyCache, w: int, climb: _Climb) -> bool:
     """Make the best addition, deletion or reversal that leaves no cycle, if any gains."""
-    parents, gain = climb.parents, climb.gain
-    best, child, parent, reverse = MIN_GAIN, -1, -1, False
+    parents = climb.parents
+    gain = climb.gain
+    best = MIN_GAIN
+    child = -1
+    parent = -1
+    reverse = False
     for node in climb.order:
+        # Add or delete an arc into the node.
         rest = climb.candidates[node]
         while rest:
-            other, rest = trailing_zeros(rest), rest & rest - 1
+            other = trailing_zeros(rest)
+            rest &= rest - 1
             linked = parents[node] >> other & 1
             if gain[node, other] > best and (linked or not _descends(parents, 1 << other, node)):
-                best, child, parent, reverse = gain[node, other], node, other, False
+                best = gain[node, other]
+                child = node
+                parent = other
+                reverse = False
+        # Reverse an arc into the node.
         rest = parents[node]
         while rest:
-            other, rest = trailing_zeros(rest), rest & rest - 1
-            both = gain[node, other] + gain[other, node] if climb.candidates[other] >> node & 1 else 0.0
-            if both > best and not _descends(parents, parents[node] ^ 1 << other, other):
-                best, child, parent, reverse = both, node, other, True
+            other = trailing_zeros(rest)
+            rest &= rest - 1
+            reversal_gain = gain[node, other] + gain[other, node] if climb.candidates[other] >> node & 1 else 0.0
+            if reversal_gain > best and not _descends(parents, parents[node] ^ (1 << other), other):
+                best = reversal_gain
+                child = node
+                parent = other
+                reverse = True
     if child < 0:
         return False
     parents[child] ^= 1 << parent

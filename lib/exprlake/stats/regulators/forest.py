@@ -11,10 +11,11 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 
 from exprlake.stats.jit import leaf
 from exprlake.stats.ranks import average_ranks
-from exprlake.stats.regulators.draws import below, draw_next, state_from
+from exprlake.stats.regulators.draws import draw_next, random_below, state_from
 
 _LEAF = -1
-_HALF, _LOW = 32, 2**32 - 1
+_POSITIVES_SHIFT = 32
+_SIZE_MASK = 2**32 - 1
 """A tally packs the count of positive samples above the count of all, so that one addition moves both."""
 
 
@@ -30,32 +31,53 @@ class _Tree(NamedTuple):
     end: np.ndarray
 
 
-class _Work(NamedTuple):
+class _Workspace(NamedTuple):
+    """Arrays that every tree uses again, so that the kernels allocate nothing."""
+
     genes: np.ndarray
     members: np.ndarray
+    """The samples in the bag, grouped by node."""
     tally_s: np.ndarray
+    """How often each sample was drawn into the bag, as a tally."""
     slots: np.ndarray
+    """One node's tallies, by rank."""
     occupied: np.ndarray
+    """A bit for each slot that is in use."""
     reciprocals: np.ndarray
     out_of_bag: np.ndarray
     shift: np.ndarray
     """By gene: its shuffle moves the out-of-bag samples, in a random order, so many places round."""
     last_met: np.ndarray
-    lost: np.ndarray
+    """By gene: the last sample on whose path it lay, so that a path counts it once."""
+    lost_votes: np.ndarray
 
 
 def rank_codes(values_gs: np.ndarray) -> np.ndarray:
-    """Small integers with the order and the ties of each gene's values."""
+    """Return small integers with the order and the ties of each gene's values, as (genes, samples)."""
     return np.ascontiguousarray(average_ranks(values_gs, axis=1), dtype=np.uint16)
 
 
 def importances(codes_gs: np.ndarray, status_s: np.ndarray, trees: int, generator: np.random.Generator) -> np.ndarray:
-    """Each gene's mean drop in out-of-bag accuracy when it is shuffled, over its standard error (0 if that is 0).
+    """Grow a random forest, and return each gene's standardised permutation importance.
 
-    Trees are grown in full by Gini impurity, trying the square root of the genes at each node, as ``randomForest``.
+    Trees are grown in full by Gini impurity, trying the square root of the genes at each node, as
+    ``randomForest``.
+
+    Parameters
+    ----------
+    codes_gs : (genes, samples)
+        From ``rank_codes``.
+    status_s : (samples,)
+        True for the subtype.
+
+    Returns
+    -------
+    (genes,)
+        The mean drop in out-of-bag accuracy when the gene is shuffled, over its standard error; 0 if that is
+        0.
     """
     genes, samples = codes_gs.shape
-    work = _Work(
+    work = _Workspace(
         genes=np.arange(genes),
         members=np.zeros(samples, np.uint16),
         tally_s=np.zeros(samples, np.int64),
@@ -65,34 +87,39 @@ def importances(codes_gs: np.ndarray, status_s: np.ndarray, trees: int, generato
         out_of_bag=np.zeros(samples, np.int64),
         shift=np.zeros(genes, np.int64),
         last_met=np.zeros(genes, np.int64),
-        lost=np.zeros(genes, np.int64),
+        lost_votes=np.zeros(genes, np.int64),
     )
-    tree, moments = _Tree(*np.zeros((5, 2 * samples), np.int64)), np.zeros((2, genes))
-    _forest(codes_gs, status_s.astype(np.int64), trees, int(genes**0.5), state_from(generator), tree, work, moments)
+    tree = _Tree(*np.zeros((5, 2 * samples), np.int64))
+    moments = np.zeros((2, genes))
+    tries = int(genes**0.5)
+    _grow_forest(codes_gs, status_s.astype(np.int64), trees, tries, state_from(generator), tree, work, moments)
     mean, square = moments / trees
     error = np.sqrt(np.maximum(square - mean**2, 0) / trees)
     return np.divide(mean, error, out=np.zeros(genes), where=error > 1e-9)
 
 
 @leaf
-def _forest(
+def _grow_forest(
     codes_gs: np.ndarray,
     status_s: np.ndarray,
     trees: int,
     tries: int,
     state: np.ndarray,
     tree: _Tree,
-    work: _Work,
+    work: _Workspace,
     moments: np.ndarray,
 ) -> None:
+    """Add each tree's drops in accuracy, and their squares, to the two rows of ``moments``."""
     samples = len(status_s)
     for _ in range(trees):
         for s in range(samples):
             work.tally_s[s] = 0
         for _ in range(samples):
-            s = below(state, samples)
-            work.tally_s[s] += 1 + (status_s[s] << _HALF)
-        inside = outside = np.int64(0)
+            s = random_below(state, samples)
+            work.tally_s[s] += 1 + (status_s[s] << _POSITIVES_SHIFT)
+        # List the samples in and out of the bag. Writing to both lists saves a branch that would be a coin toss.
+        inside = np.int64(0)
+        outside = np.int64(0)
         for s in range(samples):
             work.members[inside] = work.out_of_bag[outside] = s
             inside += work.tally_s[s] > 0
@@ -101,18 +128,19 @@ def _forest(
 
         for gene in tree.gene[:nodes]:
             if gene != _LEAF:
-                work.shift[gene], work.last_met[gene] = below(state, outside), -1
-        _test(codes_gs, status_s, work.out_of_bag[:outside], state, tree, work)
+                work.shift[gene] = random_below(state, outside)
+                work.last_met[gene] = -1
+        _count_lost_votes(codes_gs, status_s, work.out_of_bag[:outside], state, tree, work)
         for gene in tree.gene[:nodes]:
-            if gene != _LEAF and work.lost[gene]:
-                moments[0, gene] += work.lost[gene] / outside
-                moments[1, gene] += (work.lost[gene] / outside) ** 2
-                work.lost[gene] = 0
+            if gene != _LEAF and work.lost_votes[gene]:
+                moments[0, gene] += work.lost_votes[gene] / outside
+                moments[1, gene] += (work.lost_votes[gene] / outside) ** 2
+                work.lost_votes[gene] = 0
 
 
 @leaf
-def _test(
-    codes_gs: np.ndarray, status_s: np.ndarray, outside: np.ndarray, state: np.ndarray, tree: _Tree, work: _Work
+def _count_lost_votes(
+    codes_gs: np.ndarray, status_s: np.ndarray, outside: np.ndarray, state: np.ndarray, tree: _Tree, work: _Workspace
 ) -> None:
     """Count the votes that each gene's shuffle loses. Only the genes on a sample's path can change its class."""
     for i in range(len(outside)):
@@ -125,62 +153,89 @@ def _test(
             if work.last_met[gene] != sample:
                 work.last_met[gene] = sample
                 donor = outside[(i + work.shift[gene]) % len(outside)]
-                work.lost[gene] += right - (_classify(codes_gs, tree, node, sample, gene, donor) == status_s[sample])
+                work.lost_votes[gene] += right - (
+                    _classify(codes_gs, tree, node, sample, gene, donor) == status_s[sample]
+                )
             node = tree.child[node] + (2 * codes_gs[gene, sample] > tree.cut[node])
 
 
 @leaf
-def _grow(codes_gs: np.ndarray, inside: int, tries: int, state: np.ndarray, tree: _Tree, work: _Work) -> int:
-    tree.first[0], tree.end[0] = 0, inside
-    node, nodes = 0, 1
+def _grow(codes_gs: np.ndarray, inside: int, tries: int, state: np.ndarray, tree: _Tree, work: _Workspace) -> int:
+    """Grow one tree, breadth first, on the ``inside`` samples of the bag. Return its number of nodes."""
+    tree.first[0] = 0
+    tree.end[0] = inside
+    node = 0
+    nodes = 1
     while node < nodes:
-        members, tally = work.members[tree.first[node] : tree.end[node]], 0
+        members = work.members[tree.first[node] : tree.end[node]]
+        tally = 0
         for s in members:
             tally += work.tally_s[s]
-        size, positives = tally & _LOW, tally >> _HALF
-        tree.gene[node], tree.child[node] = _LEAF, 2 * positives > size
+        size = tally & _SIZE_MASK
+        positives = tally >> _POSITIVES_SHIFT
+        tree.gene[node] = _LEAF
+        tree.child[node] = 2 * positives > size
         if 0 < positives < size:
             best = positives * positives / size + 1e-9
             for tried in range(tries):
                 gene = draw_next(state, work.genes, tried)
                 purity, cut = _best_cut(codes_gs[gene], members, tally, best, work)
                 if purity > best:
-                    best, tree.gene[node], tree.cut[node] = purity, gene, cut
+                    best = purity
+                    tree.gene[node] = gene
+                    tree.cut[node] = cut
         if tree.gene[node] != _LEAF:
-            codes_s, lower = codes_gs[tree.gene[node]], 0
-            for i in range(len(members)):
+            codes_s = codes_gs[tree.gene[node]]
+            lower = 0
+            for i in range(len(members)):  # move the lower child's samples to the front
                 s = members[i]
-                members[i], members[lower] = members[lower], s
+                members[i] = members[lower]
+                members[lower] = s
                 lower += 2 * codes_s[s] <= tree.cut[node]
             tree.child[node] = nodes
-            tree.first[nodes], tree.end[nodes + 1] = tree.first[node], tree.end[node]
-            tree.end[nodes] = tree.first[nodes + 1] = tree.first[node] + lower
+            middle = tree.first[node] + lower
+            tree.first[nodes] = tree.first[node]
+            tree.end[nodes] = middle
+            tree.first[nodes + 1] = middle
+            tree.end[nodes + 1] = tree.end[node]
             nodes += 2
         node += 1
     return nodes
 
 
 @leaf
-def _best_cut(codes_s: np.ndarray, members: np.ndarray, tally: int, best: float, work: _Work) -> tuple[float, int]:
-    """With two classes, the least Gini impurity is the greatest sum of ``positives^2 / size`` over the sides."""
-    slots, occupied, reciprocals, one = work.slots, work.occupied, work.reciprocals, np.uint64(1)
+def _best_cut(codes_s: np.ndarray, members: np.ndarray, tally: int, best: float, work: _Workspace) -> tuple[float, int]:
+    """Return the purity and the cut of one gene's best split of a node, if that is purer than ``best``.
+
+    With two classes, the least Gini impurity is the greatest purity: the sum of ``positives^2 / size`` over the
+    sides.
+    """
+    slots = work.slots
+    occupied = work.occupied
+    reciprocals = work.reciprocals
+    one = np.uint64(1)
     for s in members:
         code = np.uint64(codes_s[s])
         slots[code] += work.tally_s[s]
         occupied[code >> np.uint64(6)] |= one << (code & np.uint64(63))
-    lower, previous, cut = 0, np.uint64(0), np.uint64(0)
+    lower = 0
+    previous = np.uint64(0)
+    cut = np.uint64(0)
     for word in range(len(occupied)):
-        bits, occupied[word] = occupied[word], 0
+        bits = occupied[word]
+        occupied[word] = 0
         while bits:
             code = np.uint64(64 * word) + trailing_zeros(bits)
             bits &= bits - one
             upper = tally - lower
-            purity = (lower >> _HALF) ** 2 * reciprocals[lower & _LOW]
-            purity += (upper >> _HALF) ** 2 * reciprocals[upper & _LOW]
+            purity = (lower >> _POSITIVES_SHIFT) ** 2 * reciprocals[lower & _SIZE_MASK]
+            purity += (upper >> _POSITIVES_SHIFT) ** 2 * reciprocals[upper & _SIZE_MASK]
             if purity > best:
-                best, cut = purity, previous + code
+                best = purity
+                cut = previous + code
             lower += slots[code]
-            slots[code], previous = 0, code
+            slots[code] = 0
+            previous = code
     return best, int(np.int64(cut))
 
 

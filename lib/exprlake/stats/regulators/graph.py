@@ -19,16 +19,24 @@ MIN_BIN = 20
 
 
 class Graph:
-    """``edges`` has ``source``, ``target`` and a positive ``length``, each pair once.
+    """A directed network of genes.
 
-    The universe is the genes that are both measured and in the network; a path may pass through any node.
+    Its ``universe`` is the genes that are both measured and in the network; a path may pass through any node.
+
+    Parameters
+    ----------
+    edges
+        With columns ``source``, ``target`` and a positive ``length``, and each pair once.
+    measured
+        The genes that have values.
     """
 
     def __init__(self, edges: pd.DataFrame, measured: Sequence[str]) -> None:
         self.nodes = pd.Index(sorted({*edges["source"], *edges["target"]}), dtype=object)
-        ends = self.nodes.get_indexer(edges["source"]), self.nodes.get_indexer(edges["target"])
-        places = tuple(end.astype(np.int32) for end in ends)
-        self.lengths = sparse.csr_array((edges["length"].to_numpy(float), places), (len(self.nodes),) * 2)
+        sources = self.nodes.get_indexer(edges["source"]).astype(np.int32)
+        targets = self.nodes.get_indexer(edges["target"]).astype(np.int32)
+        shape = (len(self.nodes), len(self.nodes))
+        self.lengths = sparse.csr_array((edges["length"].to_numpy(float), (sources, targets)), shape)
         self.links = (self.lengths > 0).astype(np.int32)
         self.universe = self.nodes[self.nodes.isin(measured)]
 
@@ -39,17 +47,24 @@ class Graph:
         return everything.subset(everything.sizes > 0)
 
     def factors(self, genes: Sequence[str], generator: np.random.Generator) -> pd.DataFrame:
-        """``enrich``'s table of factors with a target in the list, and ``matched_p`` from lists of like in-degree."""
-        found = enrich({"": genes}, self.targets, min_overlap=1)
-        members = self.targets.members[pd.Index(self.targets.names).get_indexer(found["gene_set"])].tocsc()
-        lists = matched_lists(self.targets.members.sum(axis=0), self.universe.get_indexer(genes), generator)
-        overlap = found["overlap"].to_numpy()
-        as_many = sum(members[:, drawn].sum(axis=1) >= overlap for drawn in lists)
-        return found.assign(matched_p=add_one_p(as_many, len(lists)))
+        """Test each factor for having more targets among ``genes``, all of the universe, than chance would give.
 
-    def shortest_paths(self, genes: Sequence[str], most_edges: int) -> Iterator[tuple[list[str], float]]:
+        Returns ``enrich``'s table of the factors with a target in the list. It also has ``matched_p``, which is from
+        random lists of genes with as many regulators.
+        """
+        enriched = enrich({"": genes}, self.targets, min_overlap=1)
+        factor_rows = pd.Index(self.targets.names).get_indexer(enriched["gene_set"])
+        members = self.targets.members[factor_rows].tocsc()
+        in_degrees = self.targets.members.sum(axis=0)
+        lists = matched_lists(in_degrees, self.universe.get_indexer(genes), generator)
+        overlap = enriched["overlap"].to_numpy()
+        as_many = sum(members[:, drawn].sum(axis=1) >= overlap for drawn in lists)
+        return enriched.assign(matched_p=add_one_p(as_many, len(lists)))
+
+    def shortest_paths(self, genes: Sequence[str], max_edges: int) -> Iterator[tuple[list[str], float]]:
         """Every shortest directed path between two of the genes that has at most so many edges, with its length."""
-        into, places = self.lengths.T.tocsr(), self.nodes.get_indexer(genes)
+        into = self.lengths.T.tocsr()
+        places = self.nodes.get_indexer(genes)
 
         def paths_to(node: int, distance: np.ndarray, edges_left: int) -> Iterator[list[int]]:
             if distance[node] == 0:
@@ -57,38 +72,62 @@ class Graph:
             elif edges_left:
                 span = slice(into.indptr[node], into.indptr[node + 1])
                 before = into.indices[span]
-                for previous in before[distance[before] + into.data[span] <= distance[node] * (1 + 1e-12)]:
+                is_shortest = distance[before] + into.data[span] <= distance[node] * (1 + 1e-12)
+                for previous in before[is_shortest]:
                     yield from ([*path, node] for path in paths_to(previous, distance, edges_left - 1))
 
         for source in places:
-            distance = dijkstra(self.lengths, indices=source, limit=most_edges * self.lengths.max() * (1 + 1e-12))
+            distance = dijkstra(self.lengths, indices=source, limit=max_edges * self.lengths.max() * (1 + 1e-12))
             for target in places[np.isfinite(distance[places]) & (places != source)]:
-                for path in paths_to(target, distance, most_edges):
+                for path in paths_to(target, distance, max_edges):
                     yield list(self.nodes[path]), float(distance[target])
 
     def closeness(
-        self, genes: Sequence[str], most_edges: int, generator: np.random.Generator
+        self, genes: Sequence[str], max_edges: int, generator: np.random.Generator
     ) -> tuple[int, float, float]:
-        """The ordered pairs within ``most_edges`` of each other; the mean for lists of like degree; a p-value."""
+        """Test whether ``genes``, all of the universe, lie closer together than genes of like degree do.
+
+        Returns
+        -------
+        observed
+            How many ordered pairs of them are within ``max_edges`` edges.
+        expected
+            The mean of that count over random lists.
+        p_value
+            From the share of random lists with as many.
+        """
         step = (self.links + sparse.eye_array(len(self.nodes), format="csr")).astype(bool)
-        back, places = step.T.tocsr(), self.nodes.get_indexer(self.universe)
+        back = step.T.tocsr()
+        places = self.nodes.get_indexer(self.universe)
 
         def pairs(chosen: np.ndarray) -> int:
             reach = sparse.eye_array(len(self.nodes), dtype=bool, format="csr")[places[chosen]]
-            for _ in range(most_edges - 1):
+            for _ in range(max_edges - 1):
                 reach = reach @ step
             return int((reach @ back[places[chosen]].T).nnz - len(chosen))
 
         chosen = self.universe.get_indexer(genes)
         degrees = (self.links.sum(axis=0) + self.links.sum(axis=1))[places]
-        observed, null = pairs(chosen), np.array([pairs(drawn) for drawn in matched_lists(degrees, chosen, generator)])
+        observed = pairs(chosen)
+        null = np.array([pairs(drawn) for drawn in matched_lists(degrees, chosen, generator)])
         return observed, float(null.mean()), float(add_one_p(np.sum(null >= observed), len(null)))
 
 
 def matched_lists(degrees: np.ndarray, chosen: np.ndarray, generator: np.random.Generator) -> np.ndarray:
-    """Random lists, one a row, with as many genes as ``chosen`` from each bin of degree.
+    """Draw random lists with as many genes as ``chosen`` has from each bin of degree.
 
     From the top, a bin takes in lower degrees until it has ``MIN_BIN`` genes, but none under half of its highest.
+
+    Parameters
+    ----------
+    degrees : (genes,)
+    chosen
+        The positions of the real list's genes.
+
+    Returns
+    -------
+    (RANDOM_LISTS, len(chosen))
+        Positions of genes.
     """
     bins: list[np.ndarray] = []
     for degree in np.unique(degrees)[::-1]:
@@ -96,6 +135,11 @@ def matched_lists(degrees: np.ndarray, chosen: np.ndarray, generator: np.random.
         if bins and len(bins[-1]) < MIN_BIN and 2 * degree >= degrees[bins[-1][0]]:
             genes = np.append(bins.pop(), genes)
         bins.append(genes)
-    wanted = [(genes, count) for genes in bins if (count := np.isin(chosen, genes).sum())]
-    lists = [[generator.choice(genes, count, replace=False) for genes, count in wanted] for _ in range(RANDOM_LISTS)]
-    return np.array([np.concatenate(parts) for parts in lists])
+
+    counts = [np.isin(chosen, genes).sum() for genes in bins]
+    quotas = [(genes, count) for genes, count in zip(bins, counts, strict=True) if count]
+    lists = []
+    for _ in range(RANDOM_LISTS):
+        parts = [generator.choice(genes, count, replace=False) for genes, count in quotas]
+        lists.append(np.concatenate(parts))
+    return np.array(lists)

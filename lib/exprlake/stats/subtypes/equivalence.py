@@ -12,10 +12,12 @@ from exprlake.stats.pca.gram import leading_scores
 from exprlake.stats.permutation import permutation_p
 from exprlake.stats.ranks import mann_whitney_u
 from exprlake.stats.subtypes.centroids import Centroids, standardised
-from exprlake.stats.subtypes.sam import Scorer
+from exprlake.stats.subtypes.sam import SamScorer
 
 
-class Joint(NamedTuple):
+class JointClustering(NamedTuple):
+    """Two cohorts' samples in one tree, and on their first two principal components."""
+
     tree: np.ndarray
     """Average linkage on Euclidean distance."""
     in_node_s: np.ndarray
@@ -23,21 +25,36 @@ class Joint(NamedTuple):
     scores_s2: np.ndarray
 
 
-def joint_clustering(values_sg: np.ndarray, labels_s: np.ndarray) -> Joint:
-    centred = mean_centred(values_sg)
-    count = len(labels_s)
-    gram = (centred @ centred.T).astype(np.float64)
-    squared = np.diag(gram)[:, None] + np.diag(gram) - 2 * gram
-    tree = linkage(np.sqrt(np.maximum(squareform(squared, checks=False), 0)), "average")
-    hits = np.append(labels_s, np.zeros(count - 1))
-    sizes = np.append(np.ones(count), tree[:, 3])
+def joint_clustering(values_sg: np.ndarray, labels_s: np.ndarray) -> JointClustering:
+    """Criterion 1: cluster two cohorts together, and find the node that best matches the subtype.
+
+    Parameters
+    ----------
+    values_sg : (samples, features)
+        Both cohorts, already centred or harmonised, with no missing values.
+    labels_s : (samples,)
+        True for the subtype.
+    """
+    centred_sg = mean_centred(values_sg)
+    samples = len(labels_s)
+    gram_ss = (centred_sg @ centred_sg.T).astype(np.float64)
+    squared_distances_ss = np.diag(gram_ss)[:, None] + np.diag(gram_ss) - 2 * gram_ss
+    distances = np.sqrt(np.maximum(squareform(squared_distances_ss, checks=False), 0))
+    tree = linkage(distances, "average")
+
+    # By node, leaves first: its samples of the subtype, its size, and where it starts in the order of leaves.
     order = leaves_list(tree)
-    first_leaf = np.append(np.argsort(order), np.zeros(count - 1, int))
-    for node, children in enumerate(tree[:, :2].astype(int), count):
-        hits[node], first_leaf[node] = hits[children].sum(), first_leaf[children].min()
-    best = (hits / (sizes + labels_s.sum()))[:-1].argmax()
-    in_node = np.isin(np.arange(count), order[first_leaf[best] :][: int(sizes[best])])
-    return Joint(tree, in_node, leading_scores(centred, 2))
+    hits = np.append(labels_s, np.zeros(samples - 1))
+    sizes = np.append(np.ones(samples), tree[:, 3])
+    first_leaf = np.append(np.argsort(order), np.zeros(samples - 1, int))
+    for node, children in enumerate(tree[:, :2].astype(int), samples):
+        hits[node] = hits[children].sum()
+        first_leaf[node] = first_leaf[children].min()
+
+    f1 = 2 * hits / (sizes + labels_s.sum())
+    best = f1[:-1].argmax()  # the last node is the root
+    members = order[first_leaf[best] : first_leaf[best] + int(sizes[best])]
+    return JointClustering(tree, np.isin(np.arange(samples), members), leading_scores(centred_sg, 2))
 
 
 class NodeFit(NamedTuple):
@@ -48,7 +65,8 @@ class NodeFit(NamedTuple):
     precision: float
 
     @classmethod
-    def of(cls, joint: Joint, labels_s: np.ndarray, in_first_s: np.ndarray) -> Self:
+    def of(cls, joint: JointClustering, labels_s: np.ndarray, in_first_s: np.ndarray) -> Self:
+        """Judge the best node, given which samples are of the subtype and which are of the first cohort."""
         return cls(
             recall_a=joint.in_node_s[labels_s & in_first_s].mean(),
             recall_b=joint.in_node_s[labels_s & ~in_first_s].mean(),
@@ -62,25 +80,40 @@ class NodeFit(NamedTuple):
 
 
 class Signatures:
-    """One cohort's ``top`` features by SAM's ``|d|``, under the true labels (row 0) and under each relabelling."""
+    """One cohort's strongest features by SAM's ``|d|``, under the true labels and under each relabelling.
+
+    They are in ``features_pk`` and their scores in ``d_pk``, both (labellings, top). ``d`` has every feature's
+    true score.
+
+    Parameters
+    ----------
+    values_sg : (samples, features)
+    labels_ps : (labellings, samples)
+        True for the subtype. Row 0 holds the true labels.
+    top
+        How many features make a signature.
+    """
 
     def __init__(self, values_sg: np.ndarray, labels_ps: np.ndarray, top: int) -> None:
         self.values_sg = values_sg
         self.labels_ps = labels_ps
-        scorer = Scorer(mean_centred(values_sg), labels_ps[0])
+        scorer = SamScorer(mean_centred(values_sg), labels_ps[0])
         self.d = scorer.d
         self.unit_g = scorer.error + scorer.s0
         features = []
         scores = []
         for block in scorer.blocks(labels_ps):
             for d in block:
-                features.append(np.argpartition(-np.abs(d), top - 1)[:top].astype(np.int32))
-                scores.append(d[features[-1]])
-        self.features_pt = np.array(features)
-        self.d_pt = np.array(scores)
+                strongest = np.argpartition(-np.abs(d), top - 1)[:top].astype(np.int32)
+                features.append(strongest)
+                scores.append(d[strongest])
+        self.features_pk = np.array(features)
+        self.d_pk = np.array(scores)
 
 
 class Overlap(NamedTuple):
+    """What two cohorts' signatures have in common."""
+
     shared: np.ndarray
     """The features in both lists."""
     same_sign: int
@@ -91,18 +124,26 @@ class Overlap(NamedTuple):
 
 
 def signature_overlap(first: Signatures, second: Signatures, generator: np.random.Generator) -> Overlap:
+    """Criterion 2: test whether two cohorts' signatures share more features than those of relabelled cohorts."""
     draws = max(len(first.labels_ps), len(second.labels_ps))
-    top = first.features_pt.shape[1]
+    top = first.features_pk.shape[1]
     # A cohort with few relabellings repeats them, so the pairing is random.
-    rows = [np.append(0, 1 + generator.permutation(draws - 1)) % len(each.labels_ps) for each in (first, second)]
-    both = np.sort(np.hstack([first.features_pt[rows[0]], second.features_pt[rows[1]]]))
-    overlaps = np.count_nonzero(np.diff(both) == 0, axis=1)
-    shared = np.intersect1d(first.features_pt[0], second.features_pt[0])
+    lists = []
+    for cohort in (first, second):
+        rows = np.append(0, 1 + generator.permutation(draws - 1)) % len(cohort.labels_ps)
+        lists.append(cohort.features_pk[rows])
+    # Once two lists are sorted together, a shared feature lies next to itself.
+    overlap_p = np.count_nonzero(np.diff(np.sort(np.hstack(lists))) == 0, axis=1)
+
+    shared = np.intersect1d(first.features_pk[0], second.features_pk[0])
     same_sign = int(np.count_nonzero(first.d[shared] * second.d[shared] > 0))
-    return Overlap(shared, same_sign, permutation_p(overlaps), float(at_least(len(shared), len(first.d), top, top)))
+    formula_p_value = float(at_least(len(shared), len(first.d), top, top))
+    return Overlap(shared, same_sign, permutation_p(overlap_p), formula_p_value)
 
 
 class Prediction(NamedTuple):
+    """How well one cohort's classifier finds the subtype in another."""
+
     margins_s: np.ndarray
     auc: float
     balanced_accuracy: float
@@ -116,18 +157,32 @@ class Prediction(NamedTuple):
 
 
 def cross_prediction(training: Signatures, class_s: np.ndarray, tested: Signatures) -> Prediction:
-    """``class_s`` is the training samples' classes, 0 for the subtype. The tested labels serve only to judge."""
-    chosen = training.features_pt[0]
+    """Criterion 3: train a nearest-centroid classifier on one cohort, and judge it on another.
+
+    Parameters
+    ----------
+    training, tested
+        Two cohorts on the same features. The tested labels serve only to judge.
+    class_s : (training samples,)
+        Each sample's class, with 0 for the subtype.
+    """
+    chosen = training.features_pk[0]
     labels_s = tested.labels_ps[0]
     centred = median_centred(training.values_sg[:, chosen])
     centroids = Centroids.fit([centred], class_s, training.unit_g[chosen])
-    values = standardised(tested.values_sg[:, chosen], spreads(training.values_sg) / spreads(tested.values_sg))
-    margins = centroids.margins(centroids.recentred(values))
+    spread_ratios = spreads(training.values_sg) / spreads(tested.values_sg)
+    tested_sg = standardised(tested.values_sg[:, chosen], spread_ratios)
+    margins = centroids.margins(centroids.recentred(tested_sg))
 
-    aucs = mann_whitney_u(margins, tested.labels_ps) / (labels_s.sum() * (~labels_s).sum())
-    accuracy = (np.mean(margins[labels_s] > 0) + np.mean(margins[~labels_s] <= 0)) / 2
-    lengths = np.maximum(np.linalg.norm(training.d_pt, axis=1), 1e-300)
-    agreement = (training.d_pt * tested.d[training.features_pt]).sum(axis=1) / lengths
+    mixed_pairs = labels_s.sum() * (~labels_s).sum()
+    aucs = mann_whitney_u(margins, tested.labels_ps) / mixed_pairs
+    sensitivity = np.mean(margins[labels_s] > 0)
+    specificity = np.mean(margins[~labels_s] <= 0)
+    accuracy = (sensitivity + specificity) / 2
+
+    # The tested cohort's scores, projected on each training signature.
+    lengths = np.maximum(np.linalg.norm(training.d_pk, axis=1), 1e-300)
+    agreement = (training.d_pk * tested.d[training.features_pk]).sum(axis=1) / lengths
     return Prediction(margins, float(aucs[0]), float(accuracy), permutation_p(aucs), permutation_p(agreement))
 
 

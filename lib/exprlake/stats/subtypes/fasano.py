@@ -13,6 +13,8 @@ VALUES_AT_ONCE = 2**18
 
 
 class PlaneTest(NamedTuple):
+    """The statistic D, from 0 for like distributions to 1 for wholly separate ones, and its p-values."""
+
     statistic: float
     p_value: float
     """By relabelling."""
@@ -21,15 +23,26 @@ class PlaneTest(NamedTuple):
 
 
 def fasano_franceschini(points_s2: np.ndarray, labels_ps: np.ndarray) -> PlaneTest:
-    """The first row of ``labels_ps`` is the true labels, as ``relabellings`` gives them."""
+    """Test whether two groups of points in the plane differ: a Kolmogorov-Smirnov test over quadrants.
+
+    Parameters
+    ----------
+    points_s2 : (samples, 2)
+    labels_ps : (labellings, samples)
+        True for one group. Row 0 holds the true labels, as ``relabellings`` gives them.
+    """
     labels_s = labels_ps[0]
     inside = int(labels_s.sum())
     outside = int((~labels_s).sum())
     blocks = np.array_split(labels_ps, 1 + labels_ps.size // VALUES_AT_ONCE)
     # Whole weights keep the sums exact.
-    gaps = [_widest_gaps(points_s2, np.where(block, np.int32(outside), np.int32(-inside)).T.copy()) for block in blocks]
+    gaps = []
+    for block_ps in blocks:
+        weights_ps = np.where(block_ps, np.int32(outside), np.int32(-inside))
+        gaps.append(_widest_gaps(points_s2, weights_ps.T.copy()))
     statistics = np.concatenate(gaps) / (2 * inside * outside)
 
+    # The large-sample formula, which allows for each group's correlation.
     root = np.sqrt(inside * outside / (inside + outside))
     correlations = [unit_length(points_s2[side], axis=0).prod(axis=1).sum() for side in (labels_s, ~labels_s)]
     roundness = np.sqrt(max(1 - np.mean(np.square(correlations)), 0))
@@ -41,7 +54,9 @@ def _widest_gaps(points_s2: np.ndarray, weights_sp: np.ndarray) -> np.ndarray:
     """Per relabelling: the largest sum over a quadrant about a point inside, plus that about a point outside."""
     x, y = points_s2.T
     level = np.zeros(len(points_s2))
-    left, low, corner = (_corner_sums(a, b, weights_sp) for a, b in ((x, level), (y, level), (x, y)))
+    left = _corner_sums(x, level, weights_sp)
+    low = _corner_sums(y, level, weights_sp)
+    corner = _corner_sums(x, y, weights_sp)
     # The weights add to 0, so these three give all four quadrants.
     widest = np.maximum.reduce([abs(corner), abs(left - corner), abs(low - corner), abs(left + low - corner)])
     return (widest * (weights_sp > 0)).max(axis=0) + (widest * (weights_sp < 0)).max(axis=0)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 import pandas as pd
@@ -15,8 +16,16 @@ TABLE_ROWS = 50
 STEPS_PER_ROW = 10
 
 
-class Scorer:
-    """SAM's scores under any relabelling. Values have no gaps; ``s0`` is fixed by the true labels."""
+class SamScorer:
+    """SAM's score ``d = difference / (error + s0)`` of each feature, under any relabelling.
+
+    Parameters
+    ----------
+    values_sg : (samples, features)
+        With no missing values.
+    labels_s : (samples,)
+        The true labels, which fix ``s0``.
+    """
 
     def __init__(self, values_sg: np.ndarray, labels_s: np.ndarray) -> None:
         labels_s = np.asarray(labels_s, bool)
@@ -25,10 +34,10 @@ class Scorer:
         if min(inside, count - inside) < 2:
             raise ValueError(f"SAM needs two samples in each class, but has {inside} and {count - inside}.")
         self._values_sg = values_sg
-        self._spread = 1 / inside + 1 / (count - inside)
-        self._freedom = count - 2
+        self._inverse_sizes = 1 / inside + 1 / (count - inside)
+        self._df = count - 2
         squares = np.concatenate([np.einsum("sg,sg->g", part, part) for _, part in self._centred()])
-        self._total = self._spread * squares / self._freedom
+        self._total = self._inverse_sizes * squares / self._df
         [self.difference] = self._differences(labels_s[None])
         self.error = self._errors(self.difference)
         self.s0 = fudge_factor(self.difference, self.error)
@@ -44,7 +53,7 @@ class Scorer:
             yield features, part
 
     def _differences(self, labels_ps: np.ndarray) -> np.ndarray:
-        weights_ps = self._spread * labels_ps
+        weights_ps = self._inverse_sizes * labels_ps
         differences = np.empty((len(labels_ps), self._values_sg.shape[1]))
         for features, part in self._centred():
             np.matmul(weights_ps, part, out=differences[:, features])
@@ -53,24 +62,30 @@ class Scorer:
     def _errors(self, differences: np.ndarray) -> np.ndarray:
         """The within-class sum of squares is the total less what the difference of means explains."""
         errors = np.square(differences)
-        errors *= -1 / self._freedom
+        errors *= -1 / self._df
         errors += self._total
         return np.sqrt(np.maximum(errors, 0, out=errors), out=errors)
 
-    def blocks(self, labels_ps: np.ndarray, least_difference: float = 0.0) -> Iterator[np.ndarray]:
-        """Scores, relabellings by features, a block at a time. A smaller difference than the least scores 0."""
+    def blocks(self, labels_ps: np.ndarray, min_difference: float = 0.0) -> Iterator[np.ndarray]:
+        """Yield scores as (relabellings, features), a block at a time. A difference under the minimum scores 0."""
         for first in range(0, len(labels_ps), PERMUTATIONS_AT_ONCE):
             block = self._differences(labels_ps[first : first + PERMUTATIONS_AT_ONCE])
             for row in block:  # one row stays in the cache through all its steps
                 errors = self._errors(row)
-                if least_difference:
-                    row[np.abs(row) < least_difference] = 0
+                if min_difference:
+                    row[np.abs(row) < min_difference] = 0
                 row /= np.add(errors, self.s0, out=errors)
             yield block
 
 
 def fudge_factor(difference_g: np.ndarray, error_g: np.ndarray) -> float:
-    """``s0``: the quantile of the errors that makes the scores' spread depend least on the error."""
+    """Choose SAM's ``s0``: the quantile of the errors that makes the scores' spread depend least on the error.
+
+    Parameters
+    ----------
+    difference_g, error_g : (features,)
+        Each feature's difference of means, and its standard error.
+    """
     order = np.argsort(error_g)
     errors = error_g[order]
     differences = difference_g[order]
@@ -81,11 +96,12 @@ def fudge_factor(difference_g: np.ndarray, error_g: np.ndarray) -> float:
     if len(errors) < 500 or len(breaks) < 3:
         return float(np.quantile(errors, 0.05) or np.quantile(positive, 0.05))
     shares = np.linspace(0, 1, 21)
-    tried = np.append(0, np.quantile(errors, shares[1:]))[:, None]
+    candidates = np.append(0, np.quantile(errors, shares[1:]))[:, None]
     ends = np.unique(np.searchsorted(errors, breaks[1:], "right"))
+    # For each percentile of the errors and each candidate, the median absolute deviation of the scores.
     deviations = []
     for part in map(slice, [0, *ends], ends):
-        scores = differences[part] / np.maximum(errors[part] + tried, 1e-100)
+        scores = differences[part] / np.maximum(errors[part] + candidates, 1e-100)
         deviations.append(row_medians(np.abs(scores - row_medians(scores)[:, None])))
     variation = np.std(deviations, axis=0) / np.maximum(np.mean(deviations, axis=0), 1e-300)
     return float(np.quantile(positive, shares[variation.argmin()]))
@@ -93,6 +109,8 @@ def fudge_factor(difference_g: np.ndarray, error_g: np.ndarray) -> float:
 
 @dataclass(frozen=True)
 class Sam:
+    """SAM's result. Arrays are by feature, and ``deltas`` is its table of thresholds."""
+
     d: np.ndarray
     difference: np.ndarray
     """The mean of the true class less that of the false one."""
@@ -110,39 +128,56 @@ class Sam:
 
 
 def sam(values_sg: np.ndarray, labels_ps: np.ndarray, min_fold: float = 1.0) -> Sam:
-    """SAM on log2 values. The first row of ``labels_ps`` is the true labels, as ``relabellings`` gives them."""
-    scorer = Scorer(values_sg, labels_ps[0])
+    """Score each feature's difference between two classes, with false discovery rates from relabellings.
+
+    Parameters
+    ----------
+    values_sg : (samples, features)
+        Log2 values, with none missing.
+    labels_ps : (labellings, samples)
+        True for one class. Row 0 holds the true labels, as ``relabellings`` gives them.
+    min_fold
+        A feature that changes by a smaller factor is never called.
+    """
+    scorer = SamScorer(values_sg, labels_ps[0])
     null_ps = labels_ps[1:]
-    least = float(np.log2(min_fold))
+    min_difference = float(np.log2(min_fold))
     features = len(scorer.d)
-    total = np.zeros(len(scorer.d))
+
+    # First pass: the expected order statistics, and the share of features that are null.
+    total = np.zeros(features)
     kept: list[np.ndarray] = []  # blocks that need not be computed again when false calls are counted
     for block in _sorted(scorer.blocks(null_ps)):
         total += block.sum(axis=0)
-        if not kept or (not least and (len(kept) + 1) * kept[0].nbytes <= KEPT_BYTES):
+        if not kept or (not min_difference and (len(kept) + 1) * kept[0].nbytes <= KEPT_BYTES):
             kept.append(block)
     expected = total / len(null_ps)
     lower, upper = _quartiles(kept[0])
     null_share = min(1.0, np.count_nonzero((lower < scorer.d) & (scorer.d < upper)) / (0.5 * features))
 
+    # The thresholds, and how many features each calls.
     steps = np.linspace(0, 1, (TABLE_ROWS - 1) * STEPS_PER_ROW + 1)
     deltas = steps**2 * np.abs(np.sort(scorer.d) - expected).max()
-    eligible = np.where(np.abs(scorer.difference) >= least, scorer.d, 0)
+    eligible = np.where(np.abs(scorer.difference) >= min_difference, scorer.d, 0)
     cut_low, cut_up = _cuts(scorer.d, eligible, expected, deltas)
-    called = _beyond(np.sort(eligible), np.nextafter(cut_low, 0), np.nextafter(cut_up, 0))
-    # samr counts no false call on a side with no true call, though a relabelling would be called there.
+    called = _count_beyond(np.sort(eligible), np.nextafter(cut_low, 0), np.nextafter(cut_up, 0))
+
+    # Second pass: false calls. samr counts none on a side with no true call, though a relabelling would be called
+    # there. So they are counted both by its cuts and by cuts that stay open on such a side.
     open_low = np.where(np.isfinite(cut_low), cut_low, min(expected[0], 0) - deltas)
     open_up = np.where(np.isfinite(cut_up), cut_up, max(expected[-1], 0) + deltas)
     lows = np.stack([cut_low, open_low])
     ups = np.stack([cut_up, open_up])
-    kept = [] if least else kept
-    rest = _sorted(scorer.blocks(null_ps[sum(map(len, kept)) :], least))
-    counts = [_beyond(row, lows, ups) for blocks in (kept, rest) for block in blocks for row in block]
-    false_pt, open_false_pt = np.swapaxes(counts, 0, 1)
-
-    false_median, false_90 = null_share * np.quantile(false_pt, [0.5, 0.9], axis=0)
+    if min_difference:
+        kept = []  # these were scored without the filter
+    kept_rows = sum(len(block) for block in kept)
+    remaining = _sorted(scorer.blocks(null_ps[kept_rows:], min_difference))
+    counts = [_count_beyond(row, lows, ups) for block in chain(kept, remaining) for row in block]
+    false_calls, open_false_calls = np.swapaxes(counts, 0, 1)  # each is relabellings by thresholds
+    false_median, false_90 = null_share * np.quantile(false_calls, [0.5, 0.9], axis=0)
     # With no null feature in sight the share is still not 0, lest every threshold look perfect.
-    false_mean = max(null_share, 1 / features) * (1 + open_false_pt.sum(axis=0)) / (len(null_ps) + 1)
+    false_mean = max(null_share, 1 / features) * (1 + open_false_calls.sum(axis=0)) / (len(null_ps) + 1)
+
     calls = np.where(called > 0, called, np.nan)
     table = pd.DataFrame(
         {
@@ -158,10 +193,20 @@ def sam(values_sg: np.ndarray, labels_ps: np.ndarray, min_fold: float = 1.0) -> 
         }
     )
     # Cuts only move outwards, so the thresholds that call a feature are the first so many.
-    calling = np.maximum(np.searchsorted(cut_up, eligible, "right"), np.searchsorted(-cut_low, -eligible, "right"))
-    q_mean, q_median = (np.fmin.accumulate([1, *table[rule]])[calling] for rule in ("fdr_mean", "fdr_median"))
-    shown = table[::STEPS_PER_ROW].reset_index(drop=True)
-    return Sam(scorer.d, scorer.difference, scorer.error, scorer.s0, expected, null_share, shown, q_mean, q_median)
+    calling_up_g = np.searchsorted(cut_up, eligible, "right")
+    calling_down_g = np.searchsorted(-cut_low, -eligible, "right")
+    calling_g = np.maximum(calling_up_g, calling_down_g)
+    return Sam(
+        d=scorer.d,
+        difference=scorer.difference,
+        error=scorer.error,
+        s0=scorer.s0,
+        expected=expected,
+        null_share=null_share,
+        deltas=table[::STEPS_PER_ROW].reset_index(drop=True),
+        q_value=np.fmin.accumulate([1, *table["fdr_mean"]])[calling_g],
+        median_q_value=np.fmin.accumulate([1, *table["fdr_median"]])[calling_g],
+    )
 
 
 def _sorted(blocks: Iterator[np.ndarray]) -> Iterator[np.ndarray]:
@@ -176,9 +221,9 @@ def _quartiles(sorted_pg: np.ndarray) -> list[float]:
     for share in (0.25, 0.75):
         own = int(share * (sorted_pg.shape[1] - 1))
         near = sorted_pg[:, max(own - 1, 0) : own + 3]
-        least = near.min()
-        most = near.max()
-        spans = [(row.searchsorted(least), row.searchsorted(most, "right")) for row in sorted_pg]
+        lowest = near.min()
+        highest = near.max()
+        spans = [(row.searchsorted(lowest), row.searchsorted(highest, "right")) for row in sorted_pg]
         pool = np.concatenate([row[first:end] for row, (first, end) in zip(sorted_pg, spans, strict=True)])
         place = share * (sorted_pg.size - 1) - sum(first for first, _ in spans)
         quartiles.append(float(np.quantile(pool, place / max(len(pool) - 1, 1))))
@@ -193,11 +238,11 @@ def _cuts(d: np.ndarray, eligible: np.ndarray, expected: np.ndarray, deltas: np.
         null = np.sort(sign * expected)
         excess = np.maximum.accumulate(np.where(null > 0, rising - null, -np.inf))
         start = np.append(rising, np.inf)[np.searchsorted(excess, deltas, "right")]
-        callable_ = np.append(np.sort(sign * eligible), np.inf)
-        cuts.append(sign * callable_[np.searchsorted(callable_, start)])
+        eligible_scores = np.append(np.sort(sign * eligible), np.inf)
+        cuts.append(sign * eligible_scores[np.searchsorted(eligible_scores, start)])
     return cuts
 
 
-def _beyond(ordered: np.ndarray, low: np.ndarray, up: np.ndarray) -> np.ndarray:
+def _count_beyond(ordered: np.ndarray, low: np.ndarray, up: np.ndarray) -> np.ndarray:
     """How many values lie strictly outside each pair of cuts."""
     return (ordered.searchsorted(low) + len(ordered) - ordered.searchsorted(up, "right")).astype(np.int32)
