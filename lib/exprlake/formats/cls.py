@@ -19,7 +19,8 @@ def parse_cls(path: str, text: str) -> tuple[pd.DataFrame, list[str]]:
     sizes = lines[0].split() if lines else []
     if len(lines) < 3 or len(sizes) < 2 or not all(map(str.isdecimal, sizes)) or not lines[1].startswith("#"):
         raise InputError(f"{path}: a CLS file has a line of sizes, a line of classes after '#', and a line of labels.")
-    classes, labels = _words(lines[1][1:], int(sizes[1])), _words("\t".join(lines[2:]), int(sizes[0]))
+    classes = _words(lines[1][1:], int(sizes[1]))
+    labels = _words("\t".join(lines[2:]), int(sizes[0]))
     if (len(labels), len(classes)) != (int(sizes[0]), int(sizes[1])):
         raise InputError(
             f"{path}: says {sizes[0]} samples in {sizes[1]} classes, but has {len(labels)} in {len(classes)}."

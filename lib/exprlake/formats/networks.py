@@ -27,7 +27,8 @@ def read_network(path: str) -> pd.DataFrame:
     Headings tell the columns apart. An undirected list gives each edge both ways, and a pair may be repeated.
     """
     sheet = find_sheet(path, [*_TARGETS, *(second for _, second in _UNDIRECTED)])
-    headings, separator = list(sheet), sheet.attrs["separator"]
+    headings = list(sheet)
+    separator = sheet.attrs["separator"]
     sheet = sheet.rename(columns=column_name)
     sheet = sheet.loc[:, ~sheet.columns.duplicated()]
 
@@ -56,7 +57,8 @@ def read_network(path: str) -> pd.DataFrame:
 
 
 def _by_cell(path: str, column: pd.Series, separator: str, read: Callable[[str, Numbers], float]) -> pd.Series:
-    cells, values = column.unique(), {}
+    cells = column.unique()
+    values = {}
     numbers = Numbers(separator)
     numbers.learn(cells)
     for cell in cells:

@@ -75,7 +75,8 @@ def _roles(keys: tuple[str, ...]) -> list[tuple[str, str]]:
 
 class Reader:
     def __init__(self, vocabulary: Vocabulary) -> None:
-        self.vocabulary, self._find = vocabulary, cache(vocabulary.find)
+        self.vocabulary = vocabulary
+        self._find = cache(vocabulary.find)
 
     def read(self, described: Mapping[str, str]) -> Reading:
         """``described`` is by column name. Fields that are about one thing are trusted before free text."""
@@ -118,7 +119,8 @@ class Reader:
             return [each for each in fields if pattern.search(_plain(each.text))]
 
         matches = {each: match for each in fields if (match := self._match(each, CANCER))}
-        benign, tumours = saying(_BENIGN), saying(_TUMOUR_WORD)
+        benign = saying(_BENIGN)
+        tumours = saying(_TUMOUR_WORD)
         tumours += [each for each, match in matches.items() if match.kind == CANCER]
         cancers = [each for each in fields if each in tumours and each not in benign]
         others = [each for each in fields if (each in matches or each in benign) and each not in cancers]

@@ -44,7 +44,8 @@ def annotate(lake: Handle, settings: AnnotateSettings) -> list[str]:
         return ["The labels are up to date."]
     with transaction(lake.storage) as opened:
         snapshot = opened.snapshot
-        studies, stored = list(studies_of(snapshot).values()), snapshot.frame(ANNOTATIONS)
+        studies = list(studies_of(snapshot).values())
+        stored = snapshot.frame(ANNOTATIONS)
         found = _annotate(studies, stored, settings)
         tables = {SOURCES: found.sources, REVIEW: found.review} if settings.ontologies else {}
         files = {table.name: {"": [opened.writer.write(table, rows)]} for table, rows in tables.items()}
@@ -89,7 +90,8 @@ def _inputs(snapshot: Snapshot, settings: AnnotateSettings) -> dict[str, str]:
 
 
 def _annotate(studies: list[Study], stored: pd.DataFrame, settings: AnnotateSettings) -> Annotated:
-    given, overrides = stored[stored["origin"].isin(GIVEN)], _overrides(studies, stored, settings)
+    given = stored[stored["origin"].isin(GIVEN)]
+    overrides = _overrides(studies, stored, settings)
     ontologies = {base_name(path): read_obo(path) for path in settings.ontologies}
     sources, review = _read_all(Reader(Vocabulary(ontologies.values())), given if ontologies else given[:0])
     # Where the disease is unclear, a file's own word for it must not stand in.
@@ -130,7 +132,8 @@ def _read_all(reader: Reader, given: pd.DataFrame) -> tuple[pd.DataFrame, pd.Dat
     given = with_columns(given.dropna()).sort_values("origin", kind="stable")  # so that sheets win over files
     for study, sample, column, value in zip(*(given[name].tolist() for name in [*KEY, "column", "value"]), strict=True):
         described.setdefault(study, {}).setdefault(sample, {})[column] = value
-    sources, review = [], []
+    sources = []
+    review = []
     for study, samples in described.items():
         readings = [reader.read(each) for each in samples.values()]
         doubt_paired_study(readings, list(samples.values()))

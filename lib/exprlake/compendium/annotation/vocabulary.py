@@ -6,7 +6,10 @@ from typing import NamedTuple
 
 from exprlake.formats.obo import Ontology, Term
 
-TISSUE, CELL_LINE, CANCER, OTHER_DISEASE = "tissue", "cell line", "cancer", "other disease"
+TISSUE = "tissue"
+CELL_LINE = "cell line"
+CANCER = "cancer"
+OTHER_DISEASE = "other disease"
 LONGEST_NAME = 8
 _CANCERS = {"cancer", "malignant neoplasm", "malignant tumor"}
 _DISEASES = {"disease", "disease or disorder", "human disease", "neoplasm"}
@@ -14,7 +17,8 @@ _ANATOMY = ("UBERON", "BTO", "CL", "FMA")
 _TOO_GENERAL = re.compile(
     "disease|syndrome|tissue|organ|cell( line)?|whole body|animal|adult|culture|germ|epithelium|mucosa|node|gland"
 )
-_WORD, _POSSESSIVE = re.compile(r"[^\W_]+"), re.compile(r"['\u2019]s\b")
+_WORD = re.compile(r"[^\W_]+")
+_POSSESSIVE = re.compile(r"['\u2019]s\b")
 _SPELLINGS = {"tumour": "tumor", "leukaemia": "leukemia", "oesophagus": "esophagus", "epithelia": "epithelium"}
 
 
@@ -83,7 +87,9 @@ def _key(words: list[str], kind: str) -> str:
 
 def _kind(ontology: Ontology, term: Term) -> str | None:
     above = {ontology.terms[parent].name.lower() for parent in ontology.ancestors(term.id, part_of=False)}
-    lineage, name, source = above | {term.name.lower()}, term.name.lower(), term.id.partition(":")[0]
+    lineage = above | {term.name.lower()}
+    name = term.name.lower()
+    source = term.id.partition(":")[0]
     if name.endswith("cell line"):
         return None
     if source in ("CVCL", "CLO") or any(parent.endswith("cell line") for parent in above):

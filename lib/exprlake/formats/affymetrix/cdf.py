@@ -11,7 +11,8 @@ from exprlake.errors import InputError
 from exprlake.formats.affymetrix.binary import Cursor
 from exprlake.formats.affymetrix.layout import NO_CELL, Layout
 
-TEXT_START, BINARY_START = b"[CDF]", b"\x43\0\0\0"
+TEXT_START = b"[CDF]"
+BINARY_START = b"\x43\0\0\0"
 _CELL = np.dtype([("atom", "<i4"), ("x", "<u2"), ("y", "<u2"), ("position", "<i4"), ("pbase", "u1"), ("tbase", "u1")])
 _COLUMNS = ("X", "Y", "ATOM", "PBASE", "TBASE")
 _COMPLEMENT = np.frombuffer(bytes.maketrans(b"acgt", b"tgca"), np.uint8)
@@ -25,7 +26,9 @@ def parse_binary_cdf(data: bytes) -> Layout:
         raise InputError(f"is a binary CDF of version {version}; only version 1 is known")
     cursor.sized()
     cursor.take(64 * units + 4 * controls)
-    names, blocks, end = [], [], 0
+    names = []
+    blocks = []
+    end = 0
     for start in np.sort(cursor.array(np.dtype("<i4"), units)).tolist():
         if start < end:
             raise InputError(f"is damaged: two units share byte {start:,}")
@@ -42,11 +45,14 @@ def parse_binary_cdf(data: bytes) -> Layout:
 def parse_text_cdf(data: bytes) -> Layout:
     chip, *sections = _BLOCK.split(data)
     rows, columns, units = (_number(chip, key) for key in (b"Rows", b"Cols", b"NumberOfUnits"))
-    names, blocks, header = [], [], b""
+    names = []
+    blocks = []
+    header = b""
     for section in sections:
         settings, _, rest = section.partition(b"\nCellHeader=")
         own_header, *lines = rest.partition(b"\n[")[0].strip().split(b"\n")
-        name, header = _setting(settings, b"Name"), header or own_header
+        name = _setting(settings, b"Name")
+        header = header or own_header
         if len(lines) != _number(settings, b"NumCells") or (lines and own_header != header):
             raise InputError(f"is cut off or damaged in probe set {name}")
         names.append(name)

@@ -21,9 +21,11 @@ def read_calvin(data: bytes) -> tuple[dict[str, str | int], np.ndarray]:
     for _ in _items(cursor):
         cursor.at = next_set
         first_row, next_set = cursor.numbers("II")
-        name, _ = _text(cursor), _parameters(cursor)
+        name = _text(cursor)
+        _ = _parameters(cursor)
         columns = [(_text(cursor), cursor.numbers("Bi"))[1] for _ in _items(cursor)]
-        rows, cursor.at = cursor.count(), first_row
+        rows = cursor.count()
+        cursor.at = first_row
         values = cursor.take(rows * sum(size for _, size in columns))
         if name == "Intensity" and columns == [_FLOAT_COLUMN]:
             means = np.frombuffer(values, ">f4")
@@ -51,7 +53,9 @@ def _headers(cursor: Cursor) -> dict[str, str | int]:
 def _parameters(cursor: Cursor) -> dict[str, str | int]:
     found: dict[str, str | int] = {}
     for _ in _items(cursor):
-        name, value, kind = _text(cursor), cursor.sized(), _text(cursor)
+        name = _text(cursor)
+        value = cursor.sized()
+        kind = _text(cursor)
         if kind in ("text/plain", "text/ascii"):
             found[name] = value.decode("utf-16-be" if kind == "text/plain" else "latin-1", "replace").rstrip("\0")
         elif kind.endswith("integer-32"):

@@ -20,20 +20,24 @@ def read_cells(data: bytes, start: int, shape: tuple[int, int]) -> np.ndarray:
     """Mean intensities from the lines at ``start``, which must give every cell once."""
     # The parser checks no bounds within a line, so the text must end with a whole one.
     data = data if data.endswith(b"\n") else data + b"\n"
-    text, cells_yx = np.frombuffer(data, np.uint8), np.full(shape, -1, np.float32)
-    wanted, faults = cells_yx.size, list[str]()
+    text = np.frombuffer(data, np.uint8)
+    cells_yx = np.full(shape, -1, np.float32)
+    wanted = cells_yx.size
+    faults = list[str]()
     while wanted and len(faults) <= _FAULTS_SHOWN:
         count, start, fault = _parse(text, start, wanted, cells_yx)
         if not (wanted := wanted - count):
             break
-        number, end = data.count(b"\n", 0, start) + 1, data.find(b"\n", start) + 1 or len(data)
+        number = data.count(b"\n", 0, start) + 1
+        end = data.find(b"\n", start) + 1 or len(data)
         line = data[start : min(end, start + 60)].decode("latin-1").strip()
         if not line or (end == len(data) and not faults):
             if not faults:
                 raise InputError(f"is cut off at line {number}, with {wanted:,} of its {cells_yx.size:,} cells missing")
             break
         faults.append(f"{number}" if faults else f"line {number} {_FAULTS[fault]}: {line!r}")
-        start, wanted = end, wanted - 1
+        start = end
+        wanted = wanted - 1
     if faults:
         others = ", ".join(faults[1:_FAULTS_SHOWN]) + " and more" * (len(faults) > _FAULTS_SHOWN)
         raise InputError(faults[0] + f" (other bad lines: {others})" * bool(others))
@@ -61,7 +65,8 @@ def _parse(text: np.ndarray, start: int, wanted: int, cells_yx: np.ndarray) -> t
             return count, start, 2
         if cells_yx[y, x] >= 0:
             return count, start, 3
-        cells_yx[y, x], start = mean, at + 1
+        cells_yx[y, x] = mean
+        start = at + 1
     return wanted, start, 0
 
 
@@ -80,20 +85,25 @@ def _blanks(text: np.ndarray, at: int) -> int:
 @_inlined
 def _digits(text: np.ndarray, start: int) -> tuple[int, int]:
     """A whole number, or -1 if there is none, and where it ends."""
-    value, at = 0, start
+    value = 0
+    at = start
     while _byte(text, at) ^ _ZERO <= 9:
-        value, at = 10 * value + _byte(text, at) - _ZERO, at + 1
+        value = 10 * value + _byte(text, at) - _ZERO
+        at = at + 1
     return value if 0 < at - start <= 18 else -1, at
 
 
 @_inlined
 def _decimal(text: np.ndarray, start: int) -> tuple[float, int]:
     whole, at = _digits(text, start)
-    value, scale = float(whole), 1.0
+    value = float(whole)
+    scale = 1.0
     if whole >= 0 and _byte(text, at) == _POINT:
         at += 1
         while _byte(text, at) ^ _ZERO <= 9:
-            value, scale, at = 10 * value + _byte(text, at) - _ZERO, 10 * scale, at + 1
+            value = 10 * value + _byte(text, at) - _ZERO
+            scale = 10 * scale
+            at = at + 1
     sign = _byte(text, at + 1) if _byte(text, at) | 0x20 == _E else 0
     if sign == _PLUS or sign == _MINUS:  # noqa: SIM109
         power, at = _digits(text, at + 2)

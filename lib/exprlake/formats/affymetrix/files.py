@@ -17,7 +17,8 @@ from exprlake.formats.affymetrix.layout_table import parse_layout_table
 from exprlake.formats.archives import MAX_MEMBERS, escapes, is_archive
 from exprlake.paths import base_name, files_in, open_input
 
-MAX_CEL_BYTES, MAX_LAYOUT_BYTES = 256 * 2**20, 512 * 2**20
+MAX_CEL_BYTES = 256 * 2**20
+MAX_LAYOUT_BYTES = 512 * 2**20
 MIN_TABLE_PROBES = 3
 _CEL = re.compile(r"(?i)\.cel(\.gz)?$")
 _COMPANION = re.compile(r"(?i)\.(txt|[ct]sv|md|pdf|xml|xlsx|jpg|cdf|chp|exp|rpt|dat|arr)(\.gz)?$")

@@ -16,7 +16,8 @@ def rma_background(pm_p: np.ndarray) -> np.ndarray:
     pm_p = np.asarray(pm_p, np.float64)
     ordered = np.sort(pm_p)
     mu = _mode(ordered[: np.searchsorted(ordered, _mode(ordered))])
-    below, above = ordered[: np.searchsorted(ordered, mu)] - mu, ordered[np.searchsorted(ordered, mu, "right") :] - mu
+    below = ordered[: np.searchsorted(ordered, mu)] - mu
+    above = ordered[np.searchsorted(ordered, mu, "right") :] - mu
     mean_signal = _mode(above)
     if len(below) < 2 or mean_signal <= 0:
         raise _no_background()
@@ -41,7 +42,8 @@ def _mode(ordered: np.ndarray) -> float:
     lower, upper = (np.interp(at % 1, [0, 1], ordered[int(at) :][:2]) for at in (count - 1) * np.array([0.25, 0.75]))
     deviation = ordered.std(ddof=1)
     bandwidth = 0.9 * (min(deviation, (upper - lower) / 1.34) or deviation) * count**-0.2
-    low, high = ordered[0] - 7 * bandwidth, ordered[-1] + 7 * bandwidth
+    low = ordered[0] - 7 * bandwidth
+    high = ordered[-1] + 7 * bandwidth
     mass = np.zeros(GRID + 1)
     _share_between_neighbours(ordered, low, (GRID - 1) / (high - low), mass)
 

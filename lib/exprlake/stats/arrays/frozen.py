@@ -63,7 +63,8 @@ def frozen_summary(y_p: np.ndarray, sizes_g: np.ndarray, model: ProbeModel) -> t
     """
     variance_p = model.within_p + model.between_p
     precision_p = 1 / np.where(variance_p > 0, variance_p, 1)
-    expression_g, error_g = np.empty(len(sizes_g)), np.empty(len(sizes_g))
+    expression_g = np.empty(len(sizes_g))
+    error_g = np.empty(len(sizes_g))
     _summarise(y_p - model.effect_p, precision_p, np.array(model.scale_g), offsets_of(sizes_g), expression_g, error_g)
     return expression_g, error_g
 
@@ -78,7 +79,8 @@ def _summarise(
     error_g: np.ndarray,
 ) -> None:
     for g in range(len(scale_g)):
-        z, precision = z_p[offsets[g] : offsets[g + 1]], precision_p[offsets[g] : offsets[g + 1]]
+        z = z_p[offsets[g] : offsets[g + 1]]
+        precision = precision_p[offsets[g] : offsets[g + 1]]
         level = total = spread = 0.0
         # The first round has no Huber weights, and is the only one where the scale is zero.
         for iteration in range(1 + ITERATIONS * (scale_g[g] >= NO_SCALE)):

@@ -8,8 +8,12 @@ from exprlake.errors import InputError
 from exprlake.stats.arrays.frozen import MAD_TO_SD
 from exprlake.stats.centring import row_medians
 
-LENGTH, KNOTS, BINS = 25, 5, 100
-FLOOR, CORRELATION, STRETCH = 6.0, 0.7, 1.15
+LENGTH = 25
+KNOTS = 5
+BINS = 100
+FLOOR = 6.0
+CORRELATION = 0.7
+STRETCH = 1.15
 MIN_PAIRS = 10 * BINS
 
 
@@ -36,17 +40,21 @@ def affinity_basis(sequences_p: np.ndarray) -> AffinityBasis:
     splines = CubicSpline(np.linspace(0, LENGTH - 1, KNOTS), np.eye(KNOTS), bc_type="natural")(np.arange(LENGTH))
     pm_terms, mm_terms = (np.vstack([splines.T @ (each == base).T for base in b"ACG"]) for each in (pm, mm))
     centre = mm_terms.mean(axis=1, keepdims=True)
-    pm_terms, mm_terms = pm_terms - centre, mm_terms - centre
+    pm_terms = pm_terms - centre
+    mm_terms = mm_terms - centre
     return AffinityBasis(known_p, pm_terms, mm_terms, np.linalg.pinv(mm_terms @ mm_terms.T))
 
 
 def gcrma_background(pm_p: np.ndarray, mm_p: np.ndarray, basis: AffinityBasis) -> np.ndarray:
     """One array's specific binding, on the linear scale."""
     optical = float(min(pm_p.min(), mm_p.min())) - 1
-    pm_p, log_mm_p = np.asarray(pm_p, np.float64) - optical, np.log(np.asarray(mm_p, np.float64) - optical)
-    known, log_mm = basis.known_p, log_mm_p[basis.known_p]
+    pm_p = np.asarray(pm_p, np.float64) - optical
+    log_mm_p = np.log(np.asarray(mm_p, np.float64) - optical)
+    known = basis.known_p
+    log_mm = log_mm_p[basis.known_p]
     coefficients = basis.inverse_gram @ (basis.mm @ log_mm)
-    pm_affinity, mm_affinity = coefficients @ basis.pm, coefficients @ basis.mm
+    pm_affinity = coefficients @ basis.pm
+    mm_affinity = coefficients @ basis.mm
 
     curve = _running_median(mm_affinity, log_mm)
     mu_pm_p, mu_mm_p = np.full((2, len(pm_p)), np.median(log_mm))

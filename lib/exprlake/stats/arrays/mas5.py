@@ -11,8 +11,11 @@ from exprlake.stats.jit import leaf
 
 ZONES = 4
 """Along each side."""
-LOWEST, SMOOTHING, TRIMMED = 0.02, 100.0, 0.02
-SATURATED, TAU = 46000.0, 0.015
+LOWEST = 0.02
+SMOOTHING = 100.0
+TRIMMED = 0.02
+SATURATED = 46000.0
+TAU = 0.015
 PRESENT = 0.04
 """The detection p-value below which a set is called present, as in ``affy::mas5calls``."""
 
@@ -49,7 +52,8 @@ def zone_background(cells_yx: np.ndarray, is_probe_yx: np.ndarray) -> ZoneBackgr
 
 def mas5_signal(pm_p: np.ndarray, mm_p: np.ndarray, sizes_g: np.ndarray) -> np.ndarray:
     """Each set's unscaled signal, from background-corrected intensities."""
-    pm_p, mm_p = np.maximum(pm_p, 2.0**-20), np.maximum(mm_p, 2.0**-20)
+    pm_p = np.maximum(pm_p, 2.0**-20)
+    mm_p = np.maximum(mm_p, 2.0**-20)
     contrast_g = _biweights(np.log2(pm_p / mm_p), sizes_g)
     contrast_g = np.maximum(contrast_g, 0.03 / (1 + np.maximum(0.03 - contrast_g, 0) / 10))
     ideal_p = np.where(mm_p < pm_p, mm_p, pm_p * np.repeat(2**-contrast_g, sizes_g))
@@ -64,7 +68,9 @@ def scale_factor(signal_g: np.ndarray, target: float = 100) -> float:
 
 def detection_p_values(pm_p: np.ndarray, mm_p: np.ndarray, sizes_g: np.ndarray) -> np.ndarray:
     """Wilcoxon's one-sided signed-rank test that a set's raw perfect matches outshine their mismatches."""
-    pm_p, mm_p, offsets = np.asarray(pm_p, np.float64), np.asarray(mm_p, np.float64), offsets_of(sizes_g)
+    pm_p = np.asarray(pm_p, np.float64)
+    mm_p = np.asarray(mm_p, np.float64)
+    offsets = offsets_of(sizes_g)
     with np.errstate(invalid="ignore"):
         scores_p = (pm_p - mm_p) / (pm_p + mm_p) - TAU
     saturated_p = mm_p > SATURATED
@@ -81,7 +87,8 @@ def _biweights(values_p: np.ndarray, sizes_g: np.ndarray) -> np.ndarray:
     for stack in stacks(sizes_g):
         middle_g[stack.sets] = middle = row_medians(stack.of(values_p))
         reach_g[stack.sets] = 5 * row_medians(np.abs(stack.of(values_p) - middle[:, None])) + 0.0001
-    starts, offset_p = offsets_of(sizes_g)[:-1], values_p - np.repeat(middle_g, sizes_g)
+    starts = offsets_of(sizes_g)[:-1]
+    offset_p = values_p - np.repeat(middle_g, sizes_g)
     weights_p = np.square(np.maximum(1 - np.square(offset_p / np.repeat(reach_g, sizes_g)), 0))
     return middle_g + np.add.reduceat(weights_p * offset_p, starts) / np.add.reduceat(weights_p, starts)
 
@@ -89,13 +96,17 @@ def _biweights(values_p: np.ndarray, sizes_g: np.ndarray) -> np.ndarray:
 @leaf
 def _subtract(cells_yx: np.ndarray, zones: np.ndarray, sums: np.ndarray) -> None:
     """A row of ``zones`` is a centre's y and x, its level and its noise."""
-    total, level, noise = sums[0], sums[1], sums[2]
+    total = sums[0]
+    level = sums[1]
+    noise = sums[2]
     for y in range(len(cells_yx)):
         for x in range(len(total)):
             total[x] = level[x] = noise[x] = 0
         for k in range(len(zones)):
             vertical = (y - zones[k, 0]) ** 2 + SMOOTHING
-            centre, zone_level, zone_noise = zones[k, 1], zones[k, 2], zones[k, 3]
+            centre = zones[k, 1]
+            zone_level = zones[k, 2]
+            zone_noise = zones[k, 3]
             for x in range(len(total)):
                 weight = 1 / ((x - centre) ** 2 + vertical)
                 total[x] += weight
@@ -112,7 +123,9 @@ def _signed_rank(scores_p: np.ndarray, offsets: np.ndarray, z_g: np.ndarray) -> 
         scores = scores_p[offsets[g] : offsets[g + 1]]
         count = ties = twice_positive = 0
         for p in range(len(scores)):
-            size, smaller, equal = abs(scores[p]), 0, 0
+            size = abs(scores[p])
+            smaller = 0
+            equal = 0
             for q in range(len(scores)):
                 smaller += abs(scores[q]) < size
                 equal += abs(scores[q]) == size

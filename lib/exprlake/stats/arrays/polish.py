@@ -7,7 +7,8 @@ from exprlake.stats.arrays.stacks import stacks
 from exprlake.stats.centring import row_medians
 from exprlake.stats.quantile import normalize_quantiles, quantile_target
 
-SWEEPS, SETTLED = 10, 0.01
+SWEEPS = 10
+SETTLED = 0.01
 
 
 def rma(pm_sp: np.ndarray, sizes_g: np.ndarray) -> np.ndarray:
@@ -27,8 +28,10 @@ def median_polish(y_ps: np.ndarray, sizes_g: np.ndarray) -> np.ndarray:
 
 def _polish(z_gps: np.ndarray, expression_gs: np.ndarray) -> None:
     """Each set leaves the stack at its own last sweep."""
-    unsettled, before = np.arange(len(z_gps)), np.zeros(len(z_gps))
-    probes_gp, arrays_gs = np.zeros(z_gps.shape[:2]), np.zeros(expression_gs.shape)
+    unsettled = np.arange(len(z_gps))
+    before = np.zeros(len(z_gps))
+    probes_gp = np.zeros(z_gps.shape[:2])
+    arrays_gs = np.zeros(expression_gs.shape)
     for sweep in range(1, SWEEPS + 1):
         z_gps -= (rows := row_medians(z_gps))[:, :, None]
         z_gps -= (columns := row_medians(z_gps.swapaxes(1, 2)))[:, None, :]

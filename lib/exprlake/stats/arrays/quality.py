@@ -13,7 +13,8 @@ def degradation_slope(pm_p: np.ndarray, sizes_g: np.ndarray) -> float:
     y_gp = np.log2(np.maximum(pm_p[np.repeat(sizes_g == size, sizes_g)], 2.0**-20), dtype=float).reshape(-1, size)
     if min(y_gp.shape) < 2 or not (errors := y_gp.std(axis=0, ddof=1) / np.sqrt(len(y_gp))).all():
         return np.nan
-    means, positions = y_gp.mean(axis=0), np.arange(size) - (size - 1) / 2
+    means = y_gp.mean(axis=0)
+    positions = np.arange(size) - (size - 1) / 2
     return float(positions @ ((means - means[0]) / errors) / (positions @ positions))
 
 

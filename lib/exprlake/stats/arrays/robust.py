@@ -7,7 +7,10 @@ import numpy as np
 from exprlake.stats.centring import row_medians
 from exprlake.stats.jit import kernel
 
-HUBER, ITERATIONS, SETTLED, NO_SCALE = 1.345, 20, 1e-4, 1e-10
+HUBER = 1.345
+ITERATIONS = 20
+SETTLED = 1e-4
+NO_SCALE = 1e-10
 MEDIAN_DEVIATION = 0.6745
 """The median absolute value of a standard normal variable."""
 _in_any_order = kernel(_nrt=False, fastmath={"reassoc", "contract", "nnan", "nsz"})
@@ -71,7 +74,8 @@ def _reweight(
                 step_s[s] -= shares_ps[p, s] * step
         change = size = 0.0
         for p in range(probes):
-            step, sizes_s = system[p, probes], sizes_gi[remaining, p * arrays :]
+            step = system[p, probes]
+            sizes_s = sizes_gi[remaining, p * arrays :]
             for s in range(arrays):
                 size += residuals_ps[p, s] ** 2
                 change += (step + step_s[s]) ** 2
