@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from exprlake.formats.affymetrix.layout import Layout
+from exprlake.formats.affymetrix.layout import ChipLayout
 
 ROWS, COLUMNS, CHIP = 64, 90, "Toy-1"
 SCANNER = "[0..46160]  toy:CLS=4733 RWS=4733 XIN=3  YIN=3  VE=17  2.0 08/24/01 15:28:22  \x14  \x14 {} \x14  \x14 6"
@@ -38,7 +38,7 @@ def probes():
 
 @cache
 def layout():
-    return Layout.of(probes(), (ROWS, COLUMNS))
+    return ChipLayout.of(probes(), (ROWS, COLUMNS))
 
 
 def scan(seed, shift=0.0, noise=0.15):

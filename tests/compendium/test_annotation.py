@@ -1,7 +1,7 @@
 import pandas as pd
 import pytest
 
-from exprlake.compendium.annotation.reading import Reader
+from exprlake.compendium.annotation.reading import LabelReader
 from exprlake.compendium.annotation.vocabulary import Vocabulary
 from exprlake.formats.obo import read_obo
 from tests.builders import files_of, matrix, write
@@ -50,7 +50,7 @@ def obo(tmp_path):
     ],
 )
 def test_disease_is_read_with_care(obo, described, disease, doubted):
-    reading = Reader(Vocabulary([read_obo(str(obo))])).read(described)
+    reading = LabelReader(Vocabulary([read_obo(str(obo))])).read(described)
     assert getattr(reading.labels.get("disease"), "value", None) == disease
     assert any(doubt[0] == "disease" for doubt in reading.doubts) == doubted
 

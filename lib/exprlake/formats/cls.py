@@ -8,11 +8,18 @@ from exprlake.errors import InputError, few
 
 
 def is_cls(path: str, text: str) -> bool:
-    return bool(re.search(r"(?i)\.cls(\.|$)", path) or re.match(r"\s*(#numeric|\d+\s+\d+\s+1\s*[\r\n]\s*#)", text))
+    """Whether a file is named like a CLS file, or starts like one."""
+    has_suffix = re.search(r"(?i)\.cls(\.|$)", path)
+    return bool(has_suffix or re.match(r"\s*(#numeric|\d+\s+\d+\s+1\s*[\r\n]\s*#)", text))
 
 
 def parse_cls(path: str, text: str) -> tuple[pd.DataFrame, list[str]]:
-    """A row for each sample, and notes."""
+    """Parse a CLS file's text into a row for each sample, and notes on how its labels were read.
+
+    >>> labels, notes = parse_cls("a.cls", "3 2 1\\n# ALL AML\\n0 0 1")
+    >>> labels["class"].tolist(), notes
+    (['ALL', 'ALL', 'AML'], ['In a.cls, 0 is ALL, 1 is AML.'])
+    """
     lines = [line.strip() for line in text.splitlines() if line.strip()]
     if lines and lines[0].lower() == "#numeric":
         return _numeric(path, lines[1:]), []

@@ -45,7 +45,8 @@ def read_network(path: str) -> pd.DataFrame:
     if sheet.empty:
         raise InputError(f"{path}: holds no edges.")
     edges = pd.DataFrame({"source": sheet[ends[0]], "target": sheet[ends[1]], "length": 1.0, "sign": 0})
-    if (blank := (edges["source"] == "") | (edges["target"] == "")).any():
+    blank = (edges["source"] == "") | (edges["target"] == "")
+    if blank.any():
         raise InputError(f"{path}: line {blank.idxmax()} lacks one end of its edge.")
     if column := first_of(_LENGTHS):
         edges["length"] = _by_cell(path, sheet[column], separator, _length)
@@ -57,6 +58,7 @@ def read_network(path: str) -> pd.DataFrame:
 
 
 def _by_cell(path: str, column: pd.Series, separator: str, read: Callable[[str, Numbers], float]) -> pd.Series:
+    """Read each distinct cell of a column once, and name the line of one that cannot be read."""
     cells = column.unique()
     values = {}
     numbers = Numbers(separator)
@@ -71,7 +73,8 @@ def _by_cell(path: str, column: pd.Series, separator: str, read: Callable[[str, 
 
 def _length(cell: str, numbers: Numbers) -> float:
     with suppress(ValueError):
-        if 0 < (length := numbers.value(cell)) < math.inf:
+        length = numbers.value(cell)
+        if 0 < length < math.inf:
             return length
     raise ValueError(f"'{cell}' is not a positive number")
 

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import exprlake as xl
-from exprlake.compendium.arrays import values
+from exprlake.compendium.arrays import study as stored_study
 from exprlake.compendium.ingest.plan import pending
 from exprlake.compendium.ingest.raw import RawStudy
 from exprlake.compendium.ingest.settings import IngestSettings
@@ -113,7 +113,7 @@ def test_training_passes_over_bad_arrays_and_needs_two_batches(tmp_path, lake, c
 
 
 def test_frozen_memory_does_not_follow_the_number_of_arrays(tmp_path, frozen, cdf, training, monkeypatch):
-    monkeypatch.setattr(values, "ARRAYS_PER_FILE", 2)
+    monkeypatch.setattr(stored_study, "ARRAYS_PER_FILE", 2)
     files, peaks = sorted(training[0].iterdir()), []
     for study, part in enumerate([files[:1], files[1:3], files[3:]]):
         tracemalloc.start()

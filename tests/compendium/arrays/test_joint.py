@@ -4,7 +4,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 import exprlake as xl
-from exprlake.compendium.arrays import joint, values
+from exprlake.compendium.arrays import joint
+from exprlake.compendium.arrays import study as stored_study
 from exprlake.stats.arrays import rma
 from tests import chips
 from tests.builders import files_of, stored
@@ -39,7 +40,7 @@ def test_joint_values_do_not_depend_on_containers_order_or_tiling(tmp_path, cdf,
     for module, name, size in [
         (joint, "ARRAYS_AT_ONCE", 2),
         (joint, "BLOCK_VALUES", 5000),
-        (values, "ARRAYS_PER_FILE", 3),
+        (stored_study, "ARRAYS_PER_FILE", 3),
     ]:
         monkeypatch.setattr(module, name, size)
     files = [put(tmp_path / f"GSM{i}.cel.gz", (text_cel, calvin_cel)[i % 2](scan(i))) for i in range(7)]

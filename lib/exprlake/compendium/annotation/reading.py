@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import NamedTuple
 
-from exprlake.compendium.annotation.vocabulary import CANCER, CELL_LINE, TISSUE, Match, Vocabulary, words_of
+from exprlake.compendium.annotation.vocabulary import CANCER, CELL_LINE, TISSUE, TermMatch, Vocabulary, words_of
 
 # Only descriptions of the specimen are read: "relapse: lung metastasis" or "family history: cancer" is not one.
 KEYS = {
@@ -29,12 +29,14 @@ _OF_THE_PATIENT = re.compile(
 )
 _BENIGN = re.compile(r"\b(benign|adenoma|polyp|hyperplasia|dysplasia|precancer\w*|premalignant|precursor lesion)\b")
 _LIQUID = re.compile(r"leukemia|lymphoma|myeloma")
-_SPREAD = re.compile(r"(?<!no )(?<!without )\bmetastas[ie]")
+_METASTASIS = re.compile(r"(?<!no )(?<!without )\bmetastas[ie]")
 _BLOOD = re.compile(r"blood|pbmc|plasma\b|serum|platelet|saliva")
 _UNKNOWN = {"", "na", "n a", "none", "unknown", "no", "not applicable", "not available", "not specified"}
 
 
 class Label(NamedTuple):
+    """A label's value, the term and method that gave it, and the description that was read."""
+
     value: str
     term: str | None
     method: str
@@ -42,7 +44,9 @@ class Label(NamedTuple):
     text: str
 
 
-class Field(NamedTuple):
+class Description(NamedTuple):
+    """One thing that is said of a sample. Its role is a key of ``KEYS``."""
+
     role: str
     key: str
     text: str
@@ -50,15 +54,19 @@ class Field(NamedTuple):
 
 
 @dataclass
-class Reading:
+class SampleLabels:
+    """What has been read of one sample."""
+
     labels: dict[str, Label] = field(default_factory=dict)
     doubts: list[tuple[str, str, str]] = field(default_factory=list)
     """Label, reason and text."""
 
-    def take(self, label: str, source: Field, value: str | None = None, match: Match | None = None) -> None:
-        term, method = (match.term, match.method) if match else (None, "rule")
-        name = value or (term.name if term else source.text)
-        self.labels[label] = Label(name, term.id if term else None, method, source.key, source.text)
+    def assign(self, label: str, source: Description, value: str | None = None, match: TermMatch | None = None) -> None:
+        """Set a label to ``value``, or else to the matched term's name, or else to the description's own text."""
+        if match:
+            self.labels[label] = Label(value or match.term.name, match.term.id, match.method, source.key, source.text)
+        else:
+            self.labels[label] = Label(value or source.text, None, "rule", source.key, source.text)
 
 
 @cache
@@ -73,20 +81,23 @@ def _roles(keys: tuple[str, ...]) -> list[tuple[str, str]]:
     return [(role, key) for role, pattern in KEYS.items() for key in sorted(keys) if re.fullmatch(pattern, key)]
 
 
-class Reader:
+class LabelReader:
+    """Reads samples' descriptions with one vocabulary, matching each distinct text once."""
+
     def __init__(self, vocabulary: Vocabulary) -> None:
         self.vocabulary = vocabulary
         self._find = cache(vocabulary.find)
 
-    def read(self, described: Mapping[str, str]) -> Reading:
-        """``described`` is by column name. Fields that are about one thing are trusted before free text."""
+    def read(self, described: Mapping[str, str]) -> SampleLabels:
+        """Label one sample from its descriptions, by column name. Specific columns are trusted before free text."""
         fields = [
-            Field(role, key, described[key], described.get(f"{key}_accession", ""))
+            Description(role, key, described[key], described.get(f"{key}_accession", ""))
             for role, key in _roles(tuple(described))
             if _plain(described[key]) not in _UNKNOWN
         ]
-        reading = Reading()
-        self._take_first(reading, "tissue", TISSUE, sorted(fields, key=lambda each: each.role != "tissue"))
+        reading = SampleLabels()
+        tissue_first = sorted(fields, key=lambda each: each.role != "tissue")
+        self._assign_first(reading, "tissue", TISSUE, tissue_first)
         self._read_material(reading, fields)
         self._read_disease(reading, fields)
         for label, role in (("tissue", "tissue"), ("cell_line", "cell"), ("disease", "disease")):
@@ -96,62 +107,72 @@ class Reader:
                 reading.doubts.append((label, "an abbreviation" if is_short else "no term matches", stated.text))
         return reading
 
-    def _match(self, source: Field, kind: str) -> Match | None:
+    def _match(self, source: Description, kind: str) -> TermMatch | None:
         stated = self.vocabulary.by_accession(source.accession, kind) if source.accession else None
         return stated or self._find(source.text, kind)
 
-    def _take_first(self, reading: Reading, label: str, kind: str, fields: list[Field]) -> None:
+    def _assign_first(self, reading: SampleLabels, label: str, kind: str, fields: list[Description]) -> None:
         for source in fields:
             if match := self._match(source, kind):
-                return reading.take(label, source, match=match)
+                return reading.assign(label, source, match=match)
 
-    def _read_material(self, reading: Reading, fields: list[Field]) -> None:
+    def _read_material(self, reading: SampleLabels, fields: list[Description]) -> None:
         lines = [each for each in fields if each.role == "cell" or "cell line" in _plain(each.text)]
-        spread = [each for each in fields if _SPREAD.search(_plain(each.text))]
+        metastases = [each for each in fields if _METASTASIS.search(_plain(each.text))]
         if lines:
-            reading.take("material", lines[0], "cell line")
-            self._take_first(reading, "cell_line", CELL_LINE, lines)
-        elif spread:
-            reading.take("material", spread[0], "metastasis")
+            reading.assign("material", lines[0], "cell line")
+            self._assign_first(reading, "cell_line", CELL_LINE, lines)
+        elif metastases:
+            reading.assign("material", metastases[0], "metastasis")
 
-    def _read_disease(self, reading: Reading, fields: list[Field]) -> None:
-        def saying(pattern: re.Pattern[str]) -> list[Field]:
+    def _read_disease(self, reading: SampleLabels, fields: list[Description]) -> None:
+        def matching(pattern: re.Pattern[str]) -> list[Description]:
             return [each for each in fields if pattern.search(_plain(each.text))]
 
-        matches = {each: match for each in fields if (match := self._match(each, CANCER))}
-        benign = saying(_BENIGN)
-        tumours = saying(_TUMOUR_WORD)
+        matches = {}
+        for each in fields:
+            match = self._match(each, CANCER)
+            if match:
+                matches[each] = match
+        benign = matching(_BENIGN)
+        tumours = matching(_TUMOUR_WORD)
         tumours += [each for each, match in matches.items() if match.kind == CANCER]
         cancers = [each for each in fields if each in tumours and each not in benign]
         others = [each for each in fields if (each in matches or each in benign) and each not in cancers]
         controls = [each for each in fields if each.role == "disease" and "control" in _plain(each.text).split()]
-        healthy = saying(_HEALTHY) + controls
+        healthy = matching(_HEALTHY) + controls
 
-        if negated := saying(_NEGATED):
-            reading.take("disease", negated[0], "other" if benign else "normal")
+        negated = matching(_NEGATED)
+        diseased = cancers or others
+
+        if negated:
+            reading.assign("disease", negated[0], "other" if benign else "normal")
             reading.doubts.append(("disease", "a negation, or tissue beside a tumour", negated[0].text))
         elif (healthy and (cancers or others)) or (cancers and benign):
             texts = dict.fromkeys(each.text for each in (*healthy, *cancers, *others))
             reading.doubts.append(("disease", "descriptions disagree", " | ".join(texts)))
         elif healthy:
-            reading.take("disease", healthy[0], "normal")
-        elif cancers and self._may_be_the_patients(cancers, fields, saying(_OF_THE_PATIENT)):
+            reading.assign("disease", healthy[0], "normal")
+        elif cancers and self._may_be_the_patients(cancers, fields, matching(_OF_THE_PATIENT)):
             reading.doubts.append(("disease", "the cancer may be the patient's and not the sample's", cancers[0].text))
-        elif sick := cancers or others:
-            source = next((each for each in sick if each in matches), sick[0])
+        elif diseased:
+            source = next((each for each in diseased if each in matches), diseased[0])
             match = matches.get(source)
-            reading.take("disease", source, "cancer" if cancers else "other", match)
+            reading.assign("disease", source, "cancer" if cancers else "other", match)
             if match and match.term.name != "cancer" and (match.kind == CANCER) == bool(cancers):
-                reading.take("diagnosis", source, match=match)
+                reading.assign("diagnosis", source, match=match)
 
     @staticmethod
-    def _may_be_the_patients(cancers: list[Field], fields: list[Field], of_patient: list[Field]) -> bool:
+    def _may_be_the_patients(
+        cancers: list[Description], fields: list[Description], of_patient: list[Description]
+    ) -> bool:
+        """Whether the cancer is said only of the patient, or is a solid one while the sample is blood."""
         is_solid = not any(_LIQUID.search(_plain(each.text)) for each in cancers)
         from_blood = any(_BLOOD.search(_plain(each.text)) for each in fields)
         return (is_solid and from_blood) or all(each in of_patient for each in cancers)
 
 
-def doubt_paired_study(readings: list[Reading], described: list[Mapping[str, str]]) -> None:
+def doubt_paired_study(readings: list[SampleLabels], described: list[Mapping[str, str]]) -> None:
     """Withdraw a study's cancer labels if all its samples have one, yet their titles fall into two halves.
 
     Such titles (P1-T and P1-N) usually mark pairs, and the disease is then the patient's.

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import pandas as pd
 import pyarrow as pa
 
-from exprlake.compendium.annotation.reading import Reader, doubt_paired_study
+from exprlake.compendium.annotation.reading import LabelReader, doubt_paired_study
 from exprlake.compendium.annotation.settings import AnnotateSettings
 from exprlake.compendium.annotation.tables import REVIEW, SOURCES
 from exprlake.compendium.annotation.vocabulary import Vocabulary
@@ -30,7 +30,7 @@ GROUP = "biological_group"
 KEY = ["study", "sample"]
 
 
-class Annotated(NamedTuple):
+class AnnotationResult(NamedTuple):
     labels: pd.DataFrame
     """Rows of ``annotations``."""
     sources: pd.DataFrame
@@ -46,21 +46,22 @@ def annotate(lake: Handle, settings: AnnotateSettings) -> list[str]:
         snapshot = opened.snapshot
         studies = list(studies_of(snapshot).values())
         stored = snapshot.frame(ANNOTATIONS)
-        found = _annotate(studies, stored, settings)
-        tables = {SOURCES: found.sources, REVIEW: found.review} if settings.ontologies else {}
+        result = _annotate(studies, stored, settings)
+        tables = {SOURCES: result.sources, REVIEW: result.review} if settings.ontologies else {}
         files = {table.name: {"": [opened.writer.write(table, rows)]} for table, rows in tables.items()}
 
         def changes(latest: Snapshot) -> Changes:
             return files | catalog_changes(
-                latest, opened.writer, labels=found.labels, in_place_of=("ontology", "override")
+                latest, opened.writer, labels=result.labels, in_place_of=("ontology", "override")
             )
 
-        run = Run("annotate", "", settings.model_dump(), _inputs(snapshot, settings), found.summary)
+        run = Run("annotate", "", settings.model_dump(), _inputs(snapshot, settings), result.summary)
         opened.publish(run, changes)
-    return found.summary
+    return result.summary
 
 
 def is_due(snapshot: Snapshot, settings: AnnotateSettings) -> bool:
+    """Whether the studies, their descriptions or the input files have changed since the lake was last annotated."""
     last = next((run for run in snapshot.runs[::-1] if run.job == "annotate"), None)
     # A study that is ingested again loses its automatic labels, even if it comes back just as it was.
     if last is None or any(ANNOTATIONS.name in run.files for run in snapshot.runs[last.run :]):
@@ -69,16 +70,17 @@ def is_due(snapshot: Snapshot, settings: AnnotateSettings) -> bool:
 
 
 def annotate_sheet(settings: AnnotateSettings) -> list[str]:
+    """Annotate a sample sheet or SDRF file with no lake, and write it to ``settings.output``. Returns a summary."""
     sheet = read_labels(str(settings.sheet))
     study = name_of(sheet.source) if sheet.studies is None else sheet.studies
     keys = pd.DataFrame({"study": study, "sample": sheet.names.iloc[:, 0]})
     cells = [keys.assign(key=key, value=sheet.cells.iloc[:, i], origin="file") for i, key in enumerate(sheet.cells)]
     studies = [Study(str(name), "", samples=list(own["sample"].unique())) for name, own in keys.groupby("study")]
-    found = _annotate(studies, pd.concat(cells).replace("", None).dropna(), settings)
-    doubts = found.review.groupby(KEY)["reason"].agg("; ".join).rename("review")
-    table = sample_table(studies, found.labels).drop(columns="platform").join(doubts, on=KEY)
+    result = _annotate(studies, pd.concat(cells).replace("", None).dropna(), settings)
+    doubts = result.review.groupby(KEY)["reason"].agg("; ".join).rename("review")
+    table = sample_table(studies, result.labels).drop(columns="platform").join(doubts, on=KEY)
     write_table(absolute(str(settings.output)), [pa.Table.from_pandas(table, preserve_index=False)])
-    return found.summary
+    return result.summary
 
 
 def _inputs(snapshot: Snapshot, settings: AnnotateSettings) -> dict[str, str]:
@@ -89,11 +91,13 @@ def _inputs(snapshot: Snapshot, settings: AnnotateSettings) -> dict[str, str]:
     return {"descriptions": fingerprint(int(given.sum()), studies), "files": fingerprint(files)}
 
 
-def _annotate(studies: list[Study], stored: pd.DataFrame, settings: AnnotateSettings) -> Annotated:
+def _annotate(studies: list[Study], stored: pd.DataFrame, settings: AnnotateSettings) -> AnnotationResult:
+    """Work out the automatic labels, the biological groups and the doubts, from the rows of ``annotations``."""
     given = stored[stored["origin"].isin(GIVEN)]
     overrides = _overrides(studies, stored, settings)
     ontologies = {base_name(path): read_obo(path) for path in settings.ontologies}
-    sources, review = _read_all(Reader(Vocabulary(ontologies.values())), given if ontologies else given[:0])
+    reader = LabelReader(Vocabulary(ontologies.values()))
+    sources, review = _read_all(reader, given if ontologies else given[:0])
     # Where the disease is unclear, a file's own word for it must not stand in.
     unclear = review[review["label"] == "disease"].assign(value=None)
     automatic = pd.concat([sources, unclear]).drop_duplicates([*KEY, "label"]).assign(origin="ontology")
@@ -103,9 +107,13 @@ def _annotate(studies: list[Study], stored: pd.DataFrame, settings: AnnotateSett
 
     samples = sample_table(studies, pd.concat([given, automatic, overrides], ignore_index=True))
     groups = samples[KEY].assign(key=GROUP, value=_groups(samples), origin="ontology").dropna()
+
+    # A doubt needs no review once a person has given the label, in an override or a sheet.
     settled = with_columns(pd.concat([overrides, given[given["origin"] == "sheet"]]).dropna())
     settled = settled[(settled["column"] != "disease") | settled["value"].str.lower().isin(DISEASES)]
-    review = review[~review.set_index([*KEY, "label"]).index.isin(settled.set_index([*KEY, "column"]).index)]
+    doubted_keys = review.set_index([*KEY, "label"]).index
+    settled_keys = settled.set_index([*KEY, "column"]).index
+    review = review[~doubted_keys.isin(settled_keys)]
 
     counts = sources["label"].value_counts()
     shares = ", ".join(f"{label} for {count:,} ({count / len(samples):.0%})" for label, count in sorted(counts.items()))
@@ -115,19 +123,21 @@ def _annotate(studies: list[Study], stored: pd.DataFrame, settings: AnnotateSett
         f"need review, and {len(overrides.drop_duplicates(KEY)):,} have overrides.",
         *(f"Ontology {name}: version {ontology.version or 'not stated'}." for name, ontology in ontologies.items()),
     ]
-    return Annotated(pd.concat([automatic, groups, overrides], ignore_index=True), sources, review, summary)
+    return AnnotationResult(pd.concat([automatic, groups, overrides], ignore_index=True), sources, review, summary)
 
 
 def _overrides(studies: list[Study], stored: pd.DataFrame, settings: AnnotateSettings) -> pd.DataFrame:
     if not settings.overrides:
         return stored[stored["origin"] == "override"]
-    matched = SampleSheet(read_labels(settings.overrides)).match({s.study: s.samples for s in studies}, [])
+    sheet = SampleSheet(read_labels(settings.overrides))
+    matched = sheet.match({study.study: study.samples for study in studies}, [])
     if matched.problems:
         raise InputError(next(iter(matched.problems.values())))
     return matched.labels.dropna().assign(origin="override")
 
 
-def _read_all(reader: Reader, given: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+def _read_all(reader: LabelReader, given: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Read every sample's descriptions. Returns the rows of ``label_sources`` and of ``label_review``."""
     described: dict[str, dict[str, dict[str, str]]] = {}
     given = with_columns(given.dropna()).sort_values("origin", kind="stable")  # so that sheets win over files
     for study, sample, column, value in zip(*(given[name].tolist() for name in [*KEY, "column", "value"]), strict=True):

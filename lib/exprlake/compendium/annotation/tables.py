@@ -9,12 +9,14 @@ SOURCES = Table(
     (
         STUDY,
         SAMPLE,
-        Column("label", "string", "`tissue`, `disease`, `diagnosis`, `cell_line` or `material`."),
-        Column("value", "string", "What it was read as."),
+        Column(
+            "label", "string", "The label that was set: `tissue`, `disease`, `diagnosis`, `cell_line` or `material`."
+        ),
+        Column("value", "string", "The value that the label was given."),
         Column("term", "string", "The ontology's term, if one was used."),
-        Column("method", "string", "`accession`, `whole value`, `words` or `rule`."),
+        Column("method", "string", "How the text was matched: by `accession`, `whole value`, `words` or `rule`."),
         Column("key", "string", "The description that was read."),
-        Column("text", "string", "Its text."),
+        Column("text", "string", "The text of that description."),
     ),
 )
 REVIEW = Table(
@@ -24,7 +26,7 @@ REVIEW = Table(
         STUDY,
         SAMPLE,
         Column("label", "string", "The label in doubt."),
-        Column("reason", "string", "Why."),
+        Column("reason", "string", "Why the label is in doubt."),
         Column("text", "string", "The words that raised the doubt."),
     ),
 )

@@ -10,7 +10,7 @@ TISSUE = "tissue"
 CELL_LINE = "cell line"
 CANCER = "cancer"
 OTHER_DISEASE = "other disease"
-LONGEST_NAME = 8
+MAX_NAME_WORDS = 8
 _CANCERS = {"cancer", "malignant neoplasm", "malignant tumor"}
 _DISEASES = {"disease", "disease or disorder", "human disease", "neoplasm"}
 _ANATOMY = ("UBERON", "BTO", "CL", "FMA")
@@ -22,14 +22,20 @@ _POSSESSIVE = re.compile(r"['\u2019]s\b")
 _SPELLINGS = {"tumour": "tumor", "leukaemia": "leukemia", "oesophagus": "esophagus", "epithelia": "epithelium"}
 
 
-class Match(NamedTuple):
+class TermMatch(NamedTuple):
+    """A term, what kind of thing it names, and how it was found."""
+
     term: Term
     kind: str
     method: str
 
 
 def words_of(text: str) -> list[str]:
-    """Lower case, without punctuation, possessives, plurals or British spellings."""
+    """Split text into lower-case words, without punctuation, possessives, plurals or British spellings.
+
+    >>> words_of("Wilms' tumours, Hodgkin's")
+    ['wilm', 'tumor', 'hodgkin']
+    """
     return list(map(_singular, _WORD.findall(_POSSESSIVE.sub("", text.lower()))))
 
 
@@ -40,6 +46,8 @@ def _singular(word: str) -> str:
 
 
 class Vocabulary:
+    """The tissues, diseases and cell lines of some ontologies. Where several have a name, the first wins."""
+
     def __init__(self, ontologies: Iterable[Ontology]) -> None:
         self._by_id: dict[str, tuple[Term, str]] = {}
         self._by_name: dict[tuple[str, str], tuple[Term, str]] = {}
@@ -55,24 +63,31 @@ class Vocabulary:
             if not _TOO_GENERAL.fullmatch(" ".join(words)):
                 self._by_name.setdefault((_family(kind), _key(words, kind)), (term, kind))
 
-    def by_accession(self, accession: str, kind: str) -> Match | None:
-        found = self._by_id.get(re.sub(r"^.*[/#]", "", accession).replace("_", ":").upper())
-        return Match(*found, "accession") if found and _family(found[1]) == _family(kind) else None
+    def by_accession(self, accession: str, kind: str) -> TermMatch | None:
+        """The term of this kind with an identifier such as ``DOID:1612``, ``DOID_1612`` or a URL that ends so."""
+        identifier = re.sub(r"^.*[/#]", "", accession).replace("_", ":").upper()
+        if identifier not in self._by_id:
+            return None
+        term, term_kind = self._by_id[identifier]
+        return TermMatch(term, term_kind, "accession") if _family(term_kind) == _family(kind) else None
 
-    def find(self, text: str, kind: str) -> Match | None:
+    def find(self, text: str, kind: str) -> TermMatch | None:
         """The term that the whole text names, or else its longest run of whole words. Any disease is one kind."""
         words = words_of(text)
         runs = [(words, "whole value")] + [
             (words[first : first + length], "words")
-            for length in range(min(len(words) - 1, LONGEST_NAME), 0, -1)
+            for length in range(min(len(words) - 1, MAX_NAME_WORDS), 0, -1)
             for first in range(len(words) - length, -1, -1)  # people write from the general to the particular
         ]
         for run, method in runs:
             key = _key(run, kind)
             # An abbreviation, such as ALL or PD, means too many things to be taken at its word.
-            short = len(key) < (3 if kind in (TISSUE, CELL_LINE) and method == "whole value" else 4) or key.isdigit()
-            if not short and (found := self._by_name.get((_family(kind), key))):
-                return Match(*found, method)
+            min_length = 3 if kind in (TISSUE, CELL_LINE) and method == "whole value" else 4
+            if len(key) < min_length or key.isdigit():
+                continue
+            entry = self._by_name.get((_family(kind), key))
+            if entry:
+                return TermMatch(*entry, method)
         return None
 
 
@@ -86,6 +101,7 @@ def _key(words: list[str], kind: str) -> str:
 
 
 def _kind(ontology: Ontology, term: Term) -> str | None:
+    """What a term names, judged by its ancestors and its ontology; None if it is of no use as a label."""
     above = {ontology.terms[parent].name.lower() for parent in ontology.ancestors(term.id, part_of=False)}
     lineage = above | {term.name.lower()}
     name = term.name.lower()

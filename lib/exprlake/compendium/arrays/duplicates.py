@@ -14,12 +14,12 @@ from exprlake.formats.affymetrix.files import ArrayFile, inflated
 
 ROUNDING = 0.06
 """The most that writing an intensity with one decimal changes it."""
-CANDIDATES = 2
-SKETCH = 32
+MAX_CANDIDATES = 2
+SKETCH_CELLS = 32
 
 
 def digest(data: bytes | np.ndarray) -> str:
-    """SHA-256 of a text CEL file would take as long as parsing it."""
+    """A fast 128-bit hash. SHA-256 of a text CEL file would take as long as parsing it."""
     return xxhash.xxh3_128_hexdigest(data.data if isinstance(data, np.ndarray) else data)
 
 
@@ -34,7 +34,8 @@ def file_digest(file: ArrayFile) -> str:
 def with_intensities(array: Array, cells_yx: np.ndarray) -> Array:
     """Note what a copy in another container would share with it."""
     tenths = np.floor(cells_yx * np.float32(10) + np.float32(0.5))  # halves go up, as in the scanner's own text files
-    sketch = cells_yx.ravel()[np.linspace(0, cells_yx.size - 1, SKETCH + 2, dtype=int)[1:-1]]
+    places = np.linspace(0, cells_yx.size - 1, SKETCH_CELLS + 2, dtype=int)[1:-1]
+    sketch = cells_yx.ravel()[places]
     return replace(array, intensity_hash=digest(tenths), sketch=sketch.tolist())
 
 
@@ -48,15 +49,17 @@ def originals(executors: Executors, earlier: Sequence[Array], arriving: Sequence
     # Programs round halves differently, so a converted copy can miss the hash. Its sketch still agrees.
     distinct = list(first_with.values())
     suspects: list[tuple[int, int]] = []
-    if new := [i for i in distinct if i >= start]:
+    new = [i for i in distinct if i >= start]
+    if new:
         from scipy.spatial import KDTree  # slow to import, and an ingest with nothing new has no need of it
 
         tree = KDTree([everything[i].sketch for i in distinct])
         for i in new:
             near = tree.query_ball_point(everything[i].sketch, ROUNDING, p=np.inf, return_sorted=True)
-            suspects += [(i, distinct[place]) for place in near[:CANDIDATES] if distinct[place] < i]
+            suspects += [(i, distinct[place]) for place in near[:MAX_CANDIDATES] if distinct[place] < i]
     pairs = [(everything[copy], everything[other]) for copy, other in suspects]
-    for (copy, other), same in zip(suspects, executors.map(_same_scan, pairs, "Comparing arrays"), strict=True):
+    verdicts = executors.map(_same_scan, pairs, "Comparing arrays")
+    for (copy, other), same in zip(suspects, verdicts, strict=True):
         if same and first[copy] == copy:
             first[copy] = first[other]
     return [None if first[i] == i else everything[first[first[i]]] for i in range(start, len(everything))]
@@ -70,6 +73,7 @@ def _same_scan(pair: tuple[Array, Array]) -> bool:
 
 
 def _cells(array: Array) -> np.ndarray | None:
+    """An array's intensities, or None if its file has gone or changed."""
     try:
         data = array.file.read()
     except InputError:

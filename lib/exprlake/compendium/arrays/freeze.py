@@ -1,33 +1,42 @@
-"""Training frozen RMA's vectors, and storing them in the lake."""
+"""Training frozen RMA's vectors on equal batches of arrays, and storing them in the lake."""
 
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
 
-from exprlake.compendium.arrays.batches import draw_batches, read_batches
 from exprlake.compendium.arrays.duplicates import file_digest, originals
 from exprlake.compendium.arrays.joint import Normalised
 from exprlake.compendium.arrays.quality import ENOUGH_BATCHES, GNUSE_SLACK, judge_arrays
 from exprlake.compendium.arrays.records import Recipe
 from exprlake.compendium.arrays.remarks import unreadable
-from exprlake.compendium.arrays.scan import Scan
 from exprlake.compendium.arrays.settings import FreezeSettings
-from exprlake.compendium.arrays.source import Source
+from exprlake.compendium.arrays.source import ArraySource, Scan
 from exprlake.compendium.arrays.vectors import stored_vectors, vector_changes
 from exprlake.compendium.handle import Handle
+from exprlake.compendium.ingest.sample_sheet import SampleSheet
+from exprlake.compendium.labels import is_excluding, with_columns
 from exprlake.compendium.scratch import Scratch
 from exprlake.compendium.studies import fingerprint
-from exprlake.errors import counted
+from exprlake.errors import InputError, counted, did_you_mean, few
+from exprlake.formats.affymetrix.files import ArrayFile
+from exprlake.formats.headings import column_name
 from exprlake.formats.labels import Labels, read_labels
 from exprlake.lake.runs import Run
 from exprlake.lake.transaction import transaction
 from exprlake.stats.arrays import FrozenVectors, ProbeModel, frozen_summary, train_probe_model
+from exprlake.stats.streams import stream
+
+BATCH_COLUMNS = ("study", "tissue", "batch")
+MAX_DEFAULT_BATCH_SIZE = 5
 
 
 @dataclass
 class FreezeReport:
+    """What ``freeze`` did, which prints as its notes and its summary."""
+
     vectors: str
     """Their name in the ``frozen_vectors`` table."""
     summary: list[str] = field(default_factory=list)
@@ -40,9 +49,15 @@ class FreezeReport:
 
 
 def freeze(lake: Handle, settings: FreezeSettings, sheet: Labels | None = None) -> FreezeReport:
-    """Damaged, repeated and poor arrays are named and passed over, as training draws only a sample anyway."""
-    source = Source(settings, settings.files)
-    batch_of = read_batches(settings, read_labels(settings.samples) if settings.samples else sheet, source.files)
+    """Train frozen RMA on equal batches of the named CEL files, and store the vectors in the lake.
+
+    Damaged, repeated and poor arrays are named and passed over, as training draws only a sample anyway. ``sheet``
+    gives the batches if the settings name no sample sheet.
+    """
+    source = ArraySource(settings, settings.files)
+    if settings.samples:
+        sheet = read_labels(settings.samples)
+    batch_of = read_batches(settings, sheet, source.files)
     layout = source.layout
     name = fingerprint(
         [(file.sample, file_digest(file), batch_of and batch_of.get(file)) for file in source.files],
@@ -50,17 +65,19 @@ def freeze(lake: Handle, settings: FreezeSettings, sheet: Labels | None = None) 
         settings.model_dump(exclude=set(settings.file_fields())),
     )
     with transaction(lake.storage) as opened:
-        newest = next((v for v in stored_vectors(opened.snapshot) if v.layout == layout.fingerprint), None)
+        fitting = (stored for stored in stored_vectors(opened.snapshot) if stored.layout == layout.fingerprint)
+        newest = next(fitting, None)
         if newest and newest.vectors == name:
             return FreezeReport(name, ["The lake has these vectors already."])
 
         report = FreezeReport(name, notes=source.notes)
         scratch = Scratch(opened.writer)
         files = [file for file in source.files if batch_of is None or file in batch_of]
-        if unlabelled := len(source.files) - len(files):
+        unlabelled = len(source.files) - len(files)
+        if unlabelled:
             report.notes.append(f"Left out {counted(unlabelled, 'array')} that the sheet excludes or gives no batch.")
         scans = source.scan(lake.executors, files, "", Recipe(), scratch)
-        sound = _sound(lake, scans, settings.limits, report.notes)
+        sound = _sound_scans(lake, scans, settings.limits, report.notes)
         labels = [batch_of[scan.array.file] if batch_of else scan.array.scan_date for scan in sound]
         batches = draw_batches(labels, settings, report.notes)
         drawn = [sound[row] for row in batches.ravel()]
@@ -91,13 +108,13 @@ def freeze(lake: Handle, settings: FreezeSettings, sheet: Labels | None = None) 
     return report
 
 
-def _sound(lake: Handle, scans: Sequence[Scan], limits: list[str], notes: list[str]) -> list[Scan]:
+def _sound_scans(lake: Handle, scans: Sequence[Scan], limits: list[str], notes: list[str]) -> list[Scan]:
+    """The scans that are readable, no copies and of good quality. ``notes`` gains a sentence for each other one."""
     notes += unreadable([scan.array for scan in scans])
     readable = [scan for scan in scans if scan.array.is_stored]
     arrays = [scan.array for scan in readable]
-    marked = [
-        array.copy_of(original) for array, original in zip(arrays, originals(lake.executors, [], arrays), strict=True)
-    ]
+    repeated = originals(lake.executors, [], arrays)
+    marked = [array.copy_of(original) for array, original in zip(arrays, repeated, strict=True)]
     sound = []
     for scan, array in zip(readable, judge_arrays(marked, limits), strict=True):
         if array.reason:
@@ -120,3 +137,70 @@ def _train_block(batch_size: int, y_ps: np.ndarray, sizes_g: np.ndarray) -> tupl
     model = train_probe_model(y_ps, sizes_g, batch_size)
     expression_sg, error_sg = np.stack([frozen_summary(y_p, sizes_g, model) for y_p in y_ps.T], axis=1)
     return *model, np.median(error_sg, axis=0), expression_sg.mean(axis=0)
+
+
+def read_batches(
+    settings: FreezeSettings, labels: Labels | None, files: Sequence[ArrayFile]
+) -> dict[ArrayFile, str] | None:
+    """The batch of each file that the sheet lists and does not exclude; None with no sheet."""
+    if labels is None:
+        return None
+    cells = labels.cells if labels.studies is None else labels.cells.assign(study=labels.studies)
+    whole = SampleSheet(replace(labels, cells=cells, studies=None))
+    matched = whole.match({"the arrays": list(dict.fromkeys(file.sample for file in files))}, [])
+    sheet = with_columns(matched.labels).pivot(index="sample", columns="column", values="value").fillna("")
+    columns = [column_name(name) for name in settings.batch_by]
+    if not columns:
+        columns = [name for name in BATCH_COLUMNS if name in sheet]
+    for name in columns or ["batch"]:
+        if name not in sheet:
+            raise InputError(f"{labels.source}: needs a column '{name}' to make batches.{did_you_mean(name, sheet)}")
+    if "exclude" in sheet:
+        sheet = sheet[~is_excluding(sheet["exclude"])]
+    batch_of = {sample: " / ".join(values).lower() for sample, *values in sheet[columns].itertuples() if any(values)}
+    return {file: batch_of[file.sample] for file in files if file.sample in batch_of}
+
+
+def draw_batches(labels: Sequence[str | None], settings: FreezeSettings, notes: list[str]) -> np.ndarray:
+    """Draw batches of equal size, choosing the size that uses the most arrays unless the settings give one.
+
+    Parameters
+    ----------
+    labels
+        Each array's batch, or None.
+    notes
+        Gains a sentence if arrays go unused.
+
+    Returns
+    -------
+    (batches, arrays per batch)
+        Places in ``labels``.
+    """
+    counts = Counter(filter(None, labels))
+
+    def batches_with(size: int) -> list[str]:
+        names = sorted(name for name, count in counts.items() if count >= size)
+        return names if len(names) > 1 else []
+
+    sizes = [settings.batch_size] if settings.batch_size else range(MAX_DEFAULT_BATCH_SIZE, 1, -1)
+    size = max(sizes, key=lambda size: size * min(len(batches_with(size)), settings.max_batches))
+    names = batches_with(size)
+    if not names:
+        counts_text = few(f"{count} in {name}" for name, count in counts.most_common()) or "none"
+        advice = "Batches come from the columns of --samples that --batch-by names, or else from scan dates."
+        raise InputError(
+            " ".join(
+                [*notes[:10], f"Training needs 2 batches of {min(sizes)} sound arrays, and has {counts_text}.", advice]
+            )
+        )
+    chosen = np.sort(stream(settings.seed, "batches").permutation(len(names))[: settings.max_batches])
+    batch_s = np.array(labels, object)
+    drawn = []
+    for place in chosen:
+        rows = np.flatnonzero(batch_s == names[place])
+        drawn.append(stream(settings.seed, "arrays", names[place]).permutation(rows)[:size])
+    batches = np.sort(drawn)
+    spare = len(labels) - batches.size
+    if spare:
+        notes.append(f"{counted(spare, 'sound array')} went unused, as batches must be equal in size.")
+    return batches

@@ -4,9 +4,9 @@ from dataclasses import dataclass, field, replace
 
 from exprlake.cluster.executors import Executors
 from exprlake.compendium.arrays.duplicates import originals
-from exprlake.compendium.arrays.plan import Plan
+from exprlake.compendium.arrays.plan import ArrayPlan
 from exprlake.compendium.arrays.records import Array, accession_order, arrays_of
-from exprlake.compendium.arrays.scan import Scan
+from exprlake.compendium.arrays.source import Scan
 from exprlake.compendium.scratch import Scratch
 from exprlake.errors import InputError, counted, few
 from exprlake.formats.affymetrix.files import ArrayFile
@@ -14,7 +14,9 @@ from exprlake.formats.affymetrix.files import ArrayFile
 
 @dataclass
 class Intake:
-    plan: Plan
+    """Sorts a study's arrays into those that are kept, those to be written and those left out."""
+
+    plan: ArrayPlan
     executors: Executors
     scratch: Scratch | None
     """None on a dry run."""
@@ -31,6 +33,7 @@ class Intake:
         return [*self.kept, *(scan.array for scan in self.fresh)]
 
     def read(self) -> None:
+        """Read the new files, and the stored ones again if their values must change."""
         plan = self.plan
         scans = self._scan(plan.unread)
         read = {str(scan.array.file) for scan in scans}
@@ -52,7 +55,7 @@ class Intake:
         return plan.source.scan(self.executors, files, plan.study, plan.recipe, self.scratch, plan.chips, plan.vectors)
 
     def _without_moved(self, scans: list[Scan]) -> list[Scan]:
-        """A stored array's file may have been compressed or converted, or replaced by another scan."""
+        """The scans that are really new. A stored array's file may have been compressed, converted or replaced."""
         unnamed = {array.sample: array for array in self.kept if array.file not in self.plan.named}
         kept = {array.sample: array for array in self.kept}
         arriving = []
@@ -78,11 +81,15 @@ class Intake:
     def _admit(self, scans: list[Scan]) -> None:
         """A copy within the study is left out. One of another study's array is stored, and excluded from analyses."""
         everywhere = arrays_of(self.plan.snapshot) if scans else []
-        others = [a for a in everywhere if a.study != self.plan.study and a.is_stored and a.original is None]
-        found = originals(self.executors, [*self.kept, *others], [scan.array for scan in scans])
+        others = [
+            array
+            for array in everywhere
+            if array.study != self.plan.study and array.is_stored and array.original is None
+        ]
+        repeated = originals(self.executors, [*self.kept, *others], [scan.array for scan in scans])
         holder = {array.sample: array for array in self.kept}
         own_copy = {array.original: array for array in self.kept if array.original}
-        for scan, original in zip(scans, found, strict=True):
+        for scan, original in zip(scans, repeated, strict=True):
             original = own_copy.get(original.key, original) if original else None
             array = scan.array.copy_of(original)
             if original and original.study == array.study:
@@ -92,10 +99,12 @@ class Intake:
                 self.left_out.append(replace(scan.array, status="unusable", fault=fault))
             else:
                 holder[array.sample] = array
-                own_copy |= {original.key: array} if original else {}
+                if original:
+                    own_copy[original.key] = array
                 self.fresh.append(scan._replace(array=array))
 
     def _read_again(self) -> list[Scan]:
+        """Scan the kept arrays' files again, keeping what is known of the arrays that they repeat."""
         scans = self._scan([array.file for array in self.kept])
         pairs = list(zip(self.kept, scans, strict=True))
         lost = [
@@ -108,5 +117,13 @@ class Intake:
                 f"Its stored arrays must be read again, and these cannot be: {few(lost, 3)}. Name them where they now "
                 "are, or remove the study first."
             )
-        links = ("original_study", "original_sample", "duplicate_level")
-        return [s._replace(array=replace(s.array, **{name: vars(old)[name] for name in links})) for old, s in pairs]
+        linked = []
+        for old, scan in pairs:
+            array = replace(
+                scan.array,
+                original_study=old.original_study,
+                original_sample=old.original_sample,
+                duplicate_level=old.duplicate_level,
+            )
+            linked.append(scan._replace(array=array))
+        return linked

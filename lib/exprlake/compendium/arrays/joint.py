@@ -1,6 +1,7 @@
 """Normalising arrays together: to their mean quantiles, and then transposed into blocks of probe sets."""
 
 import itertools
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
@@ -14,6 +15,7 @@ from exprlake.stats.arrays.stacks import offsets_of
 from exprlake.stats.quantile import QuantileSum, normalize_quantiles, pooled_target, quantile_sum
 
 ARRAYS_AT_ONCE = 32
+MAX_QUANTILE_SUMS = 64
 BLOCK_VALUES = 2**22
 Answer = TypeVar("Answer")
 
@@ -33,13 +35,16 @@ class Normalised:
     ) -> tuple[Self, np.ndarray]:
         """From each array's background-corrected values. Also returns the target."""
         runs = [corrected[rows] for rows in runs_of(len(corrected), ARRAYS_AT_ONCE)]
-        # At most 64 sums reach the driver, and how they are grouped depends on the number of arrays alone.
-        groups = [corrected[rows] for rows in runs_of(len(corrected), max(ARRAYS_AT_ONCE, -(-len(corrected) // 64)))]
+        # Few sums reach the driver, and how they are grouped depends on the number of arrays alone.
+        group_size = max(ARRAYS_AT_ONCE, math.ceil(len(corrected) / MAX_QUANTILE_SUMS))
+        groups = [corrected[rows] for rows in runs_of(len(corrected), group_size)]
         target_p = pooled_target(executors.map(partial(_sum, scratch), groups, "Averaging quantiles"))
         block_g = offsets_of(sizes_g)[:-1] * len(corrected) // BLOCK_VALUES
-        edges = [*np.unique(block_g, return_index=True)[1].tolist(), len(sizes_g)]
-        plan = cls(scratch, sizes_g, list(itertools.starmap(slice, itertools.pairwise(edges))))
-        return replace(plan, files=executors.map(partial(plan._normalise, target_p), runs, "Normalising")), target_p
+        _, starts = np.unique(block_g, return_index=True)
+        blocks = [slice(start, stop) for start, stop in itertools.pairwise([*starts.tolist(), len(sizes_g)])]
+        plan = cls(scratch, sizes_g, blocks)
+        files = executors.map(partial(plan._normalise, target_p), runs, "Normalising")
+        return replace(plan, files=files), target_p
 
     def map(self, executors: Executors, fit: Callable[[np.ndarray, np.ndarray], Answer], label: str) -> list[Answer]:
         """``fit(y_ps, sizes_g)`` for each block."""
@@ -60,8 +65,10 @@ class Normalised:
 
 
 def runs_of(count: int, length: int) -> Iterator[slice]:
+    """Slices that cover ``count`` items, ``length`` at a time."""
     return (slice(first, first + length) for first in range(0, count, length))
 
 
 def _sum(scratch: Scratch, paths: Sequence[str]) -> QuantileSum:
-    return QuantileSum(reduce(np.add, (quantile_sum(scratch.get(path)[None]).total for path in paths)), len(paths))
+    totals = (quantile_sum(scratch.get(path)[None]).total for path in paths)
+    return QuantileSum(reduce(np.add, totals), len(paths))

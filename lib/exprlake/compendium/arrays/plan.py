@@ -8,7 +8,7 @@ from exprlake.compendium.arrays.duplicates import digest, file_digest
 from exprlake.compendium.arrays.quality import judge_arrays
 from exprlake.compendium.arrays.records import Array, Recipe, arrays_of
 from exprlake.compendium.arrays.settings import ArrayIngestSettings
-from exprlake.compendium.arrays.source import Source
+from exprlake.compendium.arrays.source import ArraySource
 from exprlake.compendium.arrays.vectors import StoredVectors, stored_vectors
 from exprlake.errors import InputError, few
 from exprlake.formats.affymetrix.files import ArrayFile, naming
@@ -16,12 +16,14 @@ from exprlake.lake.snapshot import Snapshot
 from exprlake.stats.arrays import affinity_basis
 
 
-class Plan:
+class ArrayPlan:
+    """Which of the named files the study has already, and how its values are to be worked out."""
+
     def __init__(self, snapshot: Snapshot, study: str, paths: Sequence[str], settings: ArrayIngestSettings) -> None:
         self.snapshot = snapshot
         self.study = study
         self.settings = settings
-        self.source = Source(settings, paths, settings.sequences)
+        self.source = ArraySource(settings, paths, settings.sequences)
         self.before = arrays_of(snapshot, study)
         self.recipe_before = next((array.recipe for array in self.before if array.is_stored), None)
 
@@ -37,16 +39,18 @@ class Plan:
 
     @property
     def unread(self) -> list[ArrayFile]:
+        """The named files that must be read."""
         return [file for file in self.source.files if file not in self.named]
 
     @property
     def chips(self) -> list[str]:
+        """The chip types of the study's stored arrays and of its frozen vectors."""
         stored = (array.chip for array in self.before if array.is_stored and array.chip)
         return sorted({*stored, *(self.vectors.chips if self.vectors else ())})
 
     @property
     def pending(self) -> list[str]:
-        """Nothing if the lake is as the command would leave it."""
+        """What has yet to be done, in words; nothing if the lake is as the command would leave it."""
         if self.recipe_before not in (None, self.recipe):
             return [f"all arrays of {self.study}"]
         if self.judged(self.before) != self.before and not self.unread:
@@ -54,9 +58,11 @@ class Plan:
         return [file.sample for file in self.unread]
 
     def judged(self, arrays: Sequence[Array]) -> list[Array]:
+        """The arrays with their flags and exclusions under this command's limits."""
         return judge_arrays(arrays, self.settings.limits, self.vectors)
 
     def _recognise(self) -> None:
+        """Match the named files to the study's records, by sample name and fingerprint."""
         places: dict[str, list[int]] = {}
         for place, array in enumerate(self.before):
             places.setdefault(array.sample, []).append(place)
@@ -64,8 +70,11 @@ class Plan:
         for file in (file for file in self.source.files if file.sample in places):
             fingerprint = file_digest(file)
             at_path = [i for i in places[file.sample] if str(self.before[i].file) == str(file)]
-            if same := [i for i in at_path or places[file.sample] if self.before[i].file_fingerprint == fingerprint]:
-                self.named[file] = place = same[0]
+            candidates = at_path or places[file.sample]
+            same = [i for i in candidates if self.before[i].file_fingerprint == fingerprint]
+            if same:
+                place = same[0]
+                self.named[file] = place
                 if self.known[place].file not in files:
                     self.known[place] = replace(self.known[place], file=file)
 
@@ -78,6 +87,7 @@ class Plan:
                 del self.named[file]
 
     def _choose_recipe(self) -> Recipe:
+        """The method that was asked for, else the study's own, else frozen RMA if the lake has vectors, else RMA."""
         layout = self.source.layout
         before = self.recipe_before
         settings = self.settings
@@ -98,11 +108,13 @@ class Plan:
             return Recipe(wanted, layout.fingerprint, self._sequences_hash() if wanted == "gcrma" else "")
         if not fitting:
             others = few(sorted({chip for vectors in available for chip in vectors.chips}))
+            only_others = f", only for others (of {others})" if available else ""
             raise InputError(
-                f"{settings.cdf}: the lake has no frozen vectors for this layout"
-                f"{f', only for others (of {others})' if available else ''}. Train them with exprlake freeze."
+                f"{settings.cdf}: the lake has no frozen vectors for this layout{only_others}. "
+                "Train them with exprlake freeze."
             )
-        self.vectors = next((v for v in fitting if before and v.vectors == before.reference), fitting[0])
+        own = [vectors for vectors in fitting if before and vectors.vectors == before.reference]
+        self.vectors = own[0] if own else fitting[0]
         if self.vectors is not fitting[0]:
             self.notes.append(
                 "It keeps the vectors with which it began; to use the newest, remove it and ingest again."

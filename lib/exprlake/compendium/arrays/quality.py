@@ -11,7 +11,7 @@ from exprlake.compendium.arrays.chips import places_of
 from exprlake.compendium.arrays.records import Array
 from exprlake.compendium.arrays.settings import LIMITS, Limit, limits_of
 from exprlake.compendium.arrays.vectors import StoredVectors
-from exprlake.formats.affymetrix.layout import Layout
+from exprlake.formats.affymetrix.layout import ChipLayout
 from exprlake.stats import arrays as stats
 from exprlake.stats.arrays.mas5 import PRESENT
 
@@ -29,14 +29,16 @@ GNUSE_SLACK = 3
 With such vectors, exclusion takes this multiple of the limit."""
 
 
-def raw_measures(cells_yx: np.ndarray, layout: Layout) -> dict[str, float]:
-    """Those that need no other array. One that the layout or the array leaves undefined is absent."""
+def raw_measures(cells_yx: np.ndarray, layout: ChipLayout) -> dict[str, float]:
+    """The quality measures that need no other array, by name. One that is undefined for this array is absent."""
     places = places_of(layout, cells_yx.shape)
     measures = {"degradation_slope": stats.degradation_slope(cells_yx.take(places.pm_p), layout.sizes_g)}
     zones = stats.zone_background(cells_yx, places.is_probe_yx)
-    if has_zones := np.isfinite(zones.level_yx).any():
+    has_zones = np.isfinite(zones.level_yx).any()
+    if has_zones:
         measures["background"] = np.nanmean(zones.level_yx)
-    if len(sizes_g := places.paired_sizes_g):
+    sizes_g = places.paired_sizes_g
+    if len(sizes_g):
         pm_at = places.pm_p[places.paired_p]
         mm_at = places.mm_p[places.paired_p]
         p_values = stats.detection_p_values(cells_yx.take(pm_at), cells_yx.take(mm_at), sizes_g)
@@ -50,7 +52,8 @@ def raw_measures(cells_yx: np.ndarray, layout: Layout) -> dict[str, float]:
 
 def spread(name: str, values: np.ndarray, *percentiles: int) -> dict[str, float]:
     """The median, interquartile range and any percentiles of the values that are defined."""
-    if not len(values := values[np.isfinite(values)]):
+    values = values[np.isfinite(values)]
+    if not len(values):
         return {}
     lower, middle, upper, *rest = np.percentile(values, [25, 50, 75, *percentiles]).tolist()
     others = {f"{name}_{percent}": value for percent, value in zip(percentiles, rest, strict=True)}
@@ -91,11 +94,13 @@ def _judged(array: Array, limits: Mapping[str, Limit], vectors: StoredVectors | 
     """One failed measure also marks an unusual tissue or protocol, so exclusion takes two, or GNUSE alone."""
     if not array.is_stored:
         return array
-    failed = {
-        name: f"{name} {value:.3g} is " + (f"under {low:.3g}" if value < low else f"over {high:.3g}")
-        for name, (low, high) in limits.items()
-        if (value := array.measures.get(name)) is not None and not low <= value <= high
-    }
+    failed = {}
+    for name, (low, high) in limits.items():
+        value = array.measures.get(name)
+        if value is not None and value < low:
+            failed[name] = f"{name} {value:.3g} is under {low:.3g}"
+        elif value is not None and not value <= high:
+            failed[name] = f"{name} {value:.3g} is over {high:.3g}"
     poor = len(failed.keys() - {"gnuse_median"}) >= 2
     if vectors and "gnuse_median" in failed:
         slack = 1 if vectors.batches >= ENOUGH_BATCHES else GNUSE_SLACK

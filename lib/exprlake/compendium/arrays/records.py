@@ -29,7 +29,7 @@ class Recipe:
 
 @dataclass(frozen=True)
 class Array:
-    """Its fields are described in ``tables``."""
+    """The record of one CEL file that was offered to a study. Its fields are described in ``tables``."""
 
     study: str
     sample: str
@@ -61,6 +61,7 @@ class Array:
 
     @property
     def original(self) -> tuple[str, str] | None:
+        """The study and sample of the array that this one repeats, if any."""
         return (self.original_study, self.original_sample or "") if self.original_study is not None else None
 
     @property
@@ -73,6 +74,7 @@ class Array:
         return "; ".join(filter(None, [f"duplicate of {self.original_sample}{where} ({same})", self.fault]))
 
     def copy_of(self, original: "Array | None") -> "Array":
+        """This record, marked as a duplicate of ``original``; or as no duplicate, given None."""
         if original is None:
             return replace(self, original_study=None, original_sample=None, duplicate_level=None)
         level = 1 if original.content_hash == self.content_hash else 2
@@ -89,9 +91,12 @@ def arrays_of(snapshot: Snapshot, study: str | None = None) -> list[Array]:
     """One study's records or all, each study's stored arrays in their stored order."""
     slot = None if study is None else slot_of(study)
     arrays = []
-    for halves in zip(*(snapshot.read(table, slot).to_pylist() for table in (QUALITY, ARRAY_FILES)), strict=True):
-        row = halves[0] | halves[1]
-        row["file"], row["recipe"] = (kind(*(row[f.name] for f in fields(kind))) for kind in (ArrayFile, Recipe))
+    quality_rows = snapshot.read(QUALITY, slot).to_pylist()
+    file_rows = snapshot.read(ARRAY_FILES, slot).to_pylist()
+    for quality_row, file_row in zip(quality_rows, file_rows, strict=True):
+        row = quality_row | file_row
+        row["file"] = ArrayFile(row["path"], row["member"], row["offset"], row["size"])
+        row["recipe"] = Recipe(row["normalization"], row["layout"], row["reference"])
         row["measures"] = {name: row[name] for name in MEASURES if row[name] is not None}
         arrays.append(Array(*(row[f.name] for f in fields(Array))))
     return arrays
@@ -106,11 +111,12 @@ def record_changes(snapshot: Snapshot, writer: Writer, studies: dict[str, list[A
         name: arrays for name, arrays in studies.items() if arrays or snapshot.files(QUALITY.name, slot_of(name))
     }
     earlier = arrays_of(snapshot) if studies else []
-    kept = {(a.key, a.intensity_hash) for arrays in studies.values() for a in arrays if a.is_stored}
-    gone = {a.key for a in earlier if a.study in studies and a.is_stored and (a.key, a.intensity_hash) not in kept}
-    bereft = {array.study for array in earlier if array.original in gone} - set(studies)
+    kept = {(array.key, array.intensity_hash) for arrays in studies.values() for array in arrays if array.is_stored}
+    stored_before = [array for array in earlier if array.study in studies and array.is_stored]
+    gone = {array.key for array in stored_before if (array.key, array.intensity_hash) not in kept}
+    studies_losing_originals = {array.study for array in earlier if array.original in gone} - set(studies)
     heirs: dict[tuple[str, str] | None, Array] = {}
-    for array in (array for array in earlier if array.study in bereft):
+    for array in (array for array in earlier if array.study in studies_losing_originals):
         if array.original in gone:
             heir = heirs.setdefault(array.original, array)
             array = array.copy_of(None if heir is array else heir)

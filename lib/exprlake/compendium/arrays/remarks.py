@@ -13,18 +13,24 @@ COMPARED = ("tissue", "disease", "material", "subtype", "sex")
 
 def unreadable(arrays: Sequence[Array]) -> list[str]:
     """A sentence for each file that is at fault."""
-    return [f"Left out {a.file}: {a.fault}." for a in arrays if a.status in ("other chip", "unusable")]
+    faulty = [array for array in arrays if array.status in ("other chip", "unusable")]
+    return [f"Left out {array.file}: {array.fault}." for array in faulty]
 
 
 def new_verdicts(before: Sequence[Array], after: Sequence[Array]) -> list[str]:
-    """On the duplicates, exclusions and flags that are new."""
+    """Sentences on the duplicates, exclusions and flags that are new."""
     known = {(array.sample, array.file_fingerprint): (array.reason, array.flags) for array in before}
-    news = [a for a in after if known.get((a.sample, a.file_fingerprint)) != (a.reason, a.flags)]
-    notes = [f"Left out {array.file}: {array.reason}." for array in news if array.status == "duplicate"]
-    notes += [
-        f"Stored {a.sample}, but excluded it from analyses: {a.reason}." for a in news if a.is_stored and a.reason
+    changed = [
+        array for array in after if known.get((array.sample, array.file_fingerprint)) != (array.reason, array.flags)
     ]
-    if flagged := [f"{a.sample} ({', '.join(a.flags)})" for a in news if a.flags and not a.reason]:
+    notes = [f"Left out {array.file}: {array.reason}." for array in changed if array.status == "duplicate"]
+    flagged = []
+    for array in changed:
+        if array.is_stored and array.reason:
+            notes.append(f"Stored {array.sample}, but excluded it from analyses: {array.reason}.")
+        elif array.flags and not array.reason:
+            flagged.append(f"{array.sample} ({', '.join(array.flags)})")
+    if flagged:
         notes.append(f"Flagged and kept {counted(len(flagged), 'array')}: {few(flagged)}.")
     return notes
 
@@ -33,13 +39,15 @@ def conflicts(arrays: Sequence[Array], labels: pd.DataFrame) -> list[str]:
     """Where a duplicate is labelled otherwise than its original. ``labels`` are rows of ``annotations``."""
     labels = with_columns(labels.dropna())
     labels = labels[labels["column"].isin(COMPARED)]
-    said = {(row.study, row.sample, row.column): row.value for row in labels.itertuples()}
-    return [
-        f"{array.sample} and {array.original_sample} are one array, but their {column} is '{own}' and '{other}'."
-        for array in arrays
-        for column in COMPARED
-        if array.original
-        and (own := said.get((*array.key, column)))
-        and (other := said.get((*array.original, column)))
-        and own.lower() != other.lower()
-    ]
+    label_of = {(row.study, row.sample, row.column): row.value for row in labels.itertuples()}
+    notes = []
+    for array in arrays:
+        if not array.original:
+            continue
+        for column in COMPARED:
+            own = label_of.get((*array.key, column))
+            other = label_of.get((*array.original, column))
+            if own and other and own.lower() != other.lower():
+                pair = f"{array.sample} and {array.original_sample}"
+                notes.append(f"{pair} are one array, but their {column} is '{own}' and '{other}'.")
+    return notes

@@ -84,7 +84,7 @@ class FreezeSettings(ArraySettings):
     max_batches: int = Field(default=200, ge=2)
     """Batches beyond this number are drawn at random."""
     seed: int = 0
-    """For those draws."""
+    """The seed of the draws of batches and arrays."""
 
     @model_validator(mode="after")
     def _has_layout(self) -> Self:

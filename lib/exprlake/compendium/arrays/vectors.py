@@ -20,7 +20,7 @@ _VALUES = ("target", "effect", "within", "between", "scale", "median_error", "me
 
 @dataclass(frozen=True)
 class StoredVectors:
-    """Small enough to travel with a task."""
+    """One training's labels, and where its vectors lie. It is small enough to travel with a task."""
 
     storage: Storage
     file: DataFile
@@ -41,14 +41,13 @@ class StoredVectors:
 
 @lru_cache(maxsize=1)
 def _load(storage: Storage, file: DataFile) -> FrozenVectors:
-    target, *model, median_error, mean = (
-        np.array(column[0].values) for column in storage.read([file], _VALUES).select(_VALUES).columns
-    )
+    columns = storage.read([file], _VALUES).select(_VALUES).columns
+    target, *model, median_error, mean = (np.array(column[0].values) for column in columns)
     return FrozenVectors(target, ProbeModel(*model), median_error, mean)
 
 
 def stored_vectors(snapshot: Snapshot) -> Iterator[StoredVectors]:
-    """The newest first."""
+    """Every training in the lake, the newest first."""
     for run in reversed(snapshot.runs):
         for slot in run.files.get(FROZEN_VECTORS.name, {}):
             for file in snapshot.files(FROZEN_VECTORS.name, slot):
@@ -56,12 +55,13 @@ def stored_vectors(snapshot: Snapshot) -> Iterator[StoredVectors]:
 
 
 def vectors_of(snapshot: Snapshot, study: str) -> StoredVectors:
-    """Those that a frozen study uses."""
+    """The vectors that a frozen study uses."""
     used = snapshot.read(ARRAY_FILES, slot_of(study), ["reference"]).column(0)[0].as_py()
     return next(stored for stored in stored_vectors(snapshot) if stored.vectors == used)
 
 
 def vector_changes(writer: Writer, trained: FrozenVectors, **labels: object) -> Changes:
+    """Write one training's row of ``frozen_vectors``, and return what must be published."""
     values = (trained.target_p, *trained.model, trained.median_error_g, trained.mean_g)
     row = {name: [value] for name, value in (labels | dict(zip(_VALUES, values, strict=True))).items()}
     return {FROZEN_VECTORS.name: {str(labels["vectors"]): [writer.write(FROZEN_VECTORS, row)]}}

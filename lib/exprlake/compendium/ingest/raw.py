@@ -9,7 +9,7 @@ import pandas as pd
 from exprlake.cluster.executors import Executors
 from exprlake.compendium.arrays import study as arrays
 from exprlake.compendium.arrays.intake import Intake
-from exprlake.compendium.arrays.plan import Plan
+from exprlake.compendium.arrays.plan import ArrayPlan
 from exprlake.compendium.arrays.remarks import conflicts, new_verdicts, unreadable
 from exprlake.compendium.arrays.tables import ARRAY_FILES
 from exprlake.compendium.ingest.requests import Request
@@ -30,7 +30,7 @@ class RawStudy:
         self.name = str(settings.study)
         self.snapshot = snapshot
         self.earlier = studies_of(snapshot).get(self.name)
-        self.plan = Plan(snapshot, self.name, settings.files, settings)
+        self.plan = ArrayPlan(snapshot, self.name, settings.files, settings)
         self.request = Request(str(settings.cdf), self.name, platforms=settings.platforms)
         self.pending = self.plan.pending
         if is_damaged:

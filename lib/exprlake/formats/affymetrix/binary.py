@@ -11,11 +11,14 @@ from exprlake.errors import InputError
 
 @dataclass
 class Cursor:
+    """A place in a file's bytes, which each read moves on. ``byte_order`` is ``<`` or ``>``."""
+
     data: bytes
     byte_order: str
     at: int = 0
 
     def take(self, size: int) -> memoryview:
+        """The next ``size`` bytes, without a copy."""
         if self.at < 0 or not 0 <= size <= len(self.data) - self.at:
             raise InputError(
                 f"is cut off or damaged: it has {len(self.data):,} bytes, and needs {size:,} from byte {self.at:,}"
@@ -28,6 +31,7 @@ class Cursor:
         return struct.unpack(self.byte_order + codes, self.take(struct.calcsize(self.byte_order + codes)))
 
     def count(self) -> int:
+        """An unsigned 32-bit integer."""
         return int(self.numbers("I")[0])
 
     def sized(self, width: int = 1) -> bytes:
@@ -35,4 +39,5 @@ class Cursor:
         return bytes(self.take(width * self.count()))
 
     def array(self, kind: np.dtype, count: int) -> np.ndarray:
+        """The next ``count`` items, as a read-only view."""
         return np.frombuffer(self.take(kind.itemsize * count), kind)

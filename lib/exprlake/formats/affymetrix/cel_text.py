@@ -11,22 +11,23 @@ _FAULTS = (
     "gives a cell outside the chip",
     "gives a cell for the second time",
 )
-_FAULTS_SHOWN = 10
+_MAX_FAULTS_SHOWN = 10
 _inlined = kernel(_nrt=False, forceinline=True)
 _NEWLINE, _RETURN, _TAB, _SPACE, _POINT, _ZERO, _MINUS, _PLUS, _E = b"\n\r\t .0-+e"
 
 
 def read_cells(data: bytes, start: int, shape: tuple[int, int]) -> np.ndarray:
-    """Mean intensities from the lines at ``start``, which must give every cell once."""
+    """Parse the lines from byte ``start`` into mean intensities, as (rows, columns). They must give every cell once."""
     # The parser checks no bounds within a line, so the text must end with a whole one.
     data = data if data.endswith(b"\n") else data + b"\n"
     text = np.frombuffer(data, np.uint8)
     cells_yx = np.full(shape, -1, np.float32)
     wanted = cells_yx.size
     faults = list[str]()
-    while wanted and len(faults) <= _FAULTS_SHOWN:
+    while wanted and len(faults) <= _MAX_FAULTS_SHOWN:
         count, start, fault = _parse(text, start, wanted, cells_yx)
-        if not (wanted := wanted - count):
+        wanted -= count
+        if not wanted:
             break
         number = data.count(b"\n", 0, start) + 1
         end = data.find(b"\n", start) + 1 or len(data)
@@ -37,10 +38,15 @@ def read_cells(data: bytes, start: int, shape: tuple[int, int]) -> np.ndarray:
             break
         faults.append(f"{number}" if faults else f"line {number} {_FAULTS[fault]}: {line!r}")
         start = end
-        wanted = wanted - 1
+        wanted -= 1
     if faults:
-        others = ", ".join(faults[1:_FAULTS_SHOWN]) + " and more" * (len(faults) > _FAULTS_SHOWN)
-        raise InputError(faults[0] + f" (other bad lines: {others})" * bool(others))
+        message = faults[0]
+        others = ", ".join(faults[1:_MAX_FAULTS_SHOWN])
+        if len(faults) > _MAX_FAULTS_SHOWN:
+            others += " and more"
+        if others:
+            message += f" (other bad lines: {others})"
+        raise InputError(message)
     return cells_yx
 
 
@@ -51,12 +57,12 @@ def _parse(text: np.ndarray, start: int, wanted: int, cells_yx: np.ndarray) -> t
     for count in range(wanted):
         if start == len(text):
             return count, start, 0
-        x, at = _digits(text, _blanks(text, start))
-        y, at = _digits(text, _blanks(text, at))
-        mean, at = _decimal(text, _blanks(text, at))
-        deviation, at = _decimal(text, _blanks(text, at))
-        pixels, at = _digits(text, _blanks(text, at))
-        at = _blanks(text, at)
+        x, at = _digits(text, _skip_blanks(text, start))
+        y, at = _digits(text, _skip_blanks(text, at))
+        mean, at = _decimal(text, _skip_blanks(text, at))
+        deviation, at = _decimal(text, _skip_blanks(text, at))
+        pixels, at = _digits(text, _skip_blanks(text, at))
+        at = _skip_blanks(text, at)
         while _byte(text, at) == _RETURN:
             at += 1
         if min(x, y, pixels) < 0 or mean < 0 or deviation < 0 or _byte(text, at) != _NEWLINE:
@@ -76,7 +82,12 @@ def _byte(text: np.ndarray, at: int) -> np.int64:
 
 
 @_inlined
-def _blanks(text: np.ndarray, at: int) -> int:
+def _is_digit(text: np.ndarray, at: int) -> np.bool_:
+    return (_byte(text, at) ^ _ZERO) <= 9  # one comparison, since the digits are 0x30 to 0x39
+
+
+@_inlined
+def _skip_blanks(text: np.ndarray, at: int) -> int:
     while _byte(text, at) == _SPACE or _byte(text, at) == _TAB:
         at += 1
     return at
@@ -87,23 +98,24 @@ def _digits(text: np.ndarray, start: int) -> tuple[int, int]:
     """A whole number, or -1 if there is none, and where it ends."""
     value = 0
     at = start
-    while _byte(text, at) ^ _ZERO <= 9:
+    while _is_digit(text, at):
         value = 10 * value + _byte(text, at) - _ZERO
-        at = at + 1
+        at += 1
     return value if 0 < at - start <= 18 else -1, at
 
 
 @_inlined
 def _decimal(text: np.ndarray, start: int) -> tuple[float, int]:
+    """A number with an optional fraction and signed exponent, or -1 if there is none, and where it ends."""
     whole, at = _digits(text, start)
     value = float(whole)
     scale = 1.0
     if whole >= 0 and _byte(text, at) == _POINT:
         at += 1
-        while _byte(text, at) ^ _ZERO <= 9:
+        while _is_digit(text, at):
             value = 10 * value + _byte(text, at) - _ZERO
-            scale = 10 * scale
-            at = at + 1
+            scale *= 10
+            at += 1
     sign = _byte(text, at + 1) if _byte(text, at) | 0x20 == _E else 0
     if sign == _PLUS or sign == _MINUS:  # noqa: SIM109
         power, at = _digits(text, at + 2)

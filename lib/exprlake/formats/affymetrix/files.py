@@ -12,8 +12,7 @@ from xopen import xopen
 
 from exprlake.errors import InputError, few
 from exprlake.formats.affymetrix.cdf import BINARY_START, TEXT_START, parse_binary_cdf, parse_text_cdf
-from exprlake.formats.affymetrix.layout import Layout
-from exprlake.formats.affymetrix.layout_table import parse_layout_table
+from exprlake.formats.affymetrix.layout import ChipLayout, parse_layout_table
 from exprlake.formats.archives import MAX_MEMBERS, escapes, is_archive
 from exprlake.paths import base_name, files_in, open_input
 
@@ -26,6 +25,8 @@ _COMPANION = re.compile(r"(?i)\.(txt|[ct]sv|md|pdf|xml|xlsx|jpg|cdf|chp|exp|rpt|
 
 @dataclass(frozen=True)
 class ArrayFile:
+    """Where one CEL file lies: by itself, or inside a tar archive."""
+
     path: str
     member: str = ""
     """Its name inside the archive at ``path``, from which it is read in place."""
@@ -54,20 +55,31 @@ def sample_name(path: str) -> str:
 
 
 def is_array_file(path: str) -> bool:
+    """Whether a path is named like a CEL file or a tar archive."""
     return bool(_CEL.search(path)) or path.lower().endswith(".tar")
 
 
 def find_arrays(paths: Sequence[str], others: Collection[str | None] = ()) -> list[ArrayFile]:
-    """From folders and archives, the files named like CEL files; and any other that is named, bar their companions."""
-    found: list[ArrayFile] = []
+    """List the CEL files among some files, folders and tar archives, each once.
+
+    In a folder or an archive, a file must be named like a CEL file. One that is given by itself need only not be
+    named like a companion, such as a sheet or a CDF.
+
+    Parameters
+    ----------
+    others
+        Files that the command uses for something else, which are passed over.
+    """
+    arrays: list[ArrayFile] = []
     for path in paths:
         for file in files_in(path):
-            if file not in others and (is_array_file(file) or (file == path and not _COMPANION.search(file))):
-                open_input(file).close()
-                found += _members(file) if is_archive(file) else [ArrayFile(file)]
-    if not found:
+            is_given_alone = file == path and not _COMPANION.search(file)
+            if file not in others and (is_array_file(file) or is_given_alone):
+                open_input(file).close()  # so that a missing file is named now
+                arrays += _members(file) if is_archive(file) else [ArrayFile(file)]
+    if not arrays:
         raise InputError(f"{few(paths)}: found no CEL files.")
-    return list(dict.fromkeys(found))
+    return list(dict.fromkeys(arrays))
 
 
 def _members(path: str) -> Iterator[ArrayFile]:
@@ -93,7 +105,7 @@ def _members(path: str) -> Iterator[ArrayFile]:
 
 
 def inflated(data: bytes, limit: int = MAX_CEL_BYTES) -> bytes:
-    """Compression is told by content, since many CEL files are misnamed."""
+    """Decompress up to ``limit`` bytes. Compression is told by content, since many CEL files are misnamed."""
     try:
         with xopen(io.BytesIO(data), "rb", threads=0) as stream:
             data = stream.read(limit + 1)
@@ -116,11 +128,21 @@ def naming(path: str) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise (error if str(error).startswith(f"{path}: ") else InputError(f"{path}: {error}.")) from None
+        if str(error).startswith(f"{path}: "):
+            raise
+        raise InputError(f"{path}: {error}.") from None
 
 
-def read_layout(path: str, min_probes: int | None = None, sequences: str | None = None) -> Layout:
-    """From a CDF or a probe table. ``sequences`` is a table that gives the sequence at each cell."""
+def read_layout(path: str, min_probes: int | None = None, sequences: str | None = None) -> ChipLayout:
+    """Read a chip's layout from a text CDF, a binary one or a table of probes.
+
+    Parameters
+    ----------
+    min_probes
+        Smaller probe sets are left out; by default 3 for a table, and 1 for a CDF.
+    sequences
+        The path of a table that gives the sequence at each cell.
+    """
     with naming(path):
         data = _layout_bytes(path)
         if data.startswith((TEXT_START, BINARY_START)):
@@ -129,14 +151,15 @@ def read_layout(path: str, min_probes: int | None = None, sequences: str | None 
         else:
             key = ("name", "pm_x", "pm_y")
             probes = parse_layout_table(path, data, key).drop_duplicates(list(key))
-            layout = Layout.of(probes[probes["name"] != ""]).at_least(min_probes or MIN_TABLE_PROBES)
+            layout = ChipLayout.of(probes[probes["name"] != ""]).at_least(min_probes or MIN_TABLE_PROBES)
     if not sequences:
         return layout
     with naming(sequences):
         known = parse_layout_table(sequences, _layout_bytes(sequences), ("pm_x", "pm_y", "sequence"))
     cells = pd.DataFrame(layout.pm_yx.T, columns=["pm_y", "pm_x"])
-    found = cells.merge(known.drop_duplicates(list(cells)), "left", list(cells))["sequence"]
-    return replace(layout, sequences_p=found.fillna("").to_numpy("S"))
+    place = ["pm_y", "pm_x"]
+    sequences_p = cells.merge(known.drop_duplicates(place), "left", place)["sequence"]
+    return replace(layout, sequences_p=sequences_p.fillna("").to_numpy("S"))
 
 
 def _layout_bytes(path: str) -> bytes:

@@ -1,6 +1,7 @@
-"""Which cells of a chip make up each probe set."""
+"""Which cells of a chip make up each probe set, and reading that from a table of probes."""
 
 import hashlib
+import re
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -8,16 +9,32 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from exprlake.errors import InputError
+from exprlake.errors import InputError, few
+from exprlake.formats.headings import find_heading, folded
+from exprlake.formats.numerals import whole_number
+from exprlake.formats.sheets import sheet_in
+from exprlake.formats.text import MISSING, decode
 
 MAX_SIDE = 2**15
-MAX_SET = 2000
+MAX_PROBES_PER_SET = 2000
 """Probes in one set. Fitting a set takes memory and time in the square of this."""
 NO_CELL = -1
 
 
+_HEADINGS = {
+    "name": ("probeset", "probe_set", "probe_set_name", "probe_set_id", "probeset_id"),
+    "pm_x": ("pm_x", "x", "probe_x"),
+    "pm_y": ("pm_y", "y", "probe_y"),
+    "mm_x": ("mm_x",),
+    "mm_y": ("mm_y",),
+    "position": ("probe_interrogation_position", "position", "probe"),
+    "sequence": ("sequence", "probe_sequence"),
+}
+_MAX_SEQUENCE_LENGTH = 100
+
+
 @dataclass(frozen=True, eq=False)
-class Layout:
+class ChipLayout:
     """Sets are in order of size and then name, whatever the file's order. A set's probes run from 5' to 3'."""
 
     names_g: list[str]
@@ -40,19 +57,27 @@ class Layout:
         if probes.empty:
             raise InputError("holds no probe sets")
         sizes = probes.groupby("name")["name"].transform("size")
-        if sizes.max() > MAX_SET:
+        if sizes.max() > MAX_PROBES_PER_SET:
             name = probes["name"][sizes.idxmax()]
-            raise InputError(f"probe set {name} has {sizes.max():,} probes, and the limit is {MAX_SET:,}")
+            raise InputError(f"probe set {name} has {sizes.max():,} probes, and the limit is {MAX_PROBES_PER_SET:,}")
         probes = probes.assign(size=sizes).sort_values(["size", "name"], kind="stable")
-        pm_yx, mm_yx = (probes[[f"{kind}_y", f"{kind}_x"]].to_numpy().T for kind in ("pm", "mm"))
+        pm_yx = probes[["pm_y", "pm_x"]].to_numpy().T
+        mm_yx = probes[["mm_y", "mm_x"]].to_numpy().T
         sides = np.array(shape or (MAX_SIDE, MAX_SIDE))[:, None]
         outside = (pm_yx < 0) | (pm_yx >= sides) | (mm_yx < NO_CELL) | (mm_yx >= sides)
         if outside.any():
             raise InputError(f"probe set {probes['name'].iloc[outside.any(axis=0).argmax()]} lies outside the chip")
         sets = probes.drop_duplicates("name")
         sequences = probes["sequence"].to_numpy("S") if "sequence" in probes else None
-        pm_yx, mm_yx = (np.ascontiguousarray(each, np.int16) for each in (pm_yx, mm_yx))
-        return cls(sets["name"].tolist(), sets["size"].to_numpy(np.int64), pm_yx, mm_yx, shape, title, sequences)
+        return cls(
+            names_g=sets["name"].tolist(),
+            sizes_g=sets["size"].to_numpy(np.int64),
+            pm_yx=np.ascontiguousarray(pm_yx, np.int16),
+            mm_yx=np.ascontiguousarray(mm_yx, np.int16),
+            shape=shape,
+            title=title,
+            sequences_p=sequences,
+        )
 
     def at_least(self, size: int) -> Self:
         """Without the sets that have fewer probes."""
@@ -78,6 +103,7 @@ class Layout:
 
     @cached_property
     def paired_p(self) -> np.ndarray:
+        """Whether each probe has a mismatch cell."""
         return (self.mm_yx != NO_CELL).all(axis=0)
 
     @cached_property
@@ -85,3 +111,39 @@ class Layout:
         """The rows and columns that the probes need."""
         rows, columns = np.maximum(self.pm_yx.max(axis=1), self.mm_yx.max(axis=1)).tolist()
         return rows + 1, columns + 1
+
+
+def parse_layout_table(path: str, data: bytes, required: tuple[str, ...]) -> pd.DataFrame:
+    """Read a table with a row per probe: its set, its cell, and perhaps its mismatch and its sequence.
+
+    Returns columns under the keys of ``_HEADINGS``, of which the ``required`` must be there. The rows are in
+    order of
+    position, where the table gives one.
+    """
+    sheet = sheet_in(path, [decode(data)], _HEADINGS["pm_x"])
+    places = {key: find_heading(list(sheet), list(map(folded, names))) for key, names in _HEADINGS.items()}
+    absent = [key for key in required if places[key] is None]
+    if absent:
+        shown = few((repr(heading[:30]) for heading in sheet), 8)
+        raise InputError(f"as a table of probes it needs a column '{_HEADINGS[absent[0]][0]}'; it has {shown}")
+    columns = {key: sheet.iloc[:, place] for key, place in places.items() if place is not None}
+    probes = pd.DataFrame(columns).astype(str)
+    for key in ("pm_x", "pm_y", "mm_x", "mm_y"):
+        probes[key] = _coordinates(columns[key], optional=key.startswith("mm")) if key in columns else NO_CELL
+    if "sequence" in probes:
+        sequences = probes["sequence"].str.upper().str[:_MAX_SEQUENCE_LENGTH]
+        probes["sequence"] = sequences.where(sequences.str.fullmatch("[A-Z]*"), "")
+    if "position" in probes and probes["position"].str.fullmatch("[0-9]{1,9}").all():
+        positions = probes["position"].astype("int64[pyarrow]").to_numpy(np.int64)
+        probes = probes.iloc[np.argsort(positions, kind="stable")]
+    return probes
+
+
+def _coordinates(column: pd.Series, optional: bool) -> np.ndarray:
+    codes, cells = pd.factorize(column)
+    numbers = [str(NO_CELL) if optional and cell in MISSING else whole_number(cell) for cell in cells]
+    for cell, number in zip(cells, numbers, strict=True):
+        if not re.fullmatch("-1|[0-9]{1,9}", number):
+            line = (column == cell).idxmax()
+            raise InputError(f"line {line}: {column.name} is {cell[:30]!r}, and not a cell's place")
+    return np.array(numbers, dtype=np.int64)[codes]

@@ -4,11 +4,10 @@ Axes are ``p`` probe, ``g`` probe set and ``s`` array. The probes of a set are a
 ``sizes_g`` counts them. Any order of sets works; ordering them by size is quickest.
 """
 
-from exprlake.stats.arrays.background import rma_background
 from exprlake.stats.arrays.frozen import FrozenVectors, ProbeModel, frozen_summary, train_probe_model
 from exprlake.stats.arrays.gcrma import AffinityBasis, affinity_basis, gcrma_background
 from exprlake.stats.arrays.mas5 import detection_p_values, mas5_signal, scale_factor, zone_background
-from exprlake.stats.arrays.polish import median_polish, rma
+from exprlake.stats.arrays.preprocessing import median_polish, rma, rma_background
 from exprlake.stats.arrays.quality import degradation_slope, nuse, rle
 from exprlake.stats.arrays.robust import robust_fit
 

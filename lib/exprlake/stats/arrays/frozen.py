@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from exprlake.stats.arrays.robust import HUBER, ITERATIONS, NO_SCALE, SETTLED, robust_fit
+from exprlake.stats.arrays.robust import HUBER, MAX_ITERATIONS, NO_SCALE, TOLERANCE, robust_fit
 from exprlake.stats.arrays.stacks import offsets_of, stacks
 from exprlake.stats.centring import row_medians
 from exprlake.stats.jit import leaf
@@ -14,6 +14,8 @@ MAD_TO_SD = 1.4826
 
 
 class ProbeModel(NamedTuple):
+    """What training learns: each probe's effect and variances, and each set's residual standard deviation."""
+
     effect_p: np.ndarray
     within_p: np.ndarray
     """The variance of a probe's residuals within batches."""
@@ -23,6 +25,8 @@ class ProbeModel(NamedTuple):
 
 
 class FrozenVectors(NamedTuple):
+    """All that frozen RMA needs to summarise one array: the quantiles to normalise to, and the probes' model."""
+
     target_p: np.ndarray
     model: ProbeModel
     median_error_g: np.ndarray
@@ -31,14 +35,35 @@ class FrozenVectors(NamedTuple):
     """Their mean expression."""
 
     def apply(self, corrected_p: np.ndarray, sizes_g: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Log2 expression and GNUSE, NaN where undefined, of one background-corrected array."""
+        """Normalise and summarise one array by itself.
+
+        Parameters
+        ----------
+        corrected_p : (probes,)
+            Background-corrected intensities.
+        sizes_g : (sets,)
+
+        Returns
+        -------
+        expression_g, gnuse_g : (sets,)
+            Log2 expression, and its standard error over the training arrays' median one (NaN where undefined).
+        """
         y_p = np.log2(normalize_quantiles(corrected_p[None], self.target_p)[0])
         expression_g, error_g = frozen_summary(y_p, sizes_g, self.model)
         return expression_g, error_g / np.where(self.median_error_g > NO_SCALE, self.median_error_g, np.nan)
 
 
 def train_probe_model(y_ps: np.ndarray, sizes_g: np.ndarray, batch_size: int) -> ProbeModel:
-    """From normalised log2 values, in which each run of ``batch_size`` arrays is a batch."""
+    """Learn each probe's effect, and its variance within and between batches.
+
+    Parameters
+    ----------
+    y_ps : (probes, arrays)
+        Normalised log2 values, batch after batch.
+    sizes_g : (sets,)
+    batch_size
+        How many arrays each batch has.
+    """
     probes, arrays = y_ps.shape
     model = ProbeModel(np.empty(probes), np.empty(probes), np.empty(probes), np.empty(len(sizes_g)))
     for stack in stacks(sizes_g, arrays):
@@ -48,9 +73,8 @@ def train_probe_model(y_ps: np.ndarray, sizes_g: np.ndarray, batch_size: int) ->
         model.within_p[stack.probes] = batched.var(axis=3, ddof=1).mean(axis=2).ravel()
         model.between_p[stack.probes] = batched.mean(axis=3).var(axis=2, ddof=1).ravel()
         pooled = batched.swapaxes(1, 2).reshape(len(batched), -1, stack.size * batch_size)
-        model.scale_g[stack.sets] = MAD_TO_SD * row_medians(
-            row_medians(np.abs(pooled - row_medians(pooled)[..., None]))
-        )
+        batch_deviations = row_medians(np.abs(pooled - row_medians(pooled)[..., None]))
+        model.scale_g[stack.sets] = MAD_TO_SD * row_medians(batch_deviations)
     return model
 
 
@@ -78,12 +102,14 @@ def _summarise(
     expression_g: np.ndarray,
     error_g: np.ndarray,
 ) -> None:
+    """Fill in each set's Huber estimate of the level of ``z_p``, weighted by precision, and its standard error."""
     for g in range(len(scale_g)):
         z = z_p[offsets[g] : offsets[g + 1]]
         precision = precision_p[offsets[g] : offsets[g + 1]]
         level = total = spread = 0.0
         # The first round has no Huber weights, and is the only one where the scale is zero.
-        for iteration in range(1 + ITERATIONS * (scale_g[g] >= NO_SCALE)):
+        rounds = 1 + MAX_ITERATIONS if scale_g[g] >= NO_SCALE else 1
+        for iteration in range(rounds):
             cut = HUBER * scale_g[g] if iteration else 1e30
             total = shift = spread = size = 0.0
             for p in range(len(z)):
@@ -95,7 +121,7 @@ def _summarise(
                 size += residual**2
             level += shift / total
             spread -= shift**2 / total
-            if iteration and len(z) * (shift / total) ** 2 < SETTLED**2 * max(size, 1e-20):
+            if iteration and len(z) * (shift / total) ** 2 < TOLERANCE**2 * max(size, 1e-20):
                 break
         expression_g[g] = level
         error_g[g] = np.sqrt(max(spread, 0.0) / (len(z) - 1) / total) if len(z) > 1 else np.nan

@@ -27,7 +27,13 @@ class AffinityBasis(NamedTuple):
 
 
 def affinity_basis(sequences_p: np.ndarray) -> AffinityBasis:
-    """The effect of A, C or G rather than T, as a natural spline of its position in a 25-base perfect match."""
+    """Build the terms of the affinity model: the effect of A, C or G rather than T, as a spline of its position.
+
+    Parameters
+    ----------
+    sequences_p : (probes,)
+        Each perfect match's sequence. One that is not 25 plain bases counts as unknown.
+    """
     from scipy.interpolate import CubicSpline  # slow to import, and plain RMA has no need of it
 
     bases = np.asarray(sequences_p, f"S{LENGTH + 1}").view(np.uint8).reshape(-1, LENGTH + 1)
@@ -36,9 +42,13 @@ def affinity_basis(sequences_p: np.ndarray) -> AffinityBasis:
         raise InputError(f"GCRMA needs {MIN_PAIRS:,} probes with a sequence of {LENGTH} bases; {known_p.sum():,} have")
     pm = bases[known_p, :LENGTH]
     mm = pm.copy()
-    mm[:, LENGTH // 2] = list(pm[:, LENGTH // 2].tobytes().translate(bytes.maketrans(b"ACGT", b"TGCA")))
-    splines = CubicSpline(np.linspace(0, LENGTH - 1, KNOTS), np.eye(KNOTS), bc_type="natural")(np.arange(LENGTH))
-    pm_terms, mm_terms = (np.vstack([splines.T @ (each == base).T for base in b"ACG"]) for each in (pm, mm))
+    middle = LENGTH // 2  # a mismatch has the complement there
+    mm[:, middle] = list(pm[:, middle].tobytes().translate(bytes.maketrans(b"ACGT", b"TGCA")))
+
+    knots = np.linspace(0, LENGTH - 1, KNOTS)
+    splines = CubicSpline(knots, np.eye(KNOTS), bc_type="natural")(np.arange(LENGTH))
+    pm_terms = np.vstack([splines.T @ (pm == base).T for base in b"ACG"])
+    mm_terms = np.vstack([splines.T @ (mm == base).T for base in b"ACG"])
     centre = mm_terms.mean(axis=1, keepdims=True)
     pm_terms = pm_terms - centre
     mm_terms = mm_terms - centre
@@ -46,7 +56,20 @@ def affinity_basis(sequences_p: np.ndarray) -> AffinityBasis:
 
 
 def gcrma_background(pm_p: np.ndarray, mm_p: np.ndarray, basis: AffinityBasis) -> np.ndarray:
-    """One array's specific binding, on the linear scale."""
+    """Estimate one array's specific binding, by taking away what its mismatches show of the non-specific kind.
+
+    Parameters
+    ----------
+    pm_p, mm_p : (probes,)
+        Raw intensities of the perfect matches and their mismatches.
+    basis
+        From ``affinity_basis``.
+
+    Returns
+    -------
+    (probes,)
+        Corrected intensities, on the linear scale.
+    """
     optical = float(min(pm_p.min(), mm_p.min())) - 1
     pm_p = np.asarray(pm_p, np.float64) - optical
     log_mm_p = np.log(np.asarray(mm_p, np.float64) - optical)
@@ -57,8 +80,12 @@ def gcrma_background(pm_p: np.ndarray, mm_p: np.ndarray, basis: AffinityBasis) -
     mm_affinity = coefficients @ basis.mm
 
     curve = _running_median(mm_affinity, log_mm)
-    mu_pm_p, mu_mm_p = np.full((2, len(pm_p)), np.median(log_mm))
-    mu_pm_p[known], mu_mm_p[known] = np.interp(pm_affinity, *curve), np.interp(mm_affinity, *curve)
+    # The expected log of non-specific binding. A probe of unknown sequence gets the median.
+    mu_pm_p = np.full(len(pm_p), np.median(log_mm))
+    mu_mm_p = mu_pm_p.copy()
+    mu_pm_p[known] = np.interp(pm_affinity, *curve)
+    mu_mm_p[known] = np.interp(mm_affinity, *curve)
+
     # Mismatches also catch some signal, so only those below the curve show the noise.
     shortfall = (mu_mm_p - log_mm_p)[known & (log_mm_p < mu_mm_p)]
     if not len(shortfall):
@@ -78,7 +105,10 @@ def gcrma_background(pm_p: np.ndarray, mm_p: np.ndarray, basis: AffinityBasis) -
 
 
 def _running_median(x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    bins = np.argsort(x)[len(x) % BINS // 2 :][: len(x) // BINS * BINS].reshape(BINS, -1)
+    """The medians of ``x`` and ``y`` in equal bins of ``x``. The remainder is left off the two ends."""
+    per_bin, remainder = divmod(len(x), BINS)
+    first = remainder // 2
+    bins = np.argsort(x)[first : first + per_bin * BINS].reshape(BINS, -1)
     return row_medians(x[bins]), row_medians(y[bins])
 
 

@@ -11,9 +11,9 @@ from exprlake.stats.jit import leaf
 
 ZONES = 4
 """Along each side."""
-LOWEST = 0.02
+DIMMEST_SHARE = 0.02
 SMOOTHING = 100.0
-TRIMMED = 0.02
+TRIMMED_SHARE = 0.02
 SATURATED = 46000.0
 TAU = 0.015
 PRESENT = 0.04
@@ -21,6 +21,8 @@ PRESENT = 0.04
 
 
 class ZoneBackground(NamedTuple):
+    """The background and the noise of each of a chip's 4 by 4 zones."""
+
     level_yx: np.ndarray
     noise_yx: np.ndarray
     """Both are NaN for a zone with too few probes."""
@@ -39,19 +41,44 @@ class ZoneBackground(NamedTuple):
 
 
 def zone_background(cells_yx: np.ndarray, is_probe_yx: np.ndarray) -> ZoneBackground:
-    """The mean and deviation of the dimmest probes in each zone of the chip."""
-    level_yx, noise_yx = np.full((2, ZONES, ZONES), np.nan)
-    rows, columns = (np.arange(ZONES + 1) * side // ZONES for side in cells_yx.shape)
+    """Measure the mean and the standard deviation of the dimmest probes in each zone of the chip.
+
+    Parameters
+    ----------
+    cells_yx : (rows, columns)
+        Raw intensities.
+    is_probe_yx : (rows, columns)
+        True for the cells that belong to a probe set.
+    """
+    level_yx = np.full((ZONES, ZONES), np.nan)
+    noise_yx = np.full((ZONES, ZONES), np.nan)
+    row_edges = np.arange(ZONES + 1) * cells_yx.shape[0] // ZONES
+    column_edges = np.arange(ZONES + 1) * cells_yx.shape[1] // ZONES
     for y, x in np.ndindex(ZONES, ZONES):
-        zone = slice(*rows[y : y + 2]), slice(*columns[x : x + 2])
-        if (count := int(LOWEST * np.count_nonzero(is_probe_yx[zone]))) > 1:
-            dimmest = np.partition(np.where(is_probe_yx[zone], cells_yx[zone], np.inf), count, axis=None)[:count]
-            level_yx[y, x], noise_yx[y, x] = dimmest.mean(dtype=float), dimmest.std(ddof=1, dtype=float)
+        zone = np.s_[row_edges[y] : row_edges[y + 1], column_edges[x] : column_edges[x + 1]]
+        count = int(DIMMEST_SHARE * np.count_nonzero(is_probe_yx[zone]))
+        if count > 1:
+            probes = np.where(is_probe_yx[zone], cells_yx[zone], np.inf)
+            dimmest = np.partition(probes, count, axis=None)[:count]
+            level_yx[y, x] = dimmest.mean(dtype=float)
+            noise_yx[y, x] = dimmest.std(ddof=1, dtype=float)
     return ZoneBackground(level_yx, noise_yx)
 
 
 def mas5_signal(pm_p: np.ndarray, mm_p: np.ndarray, sizes_g: np.ndarray) -> np.ndarray:
-    """Each set's unscaled signal, from background-corrected intensities."""
+    """Compute each set's unscaled MAS5 signal: the biweight of its perfect matches less their ideal mismatches.
+
+    Parameters
+    ----------
+    pm_p, mm_p : (probes,)
+        Background-corrected intensities.
+    sizes_g : (sets,)
+
+    Returns
+    -------
+    (sets,)
+        Signals on the linear scale.
+    """
     pm_p = np.maximum(pm_p, 2.0**-20)
     mm_p = np.maximum(mm_p, 2.0**-20)
     contrast_g = _biweights(np.log2(pm_p / mm_p), sizes_g)
@@ -61,20 +88,38 @@ def mas5_signal(pm_p: np.ndarray, mm_p: np.ndarray, sizes_g: np.ndarray) -> np.n
 
 
 def scale_factor(signal_g: np.ndarray, target: float = 100) -> float:
-    """What brings the trimmed mean signal to ``target``."""
-    cut = int(TRIMMED * len(signal_g))
+    """Return the factor that brings the trimmed mean of an array's signals to ``target``.
+
+    >>> scale_factor(np.array([40.0, 50.0, 60.0]))
+    2.0
+    """
+    cut = int(TRIMMED_SHARE * len(signal_g))
     return float(target / np.sort(signal_g)[cut : len(signal_g) - cut].mean(dtype=float))
 
 
 def detection_p_values(pm_p: np.ndarray, mm_p: np.ndarray, sizes_g: np.ndarray) -> np.ndarray:
-    """Wilcoxon's one-sided signed-rank test that a set's raw perfect matches outshine their mismatches."""
+    """Test whether each set's perfect matches outshine their mismatches, by Wilcoxon's one-sided signed-rank test.
+
+    Parameters
+    ----------
+    pm_p, mm_p : (probes,)
+        Raw intensities.
+    sizes_g : (sets,)
+
+    Returns
+    -------
+    (sets,)
+        P-values; a set under ``PRESENT`` is called present.
+    """
     pm_p = np.asarray(pm_p, np.float64)
     mm_p = np.asarray(mm_p, np.float64)
     offsets = offsets_of(sizes_g)
     with np.errstate(invalid="ignore"):
         scores_p = (pm_p - mm_p) / (pm_p + mm_p) - TAU
     saturated_p = mm_p > SATURATED
-    saturated_p &= ~np.repeat(np.logical_and.reduceat(saturated_p, offsets[:-1]), sizes_g)
+    # Saturated pairs are left out, unless the set has no others.
+    all_saturated_g = np.logical_and.reduceat(saturated_p, offsets[:-1])
+    saturated_p &= ~np.repeat(all_saturated_g, sizes_g)
     scores_p[saturated_p | (scores_p == 0)] = np.nan
     z_g = np.empty(len(sizes_g))
     _signed_rank(scores_p, offsets, z_g)
@@ -85,7 +130,8 @@ def _biweights(values_p: np.ndarray, sizes_g: np.ndarray) -> np.ndarray:
     """Tukey's one-step biweight of each set."""
     middle_g, reach_g = np.empty((2, len(sizes_g)), values_p.dtype)
     for stack in stacks(sizes_g):
-        middle_g[stack.sets] = middle = row_medians(stack.of(values_p))
+        middle = row_medians(stack.of(values_p))
+        middle_g[stack.sets] = middle
         reach_g[stack.sets] = 5 * row_medians(np.abs(stack.of(values_p) - middle[:, None])) + 0.0001
     starts = offsets_of(sizes_g)[:-1]
     offset_p = values_p - np.repeat(middle_g, sizes_g)
@@ -95,7 +141,9 @@ def _biweights(values_p: np.ndarray, sizes_g: np.ndarray) -> np.ndarray:
 
 @leaf
 def _subtract(cells_yx: np.ndarray, zones: np.ndarray, sums: np.ndarray) -> None:
-    """A row of ``zones`` is a centre's y and x, its level and its noise."""
+    """Take the smoothed background from each cell. A row of ``zones`` is a centre's y and x, its level and its
+    noise.
+    """
     total = sums[0]
     level = sums[1]
     noise = sums[2]

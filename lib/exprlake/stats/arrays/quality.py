@@ -8,10 +8,27 @@ from exprlake.stats.centring import row_medians
 
 
 def degradation_slope(pm_p: np.ndarray, sizes_g: np.ndarray) -> float:
-    """How raw log2 intensity rises from 5' to 3', in standard errors per probe, over sets of the commonest size."""
+    """Measure how raw log2 intensity rises from 5' to 3', as ``affy::AffyRNAdeg`` does.
+
+    Parameters
+    ----------
+    pm_p : (probes,)
+        One array's raw intensities.
+    sizes_g : (sets,)
+        Only the sets of the commonest size are used.
+
+    Returns
+    -------
+    float
+        The slope in standard errors per probe, or NaN if it is undefined.
+    """
     size = int(np.bincount(sizes_g).argmax())
-    y_gp = np.log2(np.maximum(pm_p[np.repeat(sizes_g == size, sizes_g)], 2.0**-20), dtype=float).reshape(-1, size)
-    if min(y_gp.shape) < 2 or not (errors := y_gp.std(axis=0, ddof=1) / np.sqrt(len(y_gp))).all():
+    used_p = pm_p[np.repeat(sizes_g == size, sizes_g)]
+    y_gp = np.log2(np.maximum(used_p, 2.0**-20), dtype=float).reshape(-1, size)
+    if min(y_gp.shape) < 2:
+        return np.nan
+    errors = y_gp.std(axis=0, ddof=1) / np.sqrt(len(y_gp))
+    if not errors.all():
         return np.nan
     means = y_gp.mean(axis=0)
     positions = np.arange(size) - (size - 1) / 2
@@ -19,12 +36,23 @@ def degradation_slope(pm_p: np.ndarray, sizes_g: np.ndarray) -> float:
 
 
 def rle(expression_gs: np.ndarray) -> np.ndarray:
-    """Relative log expression: each value less its set's median."""
+    """Return relative log expression, as (sets, arrays): each log2 value less its set's median."""
     return expression_gs - row_medians(expression_gs)[:, None]
 
 
 def nuse(y_ps: np.ndarray, sizes_g: np.ndarray) -> np.ndarray:
-    """Normalised unscaled standard errors, sets by arrays, from normalised log2 values."""
+    """Compute normalised unscaled standard errors, which are above 1 on an array that fits the probe model poorly.
+
+    Parameters
+    ----------
+    y_ps : (probes, arrays)
+        Normalised log2 values.
+    sizes_g : (sets,)
+
+    Returns
+    -------
+    (sets, arrays)
+    """
     errors_gs = np.empty((len(sizes_g), y_ps.shape[1]))
     for stack in stacks(sizes_g, y_ps.shape[1]):
         errors_gs[stack.sets] = robust_fit(stack.of(y_ps)).weight_gs ** -0.5

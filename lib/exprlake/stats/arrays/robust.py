@@ -8,8 +8,8 @@ from exprlake.stats.centring import row_medians
 from exprlake.stats.jit import kernel
 
 HUBER = 1.345
-ITERATIONS = 20
-SETTLED = 1e-4
+MAX_ITERATIONS = 20
+TOLERANCE = 1e-4
 NO_SCALE = 1e-10
 MEDIAN_DEVIATION = 0.6745
 """The median absolute value of a standard normal variable."""
@@ -17,6 +17,8 @@ _in_any_order = kernel(_nrt=False, fastmath={"reassoc", "contract", "nnan", "nsz
 
 
 class RobustFit(NamedTuple):
+    """The probe-level model of a stack of probe sets."""
+
     probes_gp: np.ndarray
     """Probe effects, which sum to zero in each set."""
     residuals_gps: np.ndarray
@@ -25,19 +27,31 @@ class RobustFit(NamedTuple):
 
 
 def robust_fit(y_gps: np.ndarray) -> RobustFit:
-    """Fit a stack of sets by iteratively reweighted least squares, each until its own residuals settle."""
+    """Fit a stack of probe sets by iteratively reweighted least squares, each until its own residuals settle.
+
+    Parameters
+    ----------
+    y_gps : (sets, probes, arrays)
+        Normalised log2 values of sets that have equally many probes.
+    """
     sets, probes, arrays = y_gps.shape
     residuals_gps = np.array(y_gps, np.float64, order="C")
     residuals_gps -= residuals_gps.mean(axis=1, keepdims=True)
     fit = RobustFit(residuals_gps.mean(axis=2), residuals_gps, np.full((sets, arrays), float(probes)))
     residuals_gps -= fit.probes_gp[:, :, None]
 
-    sizes_gi = np.abs(residuals_gps).reshape(sets, -1)
+    absolute_residuals = np.abs(residuals_gps).reshape(sets, -1)
     unsettled = np.arange(sets)
-    work = np.empty((probes, arrays)), np.empty((probes, arrays)), np.empty((probes, probes + 1)), np.empty(arrays)
-    for _ in range(ITERATIONS):
-        scales = row_medians(sizes_gi[: len(unsettled)]) / MEDIAN_DEVIATION
-        unsettled = unsettled[: _reweight(unsettled, scales, *fit, sizes_gi, *work)]
+    work = (
+        np.empty((probes, arrays)),  # weights
+        np.empty((probes, arrays)),  # each weight's share of its array's
+        np.empty((probes, probes + 1)),  # the normal equations
+        np.empty(arrays),  # the arrays' steps
+    )
+    for _ in range(MAX_ITERATIONS):
+        scales = row_medians(absolute_residuals[: len(unsettled)]) / MEDIAN_DEVIATION
+        remaining = _reweight(unsettled, scales, *fit, absolute_residuals, *work)
+        unsettled = unsettled[:remaining]
         if not len(unsettled):
             break
     return fit
@@ -50,7 +64,7 @@ def _reweight(
     probes_gp: np.ndarray,
     residuals_gps: np.ndarray,
     weight_gs: np.ndarray,
-    sizes_gi: np.ndarray,
+    absolute_residuals: np.ndarray,
     weights_ps: np.ndarray,
     shares_ps: np.ndarray,
     system: np.ndarray,
@@ -75,13 +89,13 @@ def _reweight(
         change = size = 0.0
         for p in range(probes):
             step = system[p, probes]
-            sizes_s = sizes_gi[remaining, p * arrays :]
+            absolute_s = absolute_residuals[remaining, p * arrays :]
             for s in range(arrays):
                 size += residuals_ps[p, s] ** 2
                 change += (step + step_s[s]) ** 2
                 residuals_ps[p, s] -= step + step_s[s]
-                sizes_s[s] = abs(residuals_ps[p, s])
-        if change >= SETTLED**2 * max(size, 1e-20):
+                absolute_s[s] = abs(residuals_ps[p, s])
+        if change >= TOLERANCE**2 * max(size, 1e-20):
             unsettled[remaining] = g
             remaining += 1
     return remaining

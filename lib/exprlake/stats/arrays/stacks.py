@@ -11,6 +11,8 @@ VALUES_AT_ONCE = 2**16
 
 
 class Stack(NamedTuple):
+    """Adjacent probe sets of one size, and where their probes lie."""
+
     sets: slice
     probes: slice
     size: int
@@ -26,8 +28,14 @@ def offsets_of(sizes_g: np.ndarray) -> np.ndarray:
 
 
 def stacks(sizes_g: np.ndarray, arrays: int = 1) -> Iterator[Stack]:
+    """Divide the probe sets into stacks, each small enough for the cache when there are so many ``arrays``.
+
+    >>> [(stack.sets.start, stack.sets.stop, stack.size) for stack in stacks(np.array([11, 11, 16]))]
+    [(0, 2, 11), (2, 3, 16)]
+    """
     offsets = offsets_of(sizes_g)
-    for start, end in itertools.pairwise(np.flatnonzero(np.diff(sizes_g, prepend=0, append=0)).tolist()):
+    size_changes = np.flatnonzero(np.diff(sizes_g, prepend=0, append=0))
+    for start, end in itertools.pairwise(size_changes.tolist()):
         size = int(sizes_g[start])
         step = max(1, VALUES_AT_ONCE // (size * arrays))
         for first in range(start, end, step):
