@@ -52,7 +52,7 @@ def test_finding_nothing_breaks_no_page_or_figure(noise, name, monkeypatch):
     result, pages = JOBS[name](lake, **QUICK.get(name, {})), JOBS[name].module("pages")
     assert pages.pages(result)[0].title == result.job.title
     assert pages.methods(result)
-    assert not hasattr(pages, "gene_facts") or "gene" in pages.gene_facts(result)
+    assert not hasattr(pages, "gene_blocks") or isinstance(pages.gene_blocks(result), list)
     for draw in vars(result.figures).values():
         with contextlib.suppress(xl.InputError):
             assert draw().to_json()

@@ -8,7 +8,7 @@ A job's package has:
 - ``queries.py``, with the function of each ``Query``;
 - ``figures.py``, whose public functions take a ``Result`` and return a ``Drawing``;
 - ``pages.py``, with ``pages(result) -> list[Page]``, ``methods(result) -> str`` and, if the job says
-  something of single genes, ``gene_facts(result) -> DataFrame``.
+  something of single genes, ``gene_blocks(result) -> GeneBlocks``.
 
 No job imports another. What several need is in the modules beside this one, in ``figures`` or in ``stats``.
 """

@@ -136,16 +136,7 @@ class GenePages:
 
     def add(self, entry: Entry, page_files: Mapping[str, str], page_titles: Mapping[str, str]) -> None:
         """Take in one analysis, given its pages' files and titles by key."""
-        module = entry.result.job.module("pages")
-        gene_blocks = getattr(module, "gene_blocks", None)
-        if not gene_blocks and hasattr(module, "gene_facts"):  # TRANSITION
-
-            def gene_blocks(result):
-                facts = module.gene_facts(result)
-                column = next((name for name in ("module", "cluster") if name in facts), None)
-                caption = (module.gene_facts.__doc__ or "").format_map(result.run.settings | result.facts)
-                return [GeneTable(facts, caption, column)]
-
+        gene_blocks = getattr(entry.result.job.module("pages"), "gene_blocks", None)
         if not gene_blocks:
             return
         study_files = self._renderer.study_files
