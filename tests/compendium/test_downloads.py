@@ -255,3 +255,22 @@ def test_a_recount3_project_comes_as_read_counts(geo, lake):
     assert (lake.ingest("SRP123", **geo.settings).run, geo.asked) == (None, [])
     with pytest.raises(InputError, match="recount3 has no project BRCA"):
         lake.ingest("recount3:brca", **geo.settings)
+
+
+def test_a_tcga_project_of_recount3_is_named_by_its_barcodes(geo, lake):
+    barcodes = ["TCGA-A7-A0CE-01A-11R-A00Z-07", "TCGA-A7-A0CE-11A-21R-A089-07"]
+    tcga = "/human/data_sources/tcga"
+    files = {
+        f"{tcga}/gene_sums/CA/BRCA/tcga.gene_sums.BRCA.G026.gz": "##a\ngene_id\tu-a\tu-b\nA\t900\t300\nB\t0\t100\n",
+        "/human/annotations/gene_sums/human.gene_sums.G026.gtf.gz": "#",
+    }
+    for tag, heading, cells in [
+        ("tcga", "tcga_barcode", barcodes),
+        ("recount_project", "organism", ["Homo sapiens"] * 2),
+        ("recount_qc", "star.average_mapped_length", [100, 100]),
+    ]:
+        rows = f"external_id\t{heading}\nu-a\t{cells[0]}\nu-b\t{cells[1]}\n"
+        files[f"{tcga}/metadata/CA/BRCA/tcga.{tag}.BRCA.MD.gz"] = rows
+    geo.files |= {path: packed(text) for path, text in files.items()}
+    assert lake.ingest("recount3:BRCA", **geo.settings).studies["TCGA-BRCA"].samples == barcodes
+    assert lake.frame("samples").disease.tolist() == ["cancer", "normal"]

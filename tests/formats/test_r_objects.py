@@ -13,7 +13,7 @@ from tests.formats.files import save
 
 FOLDER = Path(__file__).parents[1] / "oracles" / "r_objects"
 COUNTS_SG = 10 * np.arange(1, 13).reshape(3, 4)
-CONTAINERS = ["expression_set", "geoquery", "summarized", "ranged", "exons", "dge_list"]
+CONTAINERS = ["expression_set", "geoquery", "summarized", "ranged", "exons", "dge_list", "e_list"]
 
 
 def read(name, **hints):

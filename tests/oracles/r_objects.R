@@ -25,5 +25,6 @@ saveRDS(SummarizedExperiment(assays, rowData = genes, colData = samples), "summa
 saveRDS(SummarizedExperiment(assays, rowRanges = ranges, colData = samples), "ranged.rds")
 saveRDS(SummarizedExperiment(list(counts), rowRanges = exons, colData = samples), "exons.rds")
 saveRDS(DGEList(counts, samples = samples, genes = genes), "dge_list.rds")
+saveRDS(new("EList", list(E = counts, targets = samples, genes = genes)), "e_list.rds")
 save(counts, samples, file = "workspace.rda")
 saveRDS(letters, "letters.rds")

@@ -1,7 +1,6 @@
 """The tasks that read a source and hand each of its studies to the ``Ingester``."""
 
 import re
-from collections import Counter
 from dataclasses import dataclass, field, replace
 
 from exprlake.compendium.ingest.requests import Request
@@ -31,11 +30,15 @@ class Reading:
     def say_shared_notes_once(self, source: str) -> None:
         """A compendium's studies have the same features and unit, and so mostly the same notes."""
         stored = [attempt for attempt in self.attempts if attempt.stored]
-        counts = Counter(note for attempt in stored for note in dict.fromkeys(attempt.notes))
-        shared = [note for note, count in counts.items() if count == len(stored) > 1]
-        self.notes += [f"{source}: {note}" for note in shared]
+        studies_by_note: dict[str, list[str]] = {}
         for attempt in stored:
-            attempt.notes = [note for note in attempt.notes if note not in shared]
+            for note in dict.fromkeys(attempt.notes):
+                studies_by_note.setdefault(note, []).append(attempt.name)
+        for note, names in studies_by_note.items():
+            if len(names) > 1:
+                self.notes.append(f"{source if len(names) == len(stored) else few(names, 3)}: {note}")
+        for attempt in stored:
+            attempt.notes = [note for note in attempt.notes if len(studies_by_note[note]) == 1]
 
 
 @dataclass(frozen=True)

@@ -236,7 +236,7 @@ def _groups(labels: list[str], prefix: str | None, column: str, samples: list[st
     name_of_label = {}
     spellings: dict[str, str] = {}
     for label in dict.fromkeys(labels):
-        word = re.sub(r"[^\w.+<>=-]+", "_", label).strip("_") or label
+        word = re.sub(r"\s+-\s+|[^\w.+<>=-]+", "_", label).strip("_") or label
         if label not in MISSING:
             name_of_label[label] = f"{prefix}-{spellings.setdefault(word.casefold(), word)}" if prefix else label
     names = pd.Series([name_of_label.get(label) for label in labels], dtype=object)
