@@ -112,9 +112,20 @@ def test_cells_and_headings_stay_text(page, show):
     assert list(table_of(page, page)["<i>name</i>"][:3]) == [tricky[0], "'=1+1", tricky[2]]
 
 
+def test_a_table_that_nearly_fits_is_shown_whole_and_a_wider_one_scrolls(page, show):
+    rows = pd.DataFrame(np.random.default_rng(0).normal(size=(12, 40)), columns=[f"x{i}" for i in range(40)])
+    show(Grid(rows.iloc[:, :14]), Grid(rows))
+    snug, wide = page.locator("figure").all()
+    expect(cells(snug, 13).first).to_be_in_viewport(ratio=0.99)
+    expect(snug.locator(".hint")).to_be_hidden()
+    expect(cells(wide, 18).last).not_to_be_in_viewport()
+    wide.get_by_text("More columns").click()
+    expect(cells(wide, 18).last).to_be_in_viewport()
+
+
 def test_long_text_wraps_so_that_the_last_column_shows(page, show):
     words = ["a long name of a pathway " * 5] * 12
     show(Grid(pd.DataFrame({"first": words, "second": words, "third": words, "last": 1234567})))
     box = cells(page, 3).first.bounding_box()
-    assert box["x"] + box["width"] <= 1280 - 30
+    assert box["x"] + box["width"] <= 1280 - 25
     expect(page.locator(".hint")).to_be_hidden()

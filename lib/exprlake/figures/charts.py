@@ -42,7 +42,15 @@ def ranking(labels: Sequence[str] | pd.Series, values: Any, colours: Any, title:
 
 
 def forest(
-    labels: Sequence[str], middle: Any, lower: Any, upper: Any, colours: Any, title: str, x: str, ratios: bool = False
+    labels: Sequence[str],
+    middle: Any,
+    lower: Any,
+    upper: Any,
+    colours: Any,
+    title: str,
+    x: str,
+    ratios: bool = False,
+    reference: float = 0,
 ) -> Drawing:
     """Estimates with intervals, the first on top.
 
@@ -56,6 +64,8 @@ def forest(
         The title of the axis.
     ratios
         Draws a logarithmic axis about 1.
+    reference
+        Where the line of no effect stands, if the axis is not one of ratios.
     """
     middle = np.asarray(middle, dtype=float)
     lower = np.asarray(lower, dtype=float)
@@ -76,7 +86,7 @@ def forest(
         x,
         xaxis=RATIO_AXIS if ratios else {},
         yaxis=_FROM_THE_TOP | ({"dtick": 1} if is_labelled else {"visible": False}),
-        shapes=[rule("x", 1 if ratios else 0, GREY, dash="dot")],
+        shapes=[rule("x", 1 if ratios else reference, GREY, dash="dot")],
         height=max(260, 130 + 22 * len(labels)) if is_labelled else 900,
     )
 

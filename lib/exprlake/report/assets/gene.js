@@ -86,6 +86,7 @@
     if (forests.length) main.append(gallery);
     for (const { about, analysis, part, name } of forests) {
       const figure = element("figure", {}, element("figcaption", {}, about.caption, " ", ...source(analysis)));
+      figure.classList.toggle("levels", !analysis);
       gallery.append(figure);
       exprlake.forest(figure, part, about, `${gene}: ${about.title}`, name);
     }

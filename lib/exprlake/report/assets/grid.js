@@ -8,6 +8,8 @@ exprlake.tables = (() => {
   const MAX_COLUMN_WIDTH = 700;
   const MAX_UNBROKEN_WIDTH = 170;
   const MIN_WRAPPED_WIDTH = 150;
+  const MIN_FILTER_WIDTH = { whole: 40, real: 40, text: 48, boolean: 52 };
+  const MIN_ZOOM = 0.84;
   const GENE_COLUMNS = /^(gene(s|_a|_b)?|top_genes|partner|factor|members|leading|higher|lower|highest|lowest)$/;
   const THREE_DIGITS = new Intl.NumberFormat("en", { minimumSignificantDigits: 3, maximumSignificantDigits: 3 });
 
@@ -61,8 +63,8 @@ exprlake.tables = (() => {
   function widthsOf(column, hasFilter) {
     const headingWords = column.name.split(/[_ ]/);
     const heading = Math.max(...headingWords.map((word) => textWidth(word, FONT_SIZE, 700))) + 2;
-    const floor = Math.max(heading, hasFilter ? 52 : 0);
-    let longest = "-0.00888";
+    const floor = Math.max(heading, hasFilter ? MIN_FILTER_WIDTH[column.kind] : 0);
+    let longest = column.values.some((value) => value < 0) ? "-0.00888" : "0.00888";
     if (column.kind !== "real") {
       const present = column.values.filter((value) => value !== null);
       longest = column.format(present.reduce((a, b) => (String(b).length > String(a).length ? b : a)));
@@ -109,7 +111,7 @@ exprlake.tables = (() => {
       control.oninput = () => success(control.value);
       return control;
     }
-    const headerFilterPlaceholder = column.kind === "text" ? "words" : "< or >";
+    const headerFilterPlaceholder = column.kind === "text" ? "words" : "< >";
     return { headerFilter, headerFilterFunc, headerFilterPlaceholder, headerFilterLiveFilter: false };
   }
 
@@ -215,6 +217,10 @@ exprlake.tables = (() => {
     const holder = element("div");
     const totalWidth = (which) => columns.reduce((sum, { widths }) => sum + widths[which], 0);
     holder.style.maxWidth = `${totalWidth("natural") + 2}px`;
+    // A table that is only a little too wide is set smaller, rather than losing its last column from view.
+    const room = (figure.clientWidth - 4) / totalWidth("least");
+    const zoom = room >= MIN_ZOOM && room < 1 ? room : 1;
+    holder.style.zoom = zoom;
     const pager = element("span", { className: "pager" });
     const counter = element("span", { className: "counter" });
     const download = element("button", {}, "Download CSV");
@@ -247,7 +253,7 @@ exprlake.tables = (() => {
       const passing = table.getDataCount("active");
       counter.textContent = `${passing < count ? `${thousands(passing)} of ` : ""}${thousands(count)} rows`;
       counter.hidden = !hasFilters;
-      hint.hidden = totalWidth("least") <= figure.clientWidth;
+      hint.hidden = zoom * totalWidth("least") <= figure.clientWidth;
     });
     download.onclick = () => exprlake.saving.download(csvOf(columns, table.getData("active")), data.name, "csv");
     await new Promise((resolve) => table.on("tableBuilt", resolve));
