@@ -1,12 +1,12 @@
-# Usage: Rscript bicor.R GENES GENES_WITH_GAPS SAMPLES MISSING_SHARE. Prints seconds for one dataset's correlations.
+# Usage: Rscript bicor.R SAMPLES MISSING_SHARE. Prints seconds for each pair of one dataset, at the best block size.
 suppressMessages(library(WGCNA))
 arguments <- as.numeric(commandArgs(trailingOnly = TRUE))
 set.seed(0)
-each <- function(name, genes, missing) {
-  values <- matrix(rnorm(arguments[3] * genes), ncol = genes)
+per_pair <- function(genes, missing) {
+  values <- matrix(rnorm(arguments[1] * genes), ncol = genes)
   values[runif(length(values)) < missing] <- NA
-  seconds <- replicate(2, system.time(bicor(values, use = "pairwise.complete.obs", nThreads = 1))[["elapsed"]])
-  cat(name, min(seconds), "\n")
+  seconds <- replicate(3, system.time(bicor(values, use = "pairwise.complete.obs", nThreads = 1))[["elapsed"]])
+  min(seconds) / choose(genes, 2)
 }
-each("complete", arguments[1], 0)
-each("gaps", arguments[2], arguments[4])
+cat("complete", min(sapply(c(2000, 3000, 4000), per_pair, missing = 0)), "\n")
+cat("gaps", min(sapply(c(250, 500), per_pair, missing = arguments[2])), "\n")

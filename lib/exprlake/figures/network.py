@@ -10,6 +10,8 @@ from exprlake.figures.style import DOWN, GREY, LABELS_UP_TO, Drawing, Trace, bla
 
 
 class Edge(NamedTuple):
+    """A line between two named nodes."""
+
     source: str
     target: str
     kind: str = ""
@@ -18,6 +20,8 @@ class Edge(NamedTuple):
 
 
 class Stroke(NamedTuple):
+    """How one kind of edge is drawn."""
+
     colour: str = GREY
     dash: str = "solid"
     width: float = 1.0
@@ -26,11 +30,12 @@ class Stroke(NamedTuple):
 def network(
     edges: Sequence[Edge], title: str, strokes: Mapping[str, Stroke], colours: Mapping[str, str], directed: bool = False
 ) -> Drawing:
-    """``colours`` is by node."""
+    """A force-directed drawing of these edges. ``strokes`` is by kind of edge, and ``colours`` by node."""
     if not edges:
         return blank(f"{title}: no edges")
     nodes, ends = np.unique([edge[:2] for edge in edges], return_inverse=True)
-    ends, kinds = ends.reshape(-1, 2), np.array([edge.kind for edge in edges])
+    ends = ends.reshape(-1, 2)
+    kinds = np.array([edge.kind for edge in edges])
     places, width, height = node_places(ends, np.array([edge.length for edge in edges]))
     traces = [
         _lines(places[ends[kinds == kind]], kind, strokes.get(kind, Stroke()), directed)
@@ -56,7 +61,7 @@ def network(
 
 def _lines(ends: np.ndarray, kind: str, stroke: Stroke, directed: bool) -> Trace:
     """``ends`` is edges by two nodes by x and y. An arrow's head is a marker part of the way along."""
-    start, end = ends[:, 0], ends[:, 1]
+    start, end = ends.swapaxes(0, 1)
     stops = [start, start + 0.6 * (end - start), end] if directed else [start, end]
     x, y = np.stack([*stops, np.full_like(end, np.nan)], axis=1).reshape(-1, 2).T
     trace = line(x, y, *stroke, name=kind, showlegend=bool(kind))

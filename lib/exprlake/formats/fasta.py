@@ -15,9 +15,11 @@ def read_fasta(path: str) -> Iterator[tuple[str, bytes]]:
         raise InputError(f"{path}: is not a FASTA file, whose first line starts with '>'.")
     for number, record in enumerate(records, start=1):
         header, _, lines = record.partition(b"\n")
-        words, bases = decode(header).split(), b"".join(lines.split())
+        words = decode(header).split()
+        bases = b"".join(lines.split())
         if not words:
             raise InputError(f"{path}: record {number} has no name.")
-        if strange := bases.translate(None, _BASES):
+        strange = bases.translate(None, _BASES)
+        if strange:
             raise InputError(f"{path}: record {number} ({words[0]}) holds '{decode(strange[:1])}', which is no base.")
         yield words[0], bases

@@ -15,8 +15,10 @@ Record = tuple[str, dict[str, list[str]]]
 
 def read_motifs(path: str) -> dict[str, np.ndarray]:
     """Positions by A, C, G and T. A matrix is named ``factor (accession)`` where the file gives both."""
-    text, motifs = read_text(path).strip(), {}
-    for name, cells in (_jaspar if text.startswith(">") else _transfac)(text):
+    text = read_text(path).strip()
+    records = _jaspar(text) if text.startswith(">") else _transfac(text)
+    motifs = {}
+    for name, cells in records:
         try:
             counts = np.array([cells[base] for base in BASES], dtype=float).T
         except (KeyError, ValueError):
@@ -38,7 +40,8 @@ def _jaspar(text: str) -> Iterator[Record]:
     for number, record in enumerate(f"\n{text}".split("\n>")[1:], start=1):
         header, *lines = record.split("\n")
         accession, *factor = header.split() or [""]
-        rows = [words for line in lines if (words := re.sub(r"[\[\]|:]", " ", line).split())]
+        rows = [re.sub(r"[\[\]|:]", " ", line).split() for line in lines]
+        rows = [words for words in rows if words]
         lettered = {words[0].upper(): words[1:] for words in rows if words[0].isalpha()}
         cells = lettered or dict(zip(BASES, rows, strict=False))
         yield _name(" ".join(factor), accession, number), cells if len(rows) == len(BASES) else {}
@@ -47,9 +50,10 @@ def _jaspar(text: str) -> Iterator[Record]:
 def _transfac(text: str) -> Iterator[Record]:
     """Tagged lines up to ``//``: ``P0`` names the columns, and numbered lines are the positions."""
     for number, record in enumerate(re.split(r"^//.*", text, flags=re.MULTILINE), start=1):
-        lines = [words for line in record.splitlines() if (words := line.split())]
+        lines = [line.split() for line in record.splitlines() if line.strip()]
         tagged = {tag: " ".join(words) for tag, *words in lines}
-        if bases := (tagged.get("P0") or tagged.get("PO", "")).upper().split():
+        bases = (tagged.get("P0") or tagged.get("PO", "")).upper().split()
+        if bases:
             rows = [words + [""] * len(bases) for tag, *words in lines if tag.isdigit()]
             cells = {base: [row[k] for row in rows] for k, base in enumerate(bases)}
             yield _name(tagged.get("ID") or tagged.get("NA", ""), tagged.get("AC", ""), number), cells

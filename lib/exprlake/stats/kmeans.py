@@ -33,7 +33,26 @@ def kmeans(
 ) -> Clusters:
     """Cluster rows without gaps, in float32, and keep the best of ``restarts``.
 
-    A run stops once a step moves no more than the share ``tolerance`` of the rows.
+    Parameters
+    ----------
+    rows
+        Points by coordinates.
+    clusters
+        From 1 to the number of rows.
+    distance
+        ``cosine`` compares the rows' directions, and ``correlation`` does so after centring each row.
+    start
+        How the first centres are drawn from the rows.
+    tolerance
+        A run stops after ``iterations`` steps, or once a step moves no more than this share of the rows.
+
+    Returns
+    -------
+    Each row's label, the centres and the inertia.
+
+    >>> labels = kmeans(np.array([[0.0], [1.0], [9.0]]), 2, np.random.default_rng(0)).labels
+    >>> bool(labels[0] == labels[1] != labels[2])
+    True
     """
     if not 1 <= clusters <= len(rows):
         raise ValueError(f"Cannot make {clusters} clusters of {len(rows)} rows.")
@@ -52,7 +71,7 @@ def kmeans(
         centres = candidates if start == "random" else _spread_out(candidates, clusters, generator)
         return _lloyd(points, centres, angular, iterations, tolerance)
 
-    best = min((run() for _ in range(restarts)), key=lambda found: found.inertia)
+    best = min((run() for _ in range(restarts)), key=lambda clusters: clusters.inertia)
     return best._replace(centres=best.centres + origin)
 
 
@@ -67,7 +86,8 @@ def _to_unit_length(points: np.ndarray) -> None:
 
 def _spread_out(points: np.ndarray, clusters: int, generator: np.random.Generator) -> np.ndarray:
     """Greedy k-means++: each centre is the best of a few rows, drawn by squared distance from those before."""
-    squares, chosen = _squares(points), [0]
+    squares = _squares(points)
+    chosen = [0]
     nearest = _squares(points - points[0])
     for _ in range(1, clusters):
         totals = np.cumsum(nearest, dtype=np.float64)
@@ -80,12 +100,15 @@ def _spread_out(points: np.ndarray, clusters: int, generator: np.random.Generato
 
 
 def _lloyd(points: np.ndarray, centres: np.ndarray, angular: bool, iterations: int, tolerance: float) -> Clusters:
-    squares, labels = _squares(points), np.full(len(points), -1)
-    sums, sizes = np.zeros(centres.shape), np.zeros(len(centres), int)
+    squares = _squares(points)
+    labels = np.full(len(points), -1)
+    sums = np.zeros(centres.shape)
+    sizes = np.zeros(len(centres), int)
     # How much further than its own centre a row's second centre is, at the least.
     slack = np.full(len(points), -1.0, np.float32)
     for _ in range(iterations):
-        unsure, moved = (slack < 0).nonzero()[0], 0
+        unsure = (slack < 0).nonzero()[0]
+        moved = 0
         for first in range(0, len(unsure), ROWS_AT_ONCE):
             rows = unsure[first : first + ROWS_AT_ONCE]
             nearest, slack[rows] = _nearest(centres @ points.take(rows, axis=0).T, squares[rows], _squares(centres))
@@ -96,7 +119,8 @@ def _lloyd(points: np.ndarray, centres: np.ndarray, angular: bool, iterations: i
                 _move(points, misfit.argmax(keepdims=True), np.array([empty], np.int32), labels, sums, sizes)
                 slack[:] = -1
 
-        previous, centres = centres, (sums / np.maximum(sizes, 1)[:, None]).astype(np.float32)
+        previous = centres
+        centres = (sums / np.maximum(sizes, 1)[:, None]).astype(np.float32)
         if angular:
             _to_unit_length(centres)
         if moved <= tolerance * len(points):
@@ -111,15 +135,18 @@ def _lloyd(points: np.ndarray, centres: np.ndarray, angular: bool, iterations: i
 def _nearest(products: np.ndarray, squares: np.ndarray, centre_squares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each point's nearest centre, and how much further the second is. ``products`` is centres by points."""
     count = len(squares)
-    nearest, least, second = np.empty(count, np.int32), np.empty(count, np.float32), np.empty(count, np.float32)
-    for point in range(count):
-        nearest[point], least[point], second[point] = 0, np.inf, np.inf
+    nearest = np.zeros(count, np.int32)
+    least = np.full(count, np.inf, np.float32)
+    second = np.full(count, np.inf, np.float32)
     for centre in range(len(products)):
-        row, square = products[centre], centre_squares[centre]
+        row = products[centre]
+        square = centre_squares[centre]
         for point in range(count):
-            distance, best = square - (row[point] + row[point]), least[point]
+            distance = square - (row[point] + row[point])
+            best = least[point]
             nearest[point] = centre if distance < best else nearest[point]
-            least[point], second[point] = min(distance, best), min(max(distance, best), second[point])
+            least[point] = min(distance, best)
+            second[point] = min(max(distance, best), second[point])
     for point in range(count):
         second[point] = np.sqrt(max(second[point] + squares[point], 0)) - np.sqrt(max(least[point] + squares[point], 0))
     return nearest, second
@@ -138,5 +165,6 @@ def _move(
                     sizes[cluster] += sign
                     for column in range(points.shape[1]):
                         sums[cluster, column] += sign * points[row, column]
-            labels[row], moved = to[place], moved + 1
+            labels[row] = to[place]
+            moved += 1
     return moved

@@ -19,7 +19,8 @@ def average_ranks(values: ArrayLike, axis: int = -1) -> np.ndarray:
     moved = np.moveaxis(_as_floats(values), axis, -1)
     ranks = np.empty(moved.shape, moved.dtype)
     if ranks.size:
-        rows, out = moved.reshape(-1, moved.shape[-1]), ranks.reshape(-1, moved.shape[-1])
+        rows = moved.reshape(-1, moved.shape[-1])
+        out = ranks.reshape(rows.shape)
         step = max(1, _VALUES_AT_ONCE // rows.shape[1])
         for first in range(0, len(rows), step):
             part = np.array(rows[first : first + step], order="C")
@@ -36,7 +37,11 @@ def ranks_in_order(rows: np.ndarray, orders: np.ndarray) -> np.ndarray:
 
 
 def fractional_ranks(values: ArrayLike, axis: int = -1) -> np.ndarray:
-    """Average ranks scaled from 0 for the lowest to 1 for the highest. Their mean is 0.5, as is a lone value's."""
+    """Average ranks scaled from 0 for the lowest to 1 for the highest. Their mean is 0.5, as is a lone value's.
+
+    >>> fractional_ranks([30, 10, 20]).tolist()
+    [1.0, 0.0, 0.5]
+    """
     ranks = average_ranks(values, axis).astype(np.float64, copy=False)
     steps = np.count_nonzero(~np.isnan(ranks), axis=axis, keepdims=True) - 1
     return np.where(steps > 0, (ranks - 1) / np.maximum(steps, 1), ranks / 2)
@@ -46,6 +51,9 @@ def mann_whitney_u(scores: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """In how many pairs a true sample outscores a false one, ties counting half. Over all pairs, that is the AUC.
 
     Samples are the last axis. Either argument may have rows: several scores, or several labellings.
+
+    >>> float(mann_whitney_u(np.array([1, 2, 3, 4]), np.array([False, True, False, True])))
+    3.0
     """
     inside = labels.sum(axis=-1)
     return average_ranks(scores).astype(np.float64, copy=False) @ labels.T - inside * (inside + 1) / 2
@@ -80,7 +88,8 @@ def _rank_rows(rows: np.ndarray, orders: np.ndarray, ranks: np.ndarray) -> None:
     for r in range(len(rows)):
         first = 0
         while first < count:
-            value, end = rows[r, orders[r, first]], first + 1
+            value = rows[r, orders[r, first]]
+            end = first + 1
             while end < count and rows[r, orders[r, end]] == value:
                 end += 1
             for place in range(first, end):

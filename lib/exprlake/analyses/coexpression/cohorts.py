@@ -28,6 +28,10 @@ HELD_VALUES = 2**23
 """A dataset of up to this many values is read whole, and a larger one by blocks of genes."""
 SCORE_COST = 2
 """The time of reading and scoring a value, in values of a stage's size."""
+BACKGROUND_COST = 4
+PRODUCTS_PER_VALUE = 2500
+DATASET_COST = 80
+"""Transforming a correlation takes as long as the products of this many samples."""
 _DATASET = "_dataset"
 
 
@@ -92,9 +96,17 @@ def select_datasets(context: Context[Any]) -> Datasets:
         raise InputError(f"Name a level of {contrast.column} by --case: co-expression is compared between two sides.")
     aligned, table, views = split_into_datasets(context, samples, contrast)
     check_design(table, settings)
+    # Most genes of the median platform will be scanned. Spark starts while the datasets are prepared.
+    genes = int(np.median([view.reader.shape[1] for view in views]))
+    context.lake.executors.warm_up(scan_size(genes, table["samples"].to_numpy()))
     datasets = summarise_datasets(context, aligned, table, views, contrast.sides)
     check_design(datasets.table, settings)
     return datasets
+
+
+def scan_size(genes: int, samples_d: np.ndarray) -> float:
+    """The time of screening all pairs in datasets of these sizes, in values of a stage's size."""
+    return math.comb(genes, 2) * float((DATASET_COST + samples_d).sum()) / PRODUCTS_PER_VALUE
 
 
 def split_into_datasets(
@@ -159,7 +171,7 @@ def summarise_datasets(
     settings: EdgeSettings = context.settings
     scoring = Scoring.of(settings)
     all_pairs = settings.by_ranks
-    passes = SCORE_COST + (len(aligned.features) / 1000 if all_pairs else 0)
+    passes = BACKGROUND_COST + (len(aligned.features) / 1000 if all_pairs else 0)
     summarise = partial(_summarise, scoring, all_pairs)
     label = f"Summarising {counted(len(views), 'dataset')}"
     summaries = context.cache.summarise(SUMMARY, summarise, views, label, None, (scoring, all_pairs), passes).load()

@@ -14,6 +14,7 @@ from exprlake.analyses.context import Context
 from exprlake.analyses.shared_columns import ENRICHED_FDR
 from exprlake.errors import counted
 from exprlake.stats.coexpression import Design, build_hierarchy, compare_sides, select_modules, significance
+from exprlake.stats.coexpression.activity import unbiased
 from exprlake.stats.coexpression.communities import best_overlaps, find_communities
 from exprlake.stats.coexpression.modules import Hierarchy, Modules, split
 from exprlake.stats.coexpression.moments import fisher
@@ -73,6 +74,7 @@ def differential_communities(
     Columns are ``difference``, ``p_value``, ``q_value``, ``direction``, ``stability`` and an unnumbered ``cluster``.
     """
     settings = context.settings
+    activity_md = unbiased(activity_md, design.samples_d)
     differences = compare_sides(activity_md, design)
     p_m, q_m = significance(differences, settings.min_difference)
     modules = pd.DataFrame({"difference": differences.adjusted, "p_value": p_m, "q_value": q_m})

@@ -40,6 +40,10 @@ from exprlake.stats.fdr import benjamini_hochberg
 
 GENES_AT_ONCE = 1024
 _TEST_COLUMNS = ["direction", "p_value", "q_value"]
+_COLUMNS = [
+    *("partner", "correlation", "datasets", "edge", "direction"),
+    *("case_correlation", "control_correlation", "p_value", "q_value"),
+]
 
 
 def partners(lake: Handle, given: PartnersSettings) -> pd.DataFrame:
@@ -56,7 +60,7 @@ def partners(lake: Handle, given: PartnersSettings) -> pd.DataFrame:
         table = _pooled_table(name, correlations_gd, datasets)
 
         if not _can_be_tested(context, datasets):
-            tests = pd.DataFrame(columns=_TEST_COLUMNS)
+            tests = pd.DataFrame(columns=_TEST_COLUMNS).astype({"p_value": float, "q_value": float})
         elif stored and _answers_for(stored, settings):
             edges = both_ends(stored.frame("edges"))
             tests = edges[edges["gene"] == name].set_index("partner")[_TEST_COLUMNS]
@@ -68,13 +72,13 @@ def partners(lake: Handle, given: PartnersSettings) -> pd.DataFrame:
     table["edge"] = table["direction"].notna()
     table = table[(np.arange(len(table)) < settings.top) | table["edge"]]
     listed_gd = correlations_gd[table.index]
-    sides = side_means(listed_gd, datasets.design)
-    table = table.assign(**sides)[
-        ["partner", "correlation", "datasets", "edge", "direction", *sides, *_TEST_COLUMNS[1:]]
-    ]
+    design = datasets.design
+    for side, members_d in (("case", design.case_d), ("control", ~design.case_d)):
+        means = pooled(listed_gd[:, members_d], design.weight_d[members_d])
+        table[f"{side}_correlation"] = means if datasets.sides else np.nan
     by_dataset = pd.DataFrame(listed_gd, table.index, datasets.table["dataset"].tolist())
     order = datasets.table.sort_values(["is_case", "tissue", "dataset"], ascending=[False, True, True])["dataset"]
-    return table.join(by_dataset[order]).reset_index(drop=True)
+    return table[_COLUMNS].join(by_dataset[order]).reset_index(drop=True)
 
 
 def _stored_analysis(lake: Handle, name: str) -> Result | None:

@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 import pandas as pd
 
-from exprlake.analyses.coexpression.cohorts import Datasets, blind_screen, rank_sum_criteria
+from exprlake.analyses.coexpression.cohorts import Datasets, blind_screen, rank_sum_criteria, scan_size
 from exprlake.analyses.coexpression.panel import Panel
 from exprlake.analyses.coexpression.settings import CoexpressionSettings
 from exprlake.analyses.context import Context
@@ -30,11 +30,6 @@ CLUSTERED_DATASETS = 128
 """The profiles by which ``rank-sum`` clusters edges have at most this many case datasets, evenly spaced."""
 FOLDS = 10
 Answer = TypeVar("Answer")
-
-
-def scan_size(genes: int, samples_d: np.ndarray) -> float:
-    """The time of screening all pairs in datasets of these sizes, in values of a stage's size."""
-    return math.comb(genes, 2) * float((80 + samples_d).sum()) / 2500
 
 
 class TestedPairs(NamedTuple):

@@ -77,7 +77,7 @@ class CoexpressionSettings(EdgeSettings):
     Raise it for smaller and tighter modules."""
     min_genes: int = Field(5, ge=3)
     """A module's least number of genes, for `meta-analysis`."""
-    min_stability: float = Field(0.8, ge=0, le=1)
+    min_stability: float = Field(0.7, ge=0, le=1)
     """A leading module returns in this share of the resamples, each of which leaves out a fifth of the studies."""
     block_size: int | None = Field(None, ge=16, le=8192)
     """Genes per block; a task scans a pair of blocks. It changes no result. By default it suits the cluster."""

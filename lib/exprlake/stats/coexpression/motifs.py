@@ -33,10 +33,12 @@ def best_sites(sequences: Sequence[bytes], matrices: Sequence[np.ndarray], keep:
     padding = b"N" * (WORD * len(tables))
     code = bytes(b"ACGT".find(letter) % LETTERS for letter in range(256))
     bases = np.frombuffer(b"N".join([*sequences, padding]).translate(code), np.uint8)
-    floors, none = np.zeros(len(matrices), np.float32), np.empty((0, 2))
-    best = [none] * len(matrices)
-    hits, sums = np.empty((BATCH + len(matrices), 3)), np.empty(2 * len(matrices), np.float32)
-    place, end = 0, len(bases) - len(padding)
+    floors = np.zeros(len(matrices), np.float32)
+    best = [np.empty((0, 2))] * len(matrices)  # for each matrix, its sites' places and scores
+    hits = np.empty((BATCH + len(matrices), 3))
+    sums = np.empty(2 * len(matrices), np.float32)
+    end = len(bases) - len(padding)
+    place = 0
     while place < end:
         place, count = _scan(bases, place, end, tables, floors, sums, hits)
         for m in range(len(matrices)):
@@ -52,7 +54,8 @@ def _word_tables(matrices: Sequence[np.ndarray]) -> np.ndarray:
     strands = [*matrices, *(matrix[::-1, ::-1] for matrix in matrices)]
     weights = np.zeros((-(-max(map(len, matrices)) // WORD) * WORD, LETTERS, len(strands)), np.float32)
     for m, matrix in enumerate(strands):
-        weights[: len(matrix), :4, m], weights[: len(matrix), 4, m] = matrix, -np.inf
+        weights[: len(matrix), :4, m] = matrix
+        weights[: len(matrix), 4, m] = -np.inf
     words = np.array(list(product(range(LETTERS), repeat=WORD)))
     return np.stack([part[np.arange(WORD), words].sum(axis=1) for part in np.split(weights, len(weights) // WORD)])
 
@@ -62,7 +65,8 @@ def _scan(
     bases: np.ndarray, place: int, end: int, tables: np.ndarray, floors: np.ndarray, sums: np.ndarray, hits: np.ndarray
 ) -> tuple[int, int]:
     """List (matrix, place, score) above the floors until a batch is full. Returns the next place and the count."""
-    count, reverse = 0, sums[len(floors) :]
+    count = 0
+    reverse = sums[len(floors) :]
     while place < end and count + len(floors) <= len(hits):
         sums[:] = 0
         for step in range(len(tables)):
@@ -76,7 +80,9 @@ def _scan(
             any_hit |= (sums[m] > floors[m]) | (reverse[m] > floors[m])
         for m in range(len(floors) if any_hit else 0):
             if max(sums[m], reverse[m]) > floors[m]:
-                hits[count, 0], hits[count, 1], hits[count, 2] = m, place, max(sums[m], reverse[m])
+                hits[count, 0] = m
+                hits[count, 1] = place
+                hits[count, 2] = max(sums[m], reverse[m])
                 count += 1
         place += 1
     return place, count

@@ -8,7 +8,9 @@ from exprlake.stats.kmeans import Clusters, kmeans
 from exprlake.stats.pca.rough import rough_scores
 from exprlake.stats.ranks import unit_length
 
-RESTARTS, DIRECTIONS, FEATURES_PER_CLUSTER = 100, 50, 4
+RESTARTS = 100
+DIRECTIONS = 50
+FEATURES_PER_CLUSTER = 4
 DRAWN_PER_CLUSTER = 100
 """So many features for each cluster place the centroids, and all then go to the nearest."""
 SETTLED = 0.01
@@ -16,6 +18,8 @@ SETTLED = 0.01
 
 
 class Options(NamedTuple):
+    """XPN's K and L, and how many random clusterings it averages."""
+
     gene_clusters: int = 25
     sample_clusters: int = 5
     repeats: int = 30
@@ -37,6 +41,7 @@ def directions(centred_sg: np.ndarray, axis: int) -> np.ndarray:
 
 
 def cluster_features(points: np.ndarray, options: Options, generator: np.random.Generator) -> np.ndarray:
+    """Each feature's cluster, from the features' ``directions``."""
     clusters = max(1, min(options.gene_clusters, len(points) // FEATURES_PER_CLUSTER))
     drawn = points[generator.choice(len(points), min(len(points), DRAWN_PER_CLUSTER * clusters), replace=False)]
     centres = kmeans(drawn, clusters, generator, "cosine", start="random", iterations=1000, tolerance=SETTLED).centres
@@ -44,6 +49,7 @@ def cluster_features(points: np.ndarray, options: Options, generator: np.random.
 
 
 def cluster_samples(points: np.ndarray, groups: int, generator: np.random.Generator) -> Clusters:
+    """One random start of k-means on the samples' ``directions``."""
     return kmeans(points, groups, generator, "cosine", start="random", iterations=20)
 
 

@@ -11,6 +11,8 @@ from exprlake.stats.xpn.model import ROUGH, MeanMap, fit_blocks, moments_by, poo
 
 
 class Merge(NamedTuple):
+    """What a merge did."""
+
     modelled: int
     """Features that vary in both cohorts."""
     shifted: int
@@ -20,7 +22,19 @@ class Merge(NamedTuple):
 
 
 def xpn(first_sg: np.ndarray, second_sg: np.ndarray, options: Options | None = None, seed: int = 0) -> Merge:
-    """Harmonise two cohorts in place. Gaps stay gaps, and a feature that only one has is left alone."""
+    """Harmonise two cohorts in place. Gaps stay gaps, and a feature that only one has is left alone.
+
+    Parameters
+    ----------
+    first_sg, second_sg
+        Each cohort's samples by the same features, on a log scale, with NaN for gaps.
+    seed
+        The seed of the random clusterings.
+
+    Returns
+    -------
+    How many features were modelled or only shifted, and how many sample clusters the cohorts could share.
+    """
     cohorts = (first_sg, second_sg)
     shared = ~np.isnan(first_sg).all(axis=0) & ~np.isnan(second_sg).all(axis=0)
     modelled = varies(first_sg) & varies(second_sg)
@@ -41,13 +55,18 @@ def _rebuild(joined_sg: np.ndarray, first: int, options: Options, seed: int) -> 
     centres = [medians(values) for values in cohorts]
     for values, centre in zip(cohorts, centres, strict=True):
         values -= centre
-    feature_points, sample_points = directions(joined_sg, 0), directions(joined_sg, 1)
-    groups, labels, clusters = options.groups(*map(len, cohorts)), [], []
+    feature_points = directions(joined_sg, 0)
+    sample_points = directions(joined_sg, 1)
+    groups = options.groups(*map(len, cohorts))
+    labels = []
+    clusters = []
     for repeat in range(options.repeats):
         generator = stream(seed, "xpn", repeat)
-        while not (found := shared_clusters(sample_points, first, groups, options, generator)):
+        shared = shared_clusters(sample_points, first, groups, options, generator)
+        while shared is None:
             groups -= 1
-        labels.append(found)
+            shared = shared_clusters(sample_points, first, groups, options, generator)
+        labels.append(shared)
         clusters.append(cluster_features(feature_points, options, generator))
 
     mean_maps = MeanMap(), MeanMap()

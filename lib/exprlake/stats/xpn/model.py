@@ -13,10 +13,12 @@ from exprlake.stats.groups import GroupMoments
 from exprlake.stats.jit import kernel
 from exprlake.stats.permutation import spans
 
-CYCLES, LEAST_VARIANCE = 100, 1e-12
-EXACT, ROUGH = 1e-15, 1e-6
+MAX_CYCLES = 100
+MIN_VARIANCE = 1e-12
+EXACT = 1e-15
+ROUGH = 1e-6
 """A cluster's summed squared change at which cycles stop. Random clusterings differ by far more than either."""
-GREATEST_SCALE = 1e3
+MAX_SCALE = 1e3
 """Where a model fits exactly, only rounding error is left to scale."""
 SAMPLES_AT_ONCE = 256
 
@@ -37,7 +39,8 @@ class BlockModel(NamedTuple):
 
 def moments_by(values_sg: np.ndarray, labellings: Sequence[np.ndarray]) -> list[GroupMoments]:
     """Under every repeat's sample clusters, by one product. All that the model needs of the squares is their total."""
-    sizes, origin_g = [label_s.max() + 1 for label_s in labellings], means(values_sg).astype(values_sg.dtype)
+    sizes = [label_s.max() + 1 for label_s in labellings]
+    origin_g = means(values_sg).astype(values_sg.dtype)
     members = np.vstack(
         [np.eye(size, dtype=values_sg.dtype)[:, own] for size, own in zip(sizes, labellings, strict=True)]
     )
@@ -78,26 +81,36 @@ def _fit(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The patterns, and the slopes, levels and variances as rows. ``starts`` cuts ``order`` into clusters, from -1."""
     groups = len(counts_jg)
-    pattern_jg, fitted = np.empty((groups, len(order))), np.empty((3, len(order)))
+    pattern_jg = np.empty((groups, len(order)))
+    fitted = np.empty((3, len(order)))
     for cluster in range(len(starts) - 1):
         own = order[starts[cluster] : starts[cluster + 1]]
-        shares, excess = np.empty((groups, len(own))), np.empty((groups, len(own)))
-        sizes, spread, pattern = np.empty(len(own)), np.empty(len(own)), np.zeros(groups)
+        shares = np.empty((groups, len(own)))
+        excess = np.empty((groups, len(own)))
+        sizes = np.empty(len(own))
+        spread = np.empty(len(own))
+        pattern = np.zeros(groups)
         for place, g in enumerate(own):
             size = total = 0.0
             for j in range(groups):
-                size, total = size + counts_jg[j, g], total + sums_jg[j, g]
+                size += counts_jg[j, g]
+                total += sums_jg[j, g]
             share = 1 / max(size, 1.0)
             mean = fitted[1, g] = total * share
-            sizes[place], spread[place] = size, max(squares_g[g] * share - mean**2, LEAST_VARIANCE)
+            sizes[place] = size
+            spread[place] = max(squares_g[g] * share - mean**2, MIN_VARIANCE)
             for j in range(groups):
                 shares[j, place] = counts_jg[j, g] * share
                 excess[j, place] = (sums_jg[j, g] - counts_jg[j, g] * mean) * share
-        slope, shift, variance = np.zeros(len(own)), np.zeros(len(own)), spread
+        slope = np.zeros(len(own))
+        shift = np.zeros(len(own))
+        variance = spread
         if cluster:
             slope, shift, variance = _maximise(shares, excess, sizes, spread, pattern, tolerance)
         for place, g in enumerate(own):
-            fitted[0, g], fitted[1, g], fitted[2, g] = slope[place], fitted[1, g] + shift[place], variance[place]
+            fitted[0, g] = slope[place]
+            fitted[1, g] += shift[place]
+            fitted[2, g] = variance[place]
             for j in range(groups):
                 pattern_jg[j, g] = pattern[j]
     return pattern_jg, fitted
@@ -118,10 +131,15 @@ def _maximise(
     Fitting slope and level together reaches the maximum of the published cycle in far fewer turns.
     """
     groups, features = shares_jg.shape
-    slope, shift, variance = np.ones(features), np.zeros(features), np.ones(features)
-    weight, mean, square, cross = np.empty(features), np.empty(features), np.empty(features), np.empty(features)
+    slope = np.ones(features)
+    shift = np.zeros(features)
+    variance = np.ones(features)
+    weight = np.empty(features)
+    mean = np.empty(features)
+    square = np.empty(features)
+    cross = np.empty(features)
     update = np.empty(groups)
-    for _ in range(CYCLES):
+    for _ in range(MAX_CYCLES):
         change = slopes = 0.0
         for g in range(features):
             weight[g] = sizes_g[g] * slope[g] / variance[g]
@@ -151,10 +169,13 @@ def _maximise(
 
         for g in range(features):
             spread = square[g] - mean[g] ** 2
-            new_slope = cross[g] / spread if spread > LEAST_VARIANCE else 0.0
-            new_shift, new_variance = -new_slope * mean[g], max(spread_g[g] - new_slope * cross[g], LEAST_VARIANCE)
+            new_slope = cross[g] / spread if spread > MIN_VARIANCE else 0.0
+            new_shift = -new_slope * mean[g]
+            new_variance = max(spread_g[g] - new_slope * cross[g], MIN_VARIANCE)
             change += (new_slope - slope[g]) ** 2 + (new_shift - shift[g]) ** 2 + (new_variance - variance[g]) ** 2
-            slope[g], shift[g], variance[g] = new_slope, new_shift, new_variance
+            slope[g] = new_slope
+            shift[g] = new_shift
+            variance[g] = new_variance
         if change <= tolerance:
             break
     return slope, shift, variance
@@ -169,7 +190,7 @@ class Map(NamedTuple):
 
 def map_onto(own: BlockModel, expected_jg: np.ndarray, variance_g: np.ndarray) -> Map:
     """Rebuilds a cohort's values from another model and their own residuals."""
-    scale_g = np.minimum(np.sqrt(variance_g / own.variance_g), GREATEST_SCALE)
+    scale_g = np.minimum(np.sqrt(variance_g / own.variance_g), MAX_SCALE)
     return Map(scale_g, expected_jg - scale_g * own.expected_jg)
 
 
@@ -181,7 +202,8 @@ def pooled_maps(models: list[BlockModel]) -> list[Map]:
 
     first, second = models
     counts_jg = first.counts_jg + second.counts_jg
-    share_jg, share_g = second.counts_jg / np.maximum(counts_jg, 1), second.counts_jg.sum(0) / counts_jg.sum(0)
+    share_jg = second.counts_jg / np.maximum(counts_jg, 1)
+    share_g = second.counts_jg.sum(0) / counts_jg.sum(0)
     expected_jg = pooled(first.pattern_jg, second.pattern_jg, share_jg) * pooled(first.slope_g, second.slope_g, share_g)
     expected_jg += pooled(first.level_g, second.level_g, share_g)
     variance_g = pooled(first.variance_g, second.variance_g, share_g)
@@ -197,14 +219,16 @@ class MeanMap:
         self._offsets: list[np.ndarray] = []
 
     def add(self, one: Map, label_s: np.ndarray) -> None:
+        """Add one repeat's map, with the sample clusters that it is for."""
         self._scale_g = self._scale_g + one.scale_g
         self._members.append(np.eye(len(one.offset_jg), dtype=np.float32)[label_s])
         self._offsets.append(one.offset_jg.astype(np.float32))
 
     def apply(self, values_sg: np.ndarray) -> None:
-        """In place."""
+        """Take the cohort's samples by features through the mean map, in place."""
         repeats = len(self._members)
         scale_g = np.divide(self._scale_g, repeats, dtype=values_sg.dtype)
-        members, offsets = np.hstack(self._members) / repeats, np.vstack(self._offsets)
+        members = np.hstack(self._members) / repeats
+        offsets = np.vstack(self._offsets)
         for rows in _runs(values_sg):
             values_sg[rows] = values_sg[rows] * scale_g + members[rows] @ offsets

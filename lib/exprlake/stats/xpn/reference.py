@@ -32,26 +32,34 @@ class Reference(NamedTuple):
     residual_variance_rg: np.ndarray
 
     def of_features(self, features: np.ndarray) -> Self:
+        """The same models, for some of the features."""
         return type(self)(*(array.take(features, axis=-1) for array in self))
 
 
 def references(merged_sg: np.ndarray, groups: Iterable[int], options: Options, seed: int = 0) -> Iterator[Reference]:
-    """One for each of these numbers of sample clusters."""
-    median_g, mean_g, variance_g = medians(merged_sg), means(merged_sg), spreads(merged_sg) ** 2
-    modelled, repeats = varies(merged_sg), range(options.repeats)
-    clusters_rg, sample_points = np.full((options.repeats, len(modelled)), -1), np.ones((len(merged_sg), 1))
+    """The models of merged samples by features: one for each of these numbers of sample clusters."""
+    median_g = medians(merged_sg)
+    mean_g = means(merged_sg)
+    variance_g = spreads(merged_sg) ** 2
+    modelled = varies(merged_sg)
+    repeats = range(options.repeats)
+    clusters_rg = np.full((options.repeats, len(modelled)), -1)
+    sample_points = np.ones((len(merged_sg), 1))
     if modelled.any():
         centred_sg = median_centred(merged_sg.compress(modelled, axis=1))
-        points, sample_points = directions(centred_sg, 0), directions(centred_sg, 1)
+        points = directions(centred_sg, 0)
+        sample_points = directions(centred_sg, 1)
         clusters_rg[:, modelled] = [cluster_features(points, options, stream(seed, "features", r)) for r in repeats]
     for count in groups:
-        cluster_rg, residual_rg = clusters_rg.copy(), np.empty(clusters_rg.shape, np.float32)
+        cluster_rg = clusters_rg.copy()
+        residual_rg = np.empty(clusters_rg.shape, np.float32)
         expected_rjg = np.tile(mean_g.astype(np.float32), (options.repeats, count, 1))
         labels = [cluster_samples(sample_points, count, stream(seed, "samples", r)).labels for r in repeats]
         for r, moments in enumerate(moments_by(merged_sg, labels)):
             cluster_rg[r, ~moments.counts.all(axis=0)] = -1
             model = fit_blocks(moments, cluster_rg[r], ROUGH)
-            expected_rjg[r, : len(moments.counts)], residual_rg[r] = model.expected_jg, model.variance_g
+            expected_rjg[r, : len(moments.counts)] = model.expected_jg
+            residual_rg[r] = model.variance_g
         yield Reference(median_g, mean_g, variance_g, cluster_rg, expected_rjg, residual_rg)
 
 
@@ -64,7 +72,8 @@ def join(values_sg: np.ndarray, reference: Reference, options: Options, seed: in
     mean_map = MeanMap()
     for r, moments in enumerate(moments_by(values_sg, labels)):
         cluster_g = np.where(modelled & moments.counts.all(axis=0), reference.cluster_rg[r], -1)
-        own, has_pattern = fit_blocks(moments, cluster_g, ROUGH), cluster_g >= 0
+        own = fit_blocks(moments, cluster_g, ROUGH)
+        has_pattern = cluster_g >= 0
         expected_jg = np.where(has_pattern, reference.expected_rjg[r, taken[r]], mean_g)
         variance_g = np.where(has_pattern, reference.residual_variance_rg[r], reference.variance_g)
         mean_map.add(map_onto(own, expected_jg, np.where(modelled, variance_g, own.variance_g)), labels[r])
@@ -82,7 +91,9 @@ def _labels(
     correlations_rjs = centroids_rjg @ unit_length(centred_sg).T
     if options.clustering == "joint" or not len(features):
         return list(correlations_rjs.argmax(axis=1))
-    points, groups, labels = directions(centred_sg, 1), centroids_rjg.shape[1], []
+    points = directions(centred_sg, 1)
+    groups = centroids_rjg.shape[1]
+    labels = []
     for r, correlations_js in enumerate(correlations_rjs):
         own_s = cluster_samples(points, groups, stream(seed, "own samples", r)).labels
         members = np.eye(groups)[own_s]
