@@ -152,7 +152,8 @@ def strand_of(counts_cg: np.ndarray, features: Sequence[str]) -> int:
     2
     """
     totals = sum(name.startswith("N_") for name in features[:4])
-    forward, reverse = np.nansum(counts_cg[1:, totals:], axis=1, dtype=np.float64)
+    forward = np.nansum(counts_cg[1, totals:])
+    reverse = np.nansum(counts_cg[2, totals:])
     if forward > STRANDED_SHARE * (forward + reverse):
         return 1
     if reverse > STRANDED_SHARE * (forward + reverse):

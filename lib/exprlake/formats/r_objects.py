@@ -142,7 +142,7 @@ def _table(stored: Any) -> pd.DataFrame:
 
 def _vector(cells: Any) -> np.ndarray:
     if np.ma.isMaskedArray(cells):
-        return np.where(np.ma.getmaskarray(cells), None, cells.data.astype(object))
+        return np.array(cells.tolist(), dtype=object)
     return np.asarray(cells)
 
 

@@ -9,6 +9,7 @@ import psutil
 
 from exprlake.compendium.ingest.requests import requests_of
 from exprlake.compendium.ingest.settings import IngestSettings
+from exprlake.formats.detect import matrix_files
 from exprlake.paths import files_in, locate
 
 _PARTIAL = (".part", ".partial", ".crdownload", ".download", ".filepart", ".tmp", "._COPYING_")
@@ -18,7 +19,7 @@ def settled(source: IngestSettings, seconds: float) -> tuple[IngestSettings | No
     """The source without the files that are still arriving, or None if it must wait as a whole; and those files."""
     own = [file for path in source.files for file in files_in(path)]
     # A study with a file for each sample must wait as a whole.
-    requests = requests_of(source.model_copy(update={"studies": None, "samples": None}))
+    requests = requests_of(source.model_copy(update={"studies": None}))
     members = [file for request in requests for file in request.members]
     needed = [file for path in source.input_files() if path not in source.files for file in files_in(path)]
     needed += members
@@ -29,7 +30,7 @@ def settled(source: IngestSettings, seconds: float) -> tuple[IngestSettings | No
         needed, arriving = needed + listed, arriving + _arriving(listed, seconds)
     if not arriving:
         return source, []
-    ready = [request.file for request in requests if request.file not in arriving]
+    ready = [file for path in source.files for file in matrix_files(path) if file not in arriving]
     lacks_a_needed_file = any(not file.endswith(_PARTIAL) for file in set(arriving) & set(needed))
     if lacks_a_needed_file or members or not (ready or source.accessions or source.studies):
         return None, arriving

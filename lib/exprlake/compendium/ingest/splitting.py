@@ -9,7 +9,7 @@ import json
 import math
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields
 from typing import Protocol
 
 import numpy as np
@@ -32,6 +32,7 @@ MAX_STUDY_VALUES = 120_000_000
 """A larger group is cut into several studies, so that its task stays under 1 GB."""
 MAX_SINGLE_CELL_PROBABILITY = 0.5
 _SLAB_SAMPLES = 128
+_OF_EACH_STUDY = ("samples", "values_sg", "descriptions", "notes", "samples_in")
 _SINGLE_CELL = "singlecellprobability"
 
 Group = tuple[str, np.ndarray]
@@ -92,8 +93,7 @@ def divide_matrix(
             whole.annotations[heading] += cells
         del batch  # before the next one is read
     notes += whole.notes
-    shared = vars(whole) | {"values_sg": None, "samples": [], "descriptions": {}, "notes": [], "samples_in": None}
-    shared.pop("relation", None)
+    shared = {field.name: getattr(whole, field.name) for field in fields(Matrix) if field.name not in _OF_EACH_STUDY}
     shared_file = scratch.put([np.frombuffer(json.dumps(shared).encode(), np.uint8)], np.uint8)
 
     parts = []
@@ -125,12 +125,15 @@ class ScratchPart:
         return self.features * sum(len(matrix.samples) for _, matrix in self.described)
 
     def studies(self) -> Iterator[tuple[str, Matrix]]:
-        shared = Matrix(**json.loads(self.scratch.get(self.shared_file, dtype=np.uint8).tobytes()))
+        shared = json.loads(self.scratch.get(self.shared_file, dtype=np.uint8).tobytes())
         values_sg = self._read()
         for name, described in self.described:
             count = len(described.samples)
-            own = {"samples": described.samples, "descriptions": described.descriptions, "notes": []}
-            yield name, replace(shared, values_sg=values_sg[:count], annotations=dict(shared.annotations), **own)
+            matrix = Matrix(samples=described.samples, values_sg=values_sg[:count], samples_in=None, **shared)
+            matrix.descriptions = described.descriptions
+            matrix.annotations = dict(matrix.annotations)
+            matrix.wording = list(matrix.wording)
+            yield name, matrix
             values_sg = values_sg[count:]
 
     def _read(self) -> np.ndarray:
@@ -161,8 +164,8 @@ def divide_archs4(request: Request, notes: list[str]) -> list["Archs4Part"]:
             if name not in archs4.field_names:
                 raise InputError(f"{request.file}: has no field '{name}'.{did_you_mean(name, archs4.field_names)}")
         samples = archs4.field("geo_accession").tolist()
-        fields = pa.table({"_position": np.arange(len(samples))} | {name: archs4.field(name) for name in named})
-        chosen = filter_rows(fields, request.where)["_position"].to_numpy()
+        table = pa.table({"_position": np.arange(len(samples))} | {name: archs4.field(name) for name in named})
+        chosen = filter_rows(table, request.where)["_position"].to_numpy()
         if _SINGLE_CELL in archs4.field_names and _SINGLE_CELL not in named:
             is_bulk = archs4.field(_SINGLE_CELL)[chosen] < MAX_SINGLE_CELL_PROBABILITY
             if not is_bulk.all():
