@@ -11,7 +11,12 @@ from exprlake.stats.centring import median_centred
 from exprlake.stats.permutation import relabellings
 from exprlake.stats.streams import stream
 from exprlake.stats.subtypes.centroids import Centroids
-from exprlake.stats.subtypes.equivalence import Signatures, cross_prediction, joint_clustering, signature_overlap
+from exprlake.stats.subtypes.equivalence import (
+    RelabelledSignatures,
+    cross_prediction,
+    joint_clustering,
+    signature_overlap,
+)
 from exprlake.stats.subtypes.fasano import fasano_franceschini
 
 LABELS = np.arange(30) < 10
@@ -24,7 +29,7 @@ def cohort(generator, planted=slice(0, 20), effect=2.5):
 
 
 def signatures(values, generator):
-    return Signatures(values, relabellings(LABELS, 99, generator), 50)
+    return RelabelledSignatures(values, relabellings(LABELS, 99, generator), 50)
 
 
 def plane_statistic(points, labels):
@@ -82,7 +87,7 @@ def test_one_subtype_overlaps_and_predicts():
 def test_margins_never_see_the_tested_labels():
     generator = stream(0)
     training, values = signatures(cohort(generator), generator), cohort(generator)
-    relabelled = Signatures(values, relabellings(LABELS[::-1], 99, generator), 50)
+    relabelled = RelabelledSignatures(values, relabellings(LABELS[::-1], 99, generator), 50)
     found = [cross_prediction(training, ~LABELS * 1, each) for each in (signatures(values, generator), relabelled)]
     assert_array_equal(found[0].margins_s, found[1].margins_s)
 

@@ -213,7 +213,7 @@ def _criteria(
     centred = [median_centred(scores_sg) for scores_sg in scores]
     top = min(SIGNATURE_GENES, centred[0].shape[1] // 3)
     first, second = (
-        equivalence.Signatures(values_sg, relabellings(class_s == 0, settings.permutations, generator), top)
+        equivalence.RelabelledSignatures(values_sg, relabellings(class_s == 0, settings.permutations, generator), top)
         for values_sg, class_s in zip(centred, classes, strict=True)
     )
     overlap = equivalence.signature_overlap(first, second, generator)

@@ -18,7 +18,7 @@ from exprlake.stats.streams import stream
 from exprlake.stats.subtypes.equivalence import (
     JointClustering,
     NodeFit,
-    Signatures,
+    RelabelledSignatures,
     cross_prediction,
     joint_clustering,
     predict_each_other,
@@ -141,9 +141,9 @@ class PairComparer:
         xpn(joined.cohorts[0], joined.cohorts[1], seed=self.settings.seed)  # in place
         return {CENTRED: centred, "XPN": joined}
 
-    def _signatures(self, cohorts: list[np.ndarray], draws: list[np.ndarray]) -> list[Signatures]:
+    def _signatures(self, cohorts: list[np.ndarray], draws: list[np.ndarray]) -> list[RelabelledSignatures]:
         top = min(self.settings.top, cohorts[0].shape[1] // 3)
-        return [Signatures(values, labels_ps, top) for values, labels_ps in zip(cohorts, draws, strict=True)]
+        return [RelabelledSignatures(values, labels_ps, top) for values, labels_ps in zip(cohorts, draws, strict=True)]
 
     def _plane_draws(self, labels: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
         """Relabellings of subtype within cohort, and of cohort within subtype, lest a mix pass for a platform."""
@@ -171,7 +171,7 @@ class PairComparer:
             "cohort_p": by_cohort.p_value,
         }
 
-    def _overlap(self, signatures: list[Signatures], names: np.ndarray) -> dict[str, Any]:
+    def _overlap(self, signatures: list[RelabelledSignatures], names: np.ndarray) -> dict[str, Any]:
         """The columns of ``subtypes_equivalence`` for criterion 2."""
         first, second = signatures
         overlap = signature_overlap(first, second, stream(self.settings.seed, "overlap"))

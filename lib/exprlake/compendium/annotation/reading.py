@@ -54,7 +54,7 @@ class Description(NamedTuple):
 
 
 @dataclass
-class SampleLabels:
+class AutomaticLabels:
     """What has been read of one sample."""
 
     labels: dict[str, Label] = field(default_factory=dict)
@@ -88,14 +88,14 @@ class LabelReader:
         self.vocabulary = vocabulary
         self._find = cache(vocabulary.find)
 
-    def read(self, described: Mapping[str, str]) -> SampleLabels:
+    def read(self, described: Mapping[str, str]) -> AutomaticLabels:
         """Label one sample from its descriptions, by column name. Specific columns are trusted before free text."""
         fields = [
             Description(role, key, described[key], described.get(f"{key}_accession", ""))
             for role, key in _roles(tuple(described))
             if _plain(described[key]) not in _UNKNOWN
         ]
-        reading = SampleLabels()
+        reading = AutomaticLabels()
         tissue_first = sorted(fields, key=lambda each: each.role != "tissue")
         self._assign_first(reading, "tissue", TISSUE, tissue_first)
         self._read_material(reading, fields)
@@ -111,12 +111,13 @@ class LabelReader:
         stated = self.vocabulary.by_accession(source.accession, kind) if source.accession else None
         return stated or self._find(source.text, kind)
 
-    def _assign_first(self, reading: SampleLabels, label: str, kind: str, fields: list[Description]) -> None:
+    def _assign_first(self, reading: AutomaticLabels, label: str, kind: str, fields: list[Description]) -> None:
         for source in fields:
-            if match := self._match(source, kind):
+            match = self._match(source, kind)
+            if match:
                 return reading.assign(label, source, match=match)
 
-    def _read_material(self, reading: SampleLabels, fields: list[Description]) -> None:
+    def _read_material(self, reading: AutomaticLabels, fields: list[Description]) -> None:
         lines = [each for each in fields if each.role == "cell" or "cell line" in _plain(each.text)]
         metastases = [each for each in fields if _METASTASIS.search(_plain(each.text))]
         if lines:
@@ -125,7 +126,7 @@ class LabelReader:
         elif metastases:
             reading.assign("material", metastases[0], "metastasis")
 
-    def _read_disease(self, reading: SampleLabels, fields: list[Description]) -> None:
+    def _read_disease(self, reading: AutomaticLabels, fields: list[Description]) -> None:
         def matching(pattern: re.Pattern[str]) -> list[Description]:
             return [each for each in fields if pattern.search(_plain(each.text))]
 
@@ -172,7 +173,7 @@ class LabelReader:
         return (is_solid and from_blood) or all(each in of_patient for each in cancers)
 
 
-def doubt_paired_study(readings: list[SampleLabels], described: list[Mapping[str, str]]) -> None:
+def doubt_paired_study(readings: list[AutomaticLabels], described: list[Mapping[str, str]]) -> None:
     """Withdraw a study's cancer labels if all its samples have one, yet their titles fall into two halves.
 
     Such titles (P1-T and P1-N) usually mark pairs, and the disease is then the patient's.

@@ -31,6 +31,8 @@ KEY = ["study", "sample"]
 
 
 class AnnotationResult(NamedTuple):
+    """The labels, the rows of ``label_sources`` and ``label_review``, and the sentences of the summary."""
+
     labels: pd.DataFrame
     """Rows of ``annotations``."""
     sources: pd.DataFrame

@@ -53,10 +53,12 @@ class Array:
 
     @property
     def is_stored(self) -> bool:
+        """Whether the lake has its values. A stored array may still be excluded from analyses."""
         return self.status == "stored"
 
     @property
     def key(self) -> tuple[str, str]:
+        """Its study and sample."""
         return self.study, self.sample
 
     @property

@@ -11,6 +11,8 @@ from exprlake.settings import File, Files, Settings, Words
 
 
 class Limit(NamedTuple):
+    """The range of a quality measure within which an array passes, both ends included."""
+
     low: float
     high: float
 

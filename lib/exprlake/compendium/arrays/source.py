@@ -103,15 +103,18 @@ class ArraySource:
 
     @cached_property
     def layout(self) -> ChipLayout:
+        """The probe sets that become the study's features."""
         assert self.settings.cdf
         return read_layout(self.settings.cdf, self.settings.min_probes, self.sequences)
 
     @cached_property
     def quality_layout(self) -> ChipLayout:
+        """The probe sets on which the raw quality measures are taken."""
         return read_layout(self.settings.quality_cdf) if self.settings.quality_cdf else self.layout
 
     @property
     def notes(self) -> list[str]:
+        """What the user should know about the layout."""
         if not self.layout.dropped:
             return []
         return [f"Left out {counted(self.layout.dropped, 'probe set')} with too few probes."]

@@ -97,6 +97,7 @@ class SingleValues:
     """By which each gene's probe set is chosen."""
 
     def read(self, rows: slice) -> tuple[np.ndarray, Measures]:
+        """One run of arrays, as (arrays, sets). They have no measures relative to each other."""
         return np.stack([self.scratch.get(path) for path in self.files[rows]]), [{} for _ in self.files[rows]]
 
 
@@ -111,11 +112,13 @@ class JointValues:
 
     @classmethod
     def of(cls, executors: Executors, scratch: Scratch, corrected: Sequence[str], sizes_g: np.ndarray) -> Self:
+        """Normalise and summarise arrays together, from the scratch files of their ``corrected`` intensities."""
         normalised, _ = Normalised.of(executors, scratch, corrected, sizes_g)
         files, means = zip(*normalised.map(executors, partial(_summarise, scratch), "Summarising"), strict=True)
         return cls(scratch, files, np.concatenate(means)[None], len(corrected))
 
     def read(self, rows: slice) -> tuple[np.ndarray, Measures]:
+        """One run of arrays, as (arrays, sets), with each one's RLE and NUSE."""
         part = rows.start // ARRAYS_PER_FILE
         count = len(range(self.arrays)[rows])
         blocks = [self.scratch.get(path, part).reshape(3, count, -1) for path in self.files]

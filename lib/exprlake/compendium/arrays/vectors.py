@@ -31,6 +31,7 @@ class StoredVectors:
     samples: list[str]
 
     def load(self) -> FrozenVectors:
+        """The vectors themselves, which a process reads once for all of its tasks."""
         return _load(self.storage, self.file)
 
     def typical(self, features: Sequence[str]) -> np.ndarray:

@@ -38,6 +38,7 @@ class ArrayFile:
 
     @property
     def sample(self) -> str:
+        """The name of the sample that it holds."""
         return sample_name(str(self))
 
     def read(self, limit: int = MAX_CEL_BYTES) -> bytes:

@@ -79,7 +79,7 @@ class NodeFit(NamedTuple):
         return bool(min(self) > 0.5)
 
 
-class Signatures:
+class RelabelledSignatures:
     """One cohort's strongest features by SAM's ``|d|``, under the true labels and under each relabelling.
 
     They are in ``features_pk`` and their scores in ``d_pk``, both (labellings, top). ``d`` has every feature's
@@ -123,7 +123,9 @@ class Overlap(NamedTuple):
     """Hypergeometric, as if features were independent."""
 
 
-def signature_overlap(first: Signatures, second: Signatures, generator: np.random.Generator) -> Overlap:
+def signature_overlap(
+    first: RelabelledSignatures, second: RelabelledSignatures, generator: np.random.Generator
+) -> Overlap:
     """Criterion 2: test whether two cohorts' signatures share more features than those of relabelled cohorts."""
     draws = max(len(first.labels_ps), len(second.labels_ps))
     top = first.features_pk.shape[1]
@@ -156,7 +158,7 @@ class Prediction(NamedTuple):
     """
 
 
-def cross_prediction(training: Signatures, class_s: np.ndarray, tested: Signatures) -> Prediction:
+def cross_prediction(training: RelabelledSignatures, class_s: np.ndarray, tested: RelabelledSignatures) -> Prediction:
     """Criterion 3: train a nearest-centroid classifier on one cohort, and judge it on another.
 
     Parameters
