@@ -2,7 +2,8 @@
 # MAGIC %md
 # MAGIC # Genes that change in every cancer
 # MAGIC A gene can look different in tumours because one laboratory measured the tumours and another the normals, or
-# MAGIC because of a single tissue. A mixed model takes both out, and asks what is left.
+# MAGIC because of a single tissue. So each study compares its own two sides, and a gene is called only if those
+# MAGIC effects hold across studies and tissues.
 
 # COMMAND ----------
 
@@ -29,7 +30,34 @@ result.figures.profile("TOP2A")
 
 # COMMAND ----------
 
-result.figures.tissue_forest("TOP2A")
+result.figures.study_forest("TOP2A")
+
+# COMMAND ----------
+
+# MAGIC %md
+# MAGIC `i2` says how much the studies disagree about a gene, and `leave_one_out_q` whether its call rests on one of them.
+
+# COMMAND ----------
+
+result.frame("effects")[["gene", "estimate", "q_value", "studies", "tissues", "i2", "leave_one_out_q"]].head(10)
+
+# COMMAND ----------
+
+# MAGIC %md
+# MAGIC A study with swapped labels would disagree with all the others. None does here.
+
+# COMMAND ----------
+
+result.figures.study_agreement()
+
+# COMMAND ----------
+
+# MAGIC %md
+# MAGIC Gene sets are tested on the ranking of all genes, and so need no threshold.
+
+# COMMAND ----------
+
+result.figures.gene_set_ranking()
 
 # COMMAND ----------
 

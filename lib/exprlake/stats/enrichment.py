@@ -10,6 +10,19 @@ from scipy import sparse
 from exprlake.stats.fdr import benjamini_hochberg
 from exprlake.stats.hypergeometric import at_least, at_most
 
+COLUMNS = [
+    "gene_list",
+    "gene_set",
+    "direction",
+    "list_size",
+    "set_size",
+    "overlap",
+    "expected",
+    "p_value",
+    "q_value",
+    "genes",
+]
+
 
 @dataclass(frozen=True)
 class GeneSets:
@@ -36,6 +49,7 @@ class GeneSets:
 
     @property
     def sizes(self) -> np.ndarray:
+        """How many genes of the universe each set has."""
         return np.diff(self.members.indptr)
 
     def positions(self, index: int) -> np.ndarray:
@@ -43,6 +57,7 @@ class GeneSets:
         return self.members.indices[self.members.indptr[index] : self.members.indptr[index + 1]]
 
     def subset(self, keep: np.ndarray) -> "GeneSets":
+        """The sets that ``keep`` marks or numbers."""
         return GeneSets(self.names[keep], self.universe, self.members[keep])
 
     def within(self, genes: Iterable[str]) -> "GeneSets":
@@ -60,30 +75,49 @@ def enrich(
     min_overlap: int = 0,
     most: int | None = None,
 ) -> pd.DataFrame:
-    """Hypergeometric test of every set in every list, best first within each list.
+    """The hypergeometric test of every set in every list of genes.
 
-    q-values are BH over all of a list's tests in one direction; ``max_p``, ``min_overlap`` and ``most`` (for each list
-    and direction) only choose the rows returned. Columns: gene_list, gene_set, direction, list_size, set_size, overlap,
-    expected, p_value, q_value, genes.
+    Parameters
+    ----------
+    lists
+        Named lists of genes. Those outside the sets' universe do not count.
+    both_tails
+        Test for under-representation too.
+    max_p, min_overlap, most
+        These only choose the rows that are returned. ``most`` is a number of rows for each list and direction.
+
+    Returns
+    -------
+    Rows of ``COLUMNS``, best first within each list. The q-values are Benjamini and Hochberg's, over all of a list's
+    tests in one direction.
+
+    Examples
+    --------
+    >>> sets = GeneSets.over({"vowels": "AE"}, "ABCDEF")
+    >>> enrich({"hits": ["A", "E"]}, sets)[["overlap", "p_value"]].round(3).values.tolist()
+    [[2.0, 0.067]]
     """
     sets = sets.subset(sets.sizes > 0)
     queries = GeneSets.over(lists, sets.universe)
-    universe, sizes, overlaps = max(len(sets.universe), 1), sets.sizes, queries.members @ sets.members.T
+    universe_size = max(len(sets.universe), 1)
+    set_size_k = sets.sizes
+    overlaps = queries.members @ sets.members.T
     tails = {"over": at_least, "under": at_most} if both_tails else {"over": at_least}
     rows = []
     for index in np.flatnonzero(queries.sizes).tolist():
-        chosen = np.zeros(len(sets.universe), dtype=bool)
-        chosen[queries.positions(index)] = True
-        size, overlap = len(queries.positions(index)), overlaps[index : index + 1].toarray()[0]
+        is_listed_g = np.zeros(len(sets.universe), dtype=bool)
+        is_listed_g[queries.positions(index)] = True
+        list_size = len(queries.positions(index))
+        overlap_k = overlaps[index : index + 1].toarray()[0]
         for direction, tail in tails.items():
-            p = tail(overlap, universe, sizes, size)
-            q = np.ones(len(p))
-            q[p < 1] = benjamini_hochberg(p[p < 1], len(p))
-            kept = np.flatnonzero((p <= max_p) & (overlap >= min_overlap))
-            for i in kept[np.argsort(p[kept], kind="stable")][:most].tolist():
-                members = sets.positions(i)
-                genes = ", ".join(sets.universe[members[chosen[members]]].tolist())
-                counts = size, len(members), overlap[i], size * len(members) / universe
-                rows.append((queries.names[index], sets.names[i], direction, *counts, p[i], q[i], genes))
-    columns = "gene_list gene_set direction list_size set_size overlap expected p_value q_value genes"
-    return pd.DataFrame(rows, columns=columns.split())
+            p_k = tail(overlap_k, universe_size, set_size_k, list_size)
+            q_k = np.ones(len(p_k))
+            q_k[p_k < 1] = benjamini_hochberg(p_k[p_k < 1], len(p_k))
+            kept = np.flatnonzero((p_k <= max_p) & (overlap_k >= min_overlap))
+            for k in kept[np.argsort(p_k[kept], kind="stable")][:most].tolist():
+                members = sets.positions(k)
+                genes = ", ".join(sets.universe[members[is_listed_g[members]]].tolist())
+                expected = list_size * len(members) / universe_size
+                names = (queries.names[index], sets.names[k], direction)
+                rows.append((*names, list_size, len(members), overlap_k[k], expected, p_k[k], q_k[k], genes))
+    return pd.DataFrame(rows, columns=COLUMNS)

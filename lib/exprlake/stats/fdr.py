@@ -16,6 +16,9 @@ def benjamini_hochberg(p_values: ArrayLike, tests: int | None = None) -> np.ndar
     """BH q-values. NaN stays NaN and is not a test.
 
     Where only the smallest p-values were kept, ``tests`` is the number there were in all.
+
+    >>> benjamini_hochberg([0.01, 0.04, 0.03, np.nan])
+    array([0.03, 0.04, 0.04,  nan])
     """
     p = np.asarray(p_values, dtype=np.float64)
     flat = p.ravel()
@@ -45,7 +48,11 @@ def safe_null_share(p_values: np.ndarray) -> float:
 
 
 def plug_in_fdr(p_g: np.ndarray, relabelled_p_gp: np.ndarray, level: float) -> float | None:
-    """``pi0 * F / S``: S calls by BH at ``level`` on the true labels, F the mean calls per relabelling."""
+    """The share of false calls that relabellings suggest, or None if nothing is called.
+
+    It is ``pi0 * F / S``, where BH at ``level`` makes S calls on ``p_g``, and F on average on a column of
+    ``relabelled_p_gp``, which is features by relabellings.
+    """
     called = np.count_nonzero(benjamini_hochberg(p_g) <= level)
     if not called or not relabelled_p_gp.size:
         return None

@@ -28,7 +28,21 @@ class GroupMoments(NamedTuple):
 
 
 def group_moments(values_sg: np.ndarray, group_s: np.ndarray, groups: int) -> GroupMoments:
-    """Counts, sums and sums of squares, skipping NaN, in float64."""
+    """Each feature's count, sum and sum of squares in each group, in double precision.
+
+    Parameters
+    ----------
+    values_sg
+        Samples by features. NaN is skipped.
+    group_s
+        Each sample's group, from 0 to ``groups - 1``.
+
+    Examples
+    --------
+    >>> group_moments(np.array([[1.0], [3.0], [8.0], [np.nan]]), np.array([0, 0, 1, 1]), 2).means
+    array([[2.],
+           [8.]])
+    """
     return GroupMoments(*_accumulate(np.ascontiguousarray(values_sg), group_s.astype(np.int64), groups))
 
 
@@ -42,9 +56,12 @@ def _accumulate(values_sg: np.ndarray, group_s: np.ndarray, groups: int) -> tupl
                 origin[g] = values_sg[s, g]
                 break
     counts = np.zeros((groups, features), dtype=np.int32)
-    sums, squares = np.zeros((groups, features)), np.zeros((groups, features))
+    sums = np.zeros((groups, features))
+    squares = np.zeros((groups, features))
     for s in range(samples):
-        values, count, total, square = values_sg[s], counts[group_s[s]], sums[group_s[s]], squares[group_s[s]]
+        values = values_sg[s]
+        group = group_s[s]
+        count, total, square = counts[group], sums[group], squares[group]
         for g in range(features):
             present = not np.isnan(values[g])
             value = values[g] - origin[g] if present else 0.0

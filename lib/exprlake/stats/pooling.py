@@ -28,7 +28,7 @@ MIN_AGREEMENT = 0.2
 """Unless the studies' effects correlate this well, a large one is no sign of saturation, and is left as it is."""
 PSEUDO_FEATURES = 5
 """So many imaginary features are spread over the grid, since a variance larger than any yet seen is still possible.
-Two studies give a feature one residual, which says little of the prior's tail, so they get twice as many."""
+Two studies or tissues give one residual, which says little of the prior's tail, so they get twice as many."""
 MAX_VARIANCE = 25.0
 """The top of the grid, in units of the variance of a study's effects."""
 MAX_LEFT_OUT = 3
@@ -104,7 +104,7 @@ def pooled_test(effects_dg: np.ndarray, variance_d: np.ndarray, tissue_d: np.nda
     blocks = [np.ascontiguousarray(scaled_dg[:, first : first + width]) for first in range(0, features, width)]
     fits = [model.fit(block_dg) for block_dg in blocks]
     prior_k = mixture_weights(np.hstack([_relative(fit.log_likelihood_kg) for fit in fits]))
-    pseudo_features = PSEUDO_FEATURES if studies > 2 else 2 * PSEUDO_FEATURES
+    pseudo_features = PSEUDO_FEATURES if model.replicates > 2 else 2 * PSEUDO_FEATURES
     log_prior_k = np.log(prior_k + pseudo_features / (features * model.points))
 
     parts = [model.test(block_dg, fit, log_prior_k) for block_dg, fit in zip(blocks, fits, strict=True)]
@@ -215,6 +215,12 @@ class _Hierarchy:
     @property
     def points(self) -> int:
         return len(self.study_variances) * len(self.tissue_variances)
+
+    @property
+    def replicates(self) -> int:
+        """How many tissues there are or, with one, how many studies."""
+        tissues = len(self.bounds) - 1
+        return tissues if tissues > 1 else len(self.variance_d)
 
     def fit(self, effects_dg: np.ndarray) -> _GridFit:
         """A study has one weight for all features, so the sums over studies are matrix products."""

@@ -1,5 +1,7 @@
 """One study against limma, and the designs that must be modelled or refused."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -222,6 +224,17 @@ def test_a_new_study_costs_one_fit_and_gives_the_result_of_a_fresh_run(lake, fiv
     )
     for table in ("effects", "studies"):
         pd.testing.assert_frame_equal(lake.result("differential").frame(table), fresh.frame(table))
+
+
+def test_running_again_repairs_a_damaged_table_of_studies(lake, five_studies):
+    expected = xl.differential(ingest(lake, *five_studies)).frame("studies")
+    path = Path(lake.storage.url(lake.snapshot().files("differential_studies")[0].path))
+    content = bytearray(path.read_bytes())
+    content[1000] ^= 1
+    path.write_bytes(content)
+    with pytest.raises(xl.InputError, match="Run the analysis again"):
+        lake.result("differential").frame("studies")
+    pd.testing.assert_frame_equal(xl.differential(lake, force=True).frame("studies"), expected)
 
 
 def test_methods_follow_what_was_done(lake, five_studies):

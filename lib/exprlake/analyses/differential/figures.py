@@ -162,7 +162,7 @@ def _forest(result: Result, row: pd.Series, parts: pd.DataFrame, by: str) -> Dra
     margin = Z_95 * np.append(parts["std_error"], row["std_error"])
     lower = middle - margin
     upper = middle + margin
-    if row["studies"] > 2 and result.facts["method"] == "pooled":
+    if pd.notna(row["prediction_low"]) and result.facts["method"] == "pooled":
         labels.append("predicted for a further study")
         colours.append(GREY)
         middle = np.append(middle, row["estimate"])

@@ -120,6 +120,7 @@ def _gene_sentences(result: Result, best: pd.DataFrame) -> pd.Series:
     sides = result.facts["side_names"]
     is_slope = len(sides) == 1
     number = result.facts["contrast"].removeprefix("one unit of ")
+    fdr = result.settings.fdr
     sentences = []
     columns = [best[name].tolist() for name in ("estimate", "q_value", "significant", "studies", "tissues")]
     for estimate, q_value, is_significant, studies, tissues in zip(*columns, strict=True):
@@ -134,7 +135,7 @@ def _gene_sentences(result: Result, best: pd.DataFrame) -> pd.Series:
             finding = f"is {'higher' if estimate > 0 else 'lower'} in {sides[0]} than in {sides[1]}"
         else:
             relation = f"with {number}" if is_slope else f"between {sides[0]} and {sides[1]}"
-            finding = f"shows no significant overall change {relation}"
+            finding = f"shows no overall change {relation} at a false discovery rate of {fdr:g}"
         sentences.append(f"It {finding} ({size}, q = {q_value:.2g}, in {evidence}).")
     return pd.Series(sentences, best["gene"].to_numpy(), dtype=object)
 
@@ -156,6 +157,7 @@ def _forest_rows(result: Result, best: pd.DataFrame) -> pd.DataFrame:
     studies_of_tissue = agreement["tissue"].value_counts()
     if len(studies_of_tissue) > 1:
         tissues = result.select("tissues", tissue=studies_of_tissue.index[studies_of_tissue > 1])
+        tissues = tissues[tissues["studies"] > 1]
         parts.append(tissues.assign(label="all " + tissues["tissue"], group=tissues["tissue"], pooled=True))
     if len(agreement) > 1:
         parts.append(best[["feature", "estimate", "std_error"]].assign(label="all studies", pooled=True))

@@ -19,6 +19,7 @@ from exprlake.stats.pooling import pooled_test
 from exprlake.stats.random_effects import prediction_margin, random_effects
 from exprlake.stats.resampling import Permuted, flip_scores
 
+MIN_STUDIES_TO_PREDICT = 3
 OPPOSED_CORRELATION = -0.1
 """A study with clear effects is flagged if their correlation with the others' is below this."""
 
@@ -62,6 +63,7 @@ def pool_estimates(observed: ObservedEffects, features: pa.Array, settings: Diff
         "too_few_studies": studies_g < min_studies,
     }
     margin_g = prediction_margin(over_tissues.std_error, over_studies.between_variance, studies_g)
+    margin_g[studies_g < MIN_STUDIES_TO_PREDICT] = np.nan
     effects = pd.DataFrame(
         {
             "estimate": over_tissues.estimate,

@@ -23,6 +23,7 @@ from exprlake.compendium.align import StudyView
 from exprlake.compendium.counts import needs_source
 from exprlake.compendium.summaries import SummaryFile, content_hash
 from exprlake.errors import InputError, counted, few
+from exprlake.lake.checks import damaged_files
 from exprlake.lake.storage import DataFile, Writer
 from exprlake.stats.pooling import standardised_effects
 
@@ -215,8 +216,8 @@ def _reusable_files(context: Context[DifferentialSettings]) -> dict[str, DataFil
         return {}
     stored = {file.name: file for file in context.snapshot.files(STUDIES.name, name)}
     listed = {key: stored[file] for key, file in last_run.facts.get(FILES_FACT, {}).items() if file in stored}
-    storage = context.snapshot.storage
-    return {key: file for key, file in listed.items() if storage.exists(file.path)}
+    damaged = {file.name for file, _ in damaged_files(context.snapshot.storage, listed.values(), thorough=False)}
+    return {key: file for key, file in listed.items() if file.name not in damaged}
 
 
 @dataclass(frozen=True)

@@ -29,7 +29,7 @@ EFFECTS = result_table(
     Column("mean_expression", "double", "Its mean log2 level, averaged over those studies."),
     Column("i2", "double", "The share, from 0 to 1, of the studies' disagreement that chance does not explain."),
     Column("prediction_low", "double", "The lower end of the 95% interval for the true effect in a further study."),
-    Column("prediction_high", "double", "The upper end of that prediction interval."),
+    Column("prediction_high", "double", "The upper end of that prediction interval, which needs three studies."),
     Column("leave_one_out_q", "double", "The q-value when each feature loses the study that helps it most."),
     Column("permutation_p", "double", "The permutation p-value, from the feature's own draws."),
     Column("permutation_q", "double", "The Benjamini-Hochberg q-value of `permutation_p`."),
