@@ -7,6 +7,7 @@ import pandas as pd
 
 from exprlake.analyses.names import sample_names
 from exprlake.analyses.pages import Blocks, Chart, Grid, Page, sections_of
+from exprlake.compendium.arrays.quality import U133
 from exprlake.compendium.arrays.settings import LIMITS
 from exprlake.compendium.arrays.tables import QUALITY
 from exprlake.compendium.tables import SAMPLES
@@ -24,6 +25,7 @@ _TITLES = {
     "nuse_median": ("Median NUSE", "How poorly the array fits the probe effects of its study."),
     "gnuse_median": ("Median GNUSE", "How poorly the array fits the frozen probe effects."),
 }
+_DEPEND_ON_CHIP = ("background", "scale_factor", "percent_present", "degradation_slope")
 _COLOURS = {"passed": DOWN, "flagged": PALETTE[4], "excluded": UP}
 _GROUPS = ["tissue", "disease"]
 
@@ -43,7 +45,7 @@ def quality_page(snapshot: Snapshot) -> Page | None:
     )
     lost: Blocks = [Grid(arrays.loc[arrays["reason"].notna(), ["study", "sample", "outcome", "reason", "file"]])]
     if counts.get("excluded") and stored[_GROUPS].notna().any(axis=None):
-        caption = "Fixed limits also reject unusual tissues: look for a group that loses more than its share."
+        caption = "Limits also reject unusual tissues: look for a group that loses more than its share."
         lost.append(Grid(_outcomes(stored, _GROUPS), caption))
     measured = [name for name in _TITLES if stored[name].notna().any()]
     sections: dict[str, Blocks] = {
@@ -76,5 +78,9 @@ def _chart(arrays: pd.DataFrame, measure: str) -> Chart:
     rows = arrays.assign(name=sample_names, value=arrays[measure], kind=arrays["outcome"]).dropna(subset="value")
     title, meaning = _TITLES[measure]
     limits = [limit for limit in LIMITS[measure] if math.isfinite(limit)]
-    caption = f"{meaning} Dotted lines are the default limits." if limits else meaning
+    if measure in _DEPEND_ON_CHIP and not all(U133.search(chip) for chip in rows["chip"].fillna("").unique()):
+        limits = []
+        caption = f"{meaning} By default, arrays of chips other than U133 are held to their study's median."
+    else:
+        caption = f"{meaning} Dotted lines are the default limits."
     return Chart(strips(rows, _COLOURS, title, "", limits), caption)

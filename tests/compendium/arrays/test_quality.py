@@ -25,6 +25,7 @@ def test_a_poor_array_stays_out_until_a_sheet_or_a_limit_says_otherwise(tmp_path
     lake.report(tmp_path / "site")
     page = page_text(tmp_path / "site/quality.html")
     assert "poor quality: " in page and "Median NUSE" in page and "Median GNUSE" not in page
+    assert page.count("chips other than U133 are held to") == 4
 
     lake.ingest(samples=sheet.assign(exclude=["no", "mislabelled"]))
     assert set(stored(lake)) - set(stored(lake, SOUND)) == {"GSM0"}
