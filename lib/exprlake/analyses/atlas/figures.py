@@ -99,7 +99,8 @@ def tree_agreement(result: Result) -> Drawing:
         x = [rows["features_a"].iloc[0], *rows["features_b"]]
         y = [1.0, *rows["correlation"]]
         traces.append(points(x, y, name=scope, mode="lines+markers"))
-    axes = {"xaxis": {"type": "log", "tickformat": ","}, "yaxis": {"range": [0, 1.05]}}
+    sizes = np.unique(result.frame("agreement")[["features_a", "features_b"]]).tolist()
+    axes = {"xaxis": {"type": "log", "tickformat": ",", "tickvals": sizes, "tickangle": -45}, "yaxis": {"range": [0, 1.05]}}
     title = "Agreement with the tree on all features"
     return figure(traces, title, "most variable features", "cophenetic correlation", **axes)
 

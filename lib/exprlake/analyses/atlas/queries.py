@@ -30,6 +30,7 @@ from exprlake.progress import log
 from exprlake.stats.centring import subtract
 from exprlake.stats.tissues import TissueCalls, TissueReference
 
+MIN_GROUP = 5
 MIN_MEASURED_SHARE = 0.5
 MIN_MEASURED_FEATURES = 500
 """Where gaps are predicted, so many features will do in place of that share."""
@@ -83,7 +84,8 @@ def project(lake: Handle, settings: ProjectSettings) -> pd.DataFrame:
             raise InputError(f"Atlas '{atlas.name}' is of matrix '{atlas.settings.matrix}', which files are not on.")
         with tempfile.TemporaryDirectory(prefix="exprlake-") as folder:
             visitors = Handle(folder, master="none")
-            ingest(visitors, IngestSettings(files=settings.files, platforms=settings.platforms, scale=settings.scale))
+            given = {name: getattr(settings, name) for name in ("files", "platforms", "genes", "scale")}
+            ingest(visitors, IngestSettings(**given))
             return _place(atlas, visitors, select_samples(visitors.snapshot(), settings.where), settings.nearest)
     samples = select_samples(atlas.snapshot, settings.where, atlas.settings.matrix)
     if not settings.where:
@@ -179,9 +181,9 @@ def _on_features(
 
 
 def _centroids(atlas: Result) -> pd.DataFrame:
-    """Of the groups that are large enough to be clustered, or of all groups if fewer than two are."""
+    """The mean scores of each group, leaving out tiny ones unless fewer than two would remain."""
     scores = scores_of(atlas).groupby(atlas.frame("samples")["group_name"].to_numpy())
-    large = scores.size() >= atlas.settings.min_group
+    large = scores.size() >= min(atlas.settings.min_group, MIN_GROUP)
     return scores.mean()[large] if large.sum() >= 2 else scores.mean()
 
 

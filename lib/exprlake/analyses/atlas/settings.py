@@ -79,6 +79,8 @@ class ProjectSettings(Settings):
     """Matrix files to project instead of samples in the lake. Nothing is ingested."""
     platforms: File = None
     """For `files`: a probe-to-gene table, or a folder of them."""
+    genes: File = None
+    """For `files` of Ensembl, Entrez or RefSeq ids: a gene table, as `ingest` takes."""
     scale: Scale | None = None
     """For `files`: the scale of the values; by default it is worked out."""
     nearest: int = Field(3, ge=0)

@@ -15,6 +15,8 @@ from exprlake.stats.modulemap import DIRECTIONS, Annotations, enriched_condition
 
 IDENTIFIERS = ("study", "sample", "patient", "individual", "exclude")
 FREE_TEXT = ("title", "description", "characteristics", "source_name", "comment", "note", "notes")
+RECORDS = ("endpoint", "organism")
+"""They describe a study's records, and not its samples."""
 MAX_NUMERIC_LEVELS = 6
 MAX_TEXT_LENGTH = 80
 TUMOUR_OR_NORMAL = ("disease=cancer", "disease=normal")
@@ -36,7 +38,7 @@ class Annotated:
         if settings.annotations:
             labels = {name: _as_text(samples[name]) for name in settings.annotations}
         else:
-            names = [str(name) for name in samples if name not in (*IDENTIFIERS, *FREE_TEXT)]
+            names = [str(name) for name in samples if name not in (*IDENTIFIERS, *FREE_TEXT, *RECORDS)]
             study_s = pd.factorize(samples["study"])[0]
             labels = {name: _classes(samples[name], study_s) for name in names if _is_categorical(samples[name])}
         frame = pd.DataFrame(labels, index=samples.index).dropna(axis=1, how="all")
