@@ -20,8 +20,16 @@ result
 # COMMAND ----------
 
 # MAGIC %md
-# MAGIC The cell cycle is induced in tumours and differentiation in normal tissue, and the breast subtypes have
-# MAGIC modules of their own.
+# MAGIC The cell cycle is higher in tumours than in normals, and differentiation is lower.
+
+# COMMAND ----------
+
+result.figures.tumour_map()
+
+# COMMAND ----------
+
+# MAGIC %md
+# MAGIC The breast subtypes have modules of their own.
 
 # COMMAND ----------
 

@@ -1,8 +1,8 @@
 # Databricks notebook source
 # MAGIC %md
 # MAGIC # A map of all samples
-# MAGIC Before testing anything, see what the compendium's largest differences are. They could be biology, or just the
-# MAGIC laboratory.
+# MAGIC Before testing anything, see what the compendium's largest differences are, once those between laboratories
+# MAGIC are taken out.
 
 # COMMAND ----------
 
@@ -39,3 +39,13 @@ result.figures.annotation_shares()
 # COMMAND ----------
 
 result.figures.similarity()
+
+# COMMAND ----------
+
+# MAGIC %md
+# MAGIC An atlas that has never seen a study can still tell its tissue.
+
+# COMMAND ----------
+
+xl.atlas(lake, name="without one", where="study <> 'LUNG-1'")
+xl.project(lake, name="without one")[["sample", "predicted_tissue", "confidence", "far"]].head()

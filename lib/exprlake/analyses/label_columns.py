@@ -6,6 +6,8 @@ from exprlake.analyses.settings import AnalysisSettings
 from exprlake.compendium.selection import require_columns
 from exprlake.stats.labels import label_text
 
+FREE_TEXT = ("title", "description", "characteristics", "source_name", "comment", "note", "notes")
+"""Labels that hold prose, and so do not sort samples into kinds."""
 UNEQUAL_FROM = 0.3
 """The gap between two studies' shares of one value that is worth a warning."""
 

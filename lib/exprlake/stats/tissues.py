@@ -23,7 +23,9 @@ from exprlake.stats.quantile import normalize_quantiles
 
 RESIDUAL = 0.01
 """A study's own variance in every direction, beside the variance in those that replicates show."""
-MIN_MARKER_LEVEL = 0.6
+PRESENT_FROM = 0.25
+"""A marker is present if it has come this far from the average tissue's level to its own tissue's."""
+MIN_MARKERS = 0.8
 MIN_SIMILARITY = 0.15
 """A sample below either of these is far from every tissue."""
 _CALIBRATION_RIDGE = 0.01
@@ -49,18 +51,18 @@ class TissueCalls(NamedTuple):
     """The cosine with that tissue's nearest template."""
     margin: np.ndarray
     """By how much that beats the next tissue's."""
-    marker_level: np.ndarray
-    """How high the tissue's marker genes are: 0 as in the average tissue, and 1 as in the tissue itself."""
+    markers: np.ndarray
+    """The share of that tissue's marker genes that are present, the strongest weighing most."""
 
     @property
     def far(self) -> np.ndarray:
         """Whether each sample is unlike every tissue, even the nearest."""
-        return (self.marker_level < MIN_MARKER_LEVEL) | (self.similarity < MIN_SIMILARITY)
+        return (self.markers < MIN_MARKERS) | (self.similarity < MIN_SIMILARITY)
 
     @property
     def evidence(self) -> np.ndarray:
         """Samples by three: the terms of the logistic model of confidence."""
-        return np.column_stack([np.ones(len(self.margin)), 10 * self.margin, 2 * np.clip(self.marker_level, 0, 1)])
+        return np.column_stack([np.ones(len(self.margin)), 10 * self.margin, 4 * self.markers - 2])
 
     def confidence(self, coefficients: np.ndarray) -> np.ndarray:
         """The chance that each call is right, given the result of ``calibrate``."""
@@ -94,10 +96,10 @@ class TissueModel:
         similarity_s = similarity_sk.max(axis=1)
         runner_up_s = np.where(self.tissue_k == tissue_s[:, None], -1, similarity_sk).max(axis=1)
 
-        own_level_k = np.einsum("kg,kg->k", kinds_kg, markers_kg)
-        level_s = np.einsum("sg,sg->s", samples_sg, markers_kg[nearest_s]) / (own_level_k[nearest_s] + _TINY)
-        level_s /= np.maximum(np.mean(~np.isnan(values_sg), axis=1), _TINY)
-        return TissueCalls(tissue_s, similarity_s, similarity_s - runner_up_s, level_s)
+        weights_sg = np.square(markers_kg)[nearest_s] * ~np.isnan(values_sg)
+        present_sg = samples_sg >= PRESENT_FROM * kinds_kg[nearest_s]
+        markers_s = (weights_sg * present_sg).sum(axis=1) / (weights_sg.sum(axis=1) + _TINY)
+        return TissueCalls(tissue_s, similarity_s, similarity_s - runner_up_s, markers_s)
 
     def _whitened(self, scores_sg: np.ndarray) -> np.ndarray:
         weighted_sg = (scores_sg - self.centre_g) * self.weights_g

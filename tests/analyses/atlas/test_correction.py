@@ -107,3 +107,5 @@ def test_real_components_follow_tissue_and_unseen_studies_get_theirs():
         placed = xl.project(lake, name="real atlas", files=file, scale=scale)
         assert (placed.predicted_tissue == tissue).mean() > 0.9
         assert placed.far.mean() < 0.3
+    salivary = xl.project(lake, name="real atlas", files=shared("more/GSE138581.tsv.gz"), scale="counts")
+    assert salivary.far.mean() > 0.5

@@ -48,6 +48,7 @@ def result(data, tmp_path_factory):
 
 def test_tumours_are_compared_with_normals_of_their_study_and_tissue(result, data):
     samples, values, _ = data
+    values = values - values.mean()
     genes = result.frame("genes").groupby("module").gene.agg(list)
     rows = result.frame("tumours")
     assert len(rows) == 20 * len(genes)

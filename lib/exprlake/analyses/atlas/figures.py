@@ -100,7 +100,10 @@ def tree_agreement(result: Result) -> Drawing:
         y = [1.0, *rows["correlation"]]
         traces.append(points(x, y, name=scope, mode="lines+markers"))
     sizes = np.unique(result.frame("agreement")[["features_a", "features_b"]]).tolist()
-    axes = {"xaxis": {"type": "log", "tickformat": ",", "tickvals": sizes, "tickangle": -45}, "yaxis": {"range": [0, 1.05]}}
+    axes = {
+        "xaxis": {"type": "log", "tickformat": ",", "tickvals": sizes, "tickangle": -45},
+        "yaxis": {"range": [0, 1.05]},
+    }
     title = "Agreement with the tree on all features"
     return figure(traces, title, "most variable features", "cophenetic correlation", **axes)
 

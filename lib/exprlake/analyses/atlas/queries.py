@@ -151,7 +151,7 @@ def _tissue_columns(calls: TissueCalls, tissues: pd.Index, calibration: list[flo
         "predicted_tissue": tissues[calls.tissue].to_numpy(),
         "confidence": confidence_s,
         "far": calls.far,
-        "marker_level": calls.marker_level.astype(float),
+        "markers": calls.markers.astype(float),
     }
 
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from exprlake.analyses.label_columns import FREE_TEXT
 from exprlake.analyses.result import Result
 from exprlake.compendium.labels import WITHIN_STUDY
 from exprlake.errors import InputError, did_you_mean, few
@@ -14,7 +15,7 @@ from exprlake.stats.labels import is_continuous
 def usable_labels(samples: pd.DataFrame) -> pd.DataFrame:
     """The columns that sort samples into kinds, leaving out constants and what merely names a sample."""
     labels = {}
-    for name, column in samples.drop(columns=["sample", "exclude"], errors="ignore").items():
+    for name, column in samples.drop(columns=["sample", "exclude", *FREE_TEXT], errors="ignore").items():
         if name in WITHIN_STUDY:
             column = (samples["study"] + " " + column.astype(str)).where(column.notna())
         if is_continuous(column) or 2 <= column.nunique() <= column.count() / 2:

@@ -8,13 +8,13 @@ import pandas as pd
 import pyarrow as pa
 from scipy import sparse
 
+from exprlake.analyses.label_columns import FREE_TEXT
 from exprlake.analyses.modulemap.settings import ScoringSettings
 from exprlake.compendium.selection import require_columns
 from exprlake.stats.labels import label_text
 from exprlake.stats.modulemap import DIRECTIONS, Annotations, enriched_conditions
 
 IDENTIFIERS = ("study", "sample", "patient", "individual", "exclude")
-FREE_TEXT = ("title", "description", "characteristics", "source_name", "comment", "note", "notes")
 RECORDS = ("endpoint", "organism")
 """They describe a study's records, and not its samples."""
 MAX_NUMERIC_LEVELS = 6

@@ -213,7 +213,7 @@ def methods(result: Result) -> str:
         sentences.append("A module counted as moving only where its genes mostly moved one way, by a sign test.")
     if facts["compared_studies"]:
         sentences.append(
-            f"In {counted(facts['compared_studies'], 'study', 'studies')}, the mean of each module's genes was "
+            f"In {counted(facts['compared_studies'], 'study', 'studies')}, each module's mean, less the array's, was "
             "compared between tumours and normals of one tissue by Welch's t-test."
         )
     if facts["annotation_columns"]:

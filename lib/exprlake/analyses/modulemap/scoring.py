@@ -45,7 +45,7 @@ class StudyScores(NamedTuple):
     """Tissues by three by modules: the difference of tumours from normals, its standard error and its p-value."""
 
 
-SCORES = SummaryKind("modulemap scores", StudyScores)
+SCORES = SummaryKind("modulemap scores", StudyScores, version=2)
 
 
 @dataclass(frozen=True)
@@ -62,6 +62,7 @@ class Scorer:
         members, by_gene = self._own_members(view)
         compared = np.flatnonzero(side_a >= 0)
         sums_ma = np.zeros((members.shape[0], len(compared)))
+        totals_a = np.zeros(len(compared))
         slabs = []
         for genes, centred_ag in centred_slabs(view.reader):
             slabs.append(Calls.of(centred_ag, self.settings.threshold).bits)
@@ -69,6 +70,7 @@ class Scorer:
                 values_ga = np.ascontiguousarray(centred_ag[compared].T)
                 values_ga[np.isnan(values_ga)] = 0
                 sums_ma += by_gene[:, genes] @ values_ga
+                totals_a += values_ga.sum(axis=0)
         calls = Calls(np.concatenate(slabs), len(side_a))
 
         screened = screen(calls, members, self.settings.fdr)
@@ -78,8 +80,10 @@ class Scorer:
         if not self.settings.both_directions:
             kept &= one_way(pairs["hits"].to_numpy(), pairs["opposite"].to_numpy())
 
+        measured_g = calls.per_gene()[:, -1] > 0
         with np.errstate(invalid="ignore"):
-            means_ma = sums_ma / (members @ (calls.per_gene()[:, -1] > 0))[:, None]
+            # An array that is brighter throughout would otherwise raise every module.
+            means_ma = sums_ma / (members @ measured_g)[:, None] - totals_a / measured_g.sum()
         side_a = side_a[compared]
         contrasts = [
             welch_test(means_ma[:, side_a == 2 * tissue + 1], means_ma[:, side_a == 2 * tissue])

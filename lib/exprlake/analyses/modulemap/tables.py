@@ -77,7 +77,7 @@ TUMOURS = result_table(
     Column("tissue", "string", "The tissue of both sides; null if it is not labelled."),
     Column("tumours", "int", "The number of arrays whose `disease` is `cancer`."),
     Column("normals", "int", "The number whose `disease` is `normal`."),
-    Column("difference", "double", "The mean of the module's genes in tumours less that in normals, in log2 units."),
+    Column("difference", "double", "Tumours less normals in log2 units, for its mean gene less the array's."),
     Column("std_error", "double", "The standard error of that difference."),
     Column("p_value", "double", "The two-sided p-value of Welch's t-test."),
     Column("q_value", "double", "The false discovery rate by Benjamini-Hochberg, over all modules and comparisons."),
