@@ -17,6 +17,7 @@ from exprlake.compendium.align import Aligned, Level, align
 from exprlake.compendium.contrast import Contrast
 from exprlake.compendium.genes import GeneNames, gene_names, match_sets
 from exprlake.compendium.handle import Handle
+from exprlake.compendium.populations import require_one_population
 from exprlake.compendium.selection import Selection
 from exprlake.compendium.specimens.registry import Specimens
 from exprlake.compendium.store import Stored
@@ -134,7 +135,10 @@ class Context(Generic[S]):
         samples = self.selection.matching(where, self.settings.discovered)
         samples = self.selection.without_scales(samples, without_scales)
         samples = self.selection.primary_tissue(samples, self.settings.skip_materials, where, compared)
-        return self.selection.one_species(samples)
+        samples = self.selection.one_species(samples)
+        if not self.settings.spans_populations:
+            require_one_population(self.snapshot, self.settings.matrix, samples)
+        return samples
 
     def _each_specimen_once(self, samples: pd.DataFrame, prefers: Collection[str] = ()) -> pd.DataFrame:
         if self.settings.keep_repeats:

@@ -1,7 +1,7 @@
 """The settings that every analysis takes, and those that several share."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, ClassVar, Literal, TypeVar
 
 from pydantic import AfterValidator, Field
 
@@ -13,12 +13,13 @@ Label = Annotated[str, AfterValidator(str.lower)]
 Labels = Annotated[Words, AfterValidator(lambda names: [name.lower() for name in names])]
 NOT_PRIMARY = ["cell line", "metastasis", "treated", "xenograft"]
 """Values of ``material``."""
-MIN_CORRELATION, MIN_LEAD = 0.95, 0.3
-"""The default rule by which two samples are one specimen: see ``stats.duplicates.find_twins``."""
 Given = TypeVar("Given", bound=Settings)
 
 
 class AnalysisSettings(Settings):
+    spans_populations: ClassVar[bool] = False
+    """Whether the job may take several populations of a harmonised matrix, as it never compares their values."""
+
     where: str | None = None
     """An SQL condition on the sample table, such as `platform = 'GPL96'`."""
     name: str = Field("default", pattern=r"^\w[\w .-]{0,79}$")

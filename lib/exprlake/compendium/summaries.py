@@ -7,7 +7,7 @@ is stored under a fingerprint of all that went into it, so a new study costs one
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field, is_dataclass
+from dataclasses import dataclass, field, is_dataclass, replace
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
@@ -17,6 +17,7 @@ import xxhash
 from exprlake.cluster import planner
 from exprlake.cluster.executors import Executors
 from exprlake.compendium.align import StudyView
+from exprlake.compendium.reader import read_together
 from exprlake.compendium.studies import all_studies
 from exprlake.compendium.tables import SUMMARIES
 from exprlake.lake.runs import Changes
@@ -195,9 +196,10 @@ class _Summariser:
 
     def __call__(self, batch: list[_Request]) -> DataFile | pa.Table:
         rows = []
-        for fingerprint, view, argument in batch:
+        readers = read_together([request.view.reader for request in batch])
+        for (fingerprint, view, argument), reader in zip(batch, readers, strict=True):
             identity = {"kind": self.kind, "study": view.study, "source": view.source, "fingerprint": fingerprint}
-            for name, value in self.function(view, argument)._asdict().items():
+            for name, value in self.function(replace(view, reader=reader), argument)._asdict().items():
                 array = np.asarray(value)
                 assert not array.dtype.hasobject, f"{self.kind}.{name} must be numbers or fixed-width text"
                 layout = {"field": name, "dtype": array.dtype.str, "shape": array.shape}

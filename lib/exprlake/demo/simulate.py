@@ -156,6 +156,7 @@ def _patients(
             "true_subtype": subtype,
             "time_months": np.where(cancer, np.minimum(lifetime, followed).round(1) + 0.1, np.nan).round(1),
             "event": np.where(cancer, lifetime <= followed, np.nan),
+            "endpoint": np.where(cancer, "OS", ""),
             "age": age,
             "grade": np.where(cancer, grade, np.nan),
             "patient": [f"P{number + 1}" for number in patient],

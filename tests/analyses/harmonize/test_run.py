@@ -100,7 +100,7 @@ def test_tissues_are_kept_apart_and_unequal_mixes_reported(lake):
     samples = select_samples(lake.snapshot(), matrix="harmonized")
     require_one_population(lake.snapshot(), "harmonized", samples[samples.tissue == "lung"])
     with pytest.raises(xl.InputError, match=r"cannot be compared: breast \(A, B\), lung \(C, D\)"):
-        require_one_population(lake.snapshot(), "harmonized", samples)
+        xl.atlas(lake, matrix="harmonized")
     assert len(xl.harmonize(lake, within="none", **QUICK).frame("studies")) == 5
     require_one_population(lake.snapshot(), "harmonized", samples)
 

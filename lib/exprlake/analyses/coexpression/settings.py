@@ -13,6 +13,7 @@ PAPER_MAX_P = 0.01
 class EdgeSettings(ContrastSettings):
     """What decides whether a pair is an edge."""
 
+    spans_populations: ClassVar = True
     presets: ClassVar = {
         "paper": {
             "method": "rank-sum",

@@ -13,6 +13,7 @@ METHODS = {"xpn": "XPN", "combat": "ComBat", "median": "median centring", "quant
 
 
 class HarmonizeSettings(AnalysisSettings):
+    spans_populations: ClassVar = True
     presets: ClassVar = {"paper": {"quantiles": "together", "anchor": "none", "protect": "none"}}
 
     method: Literal["xpn", "combat", "median", "quantile"] = "xpn"
