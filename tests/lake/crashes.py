@@ -21,7 +21,7 @@ from exprlake.stats.mixed import MixedModel, fit_mixed
 
 
 def die_at(step):
-    """Steps are the moments after a file is opened or removed, and before and after a Delta commit."""
+    """Steps are the moments after a file is opened, copied or removed, and before and after a Delta commit."""
     steps = itertools.count()
 
     def tick():
@@ -38,8 +38,9 @@ def die_at(step):
 
         return call
 
-    Storage.create, Storage.delete = watched(Storage.create, False), watched(Storage.delete, False)
-    delta.commit, delta.create_log = watched(delta.commit, True), watched(delta.create_log, False)
+    for owner, name in [(Storage, "create"), (Storage, "delete"), (Storage, "copy"), (delta, "create_log")]:
+        setattr(owner, name, watched(getattr(owner, name), before=False))
+    delta.commit = watched(delta.commit, before=True)
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 import polars
+import pyarrow as pa
 import pytest
 
 import exprlake as xl
@@ -41,14 +42,12 @@ def state(folder, read=None):
     """Every table's rows, less what tells copies of a folder apart."""
     lake = xl.Lake(folder / "lake")
     frames = {table: (read or lake.frame)(table) for table in lake.snapshot().tables if table != "runs"}
-    return {
-        table: sorted(
-            frame.drop(columns=["source", "source_stamp"], errors="ignore")
-            .to_json(orient="records", lines=True)
-            .splitlines()
-        )
-        for table, frame in frames.items()
-    }
+    return {table: sorted(map(repr, rows_of(frame))) for table, frame in frames.items()}
+
+
+def rows_of(frame):
+    kept = frame.drop(columns=["source", "source_stamp"], errors="ignore")
+    return pa.Table.from_pandas(kept, preserve_index=False).to_pylist()
 
 
 def as_polars_sees(folder):

@@ -387,14 +387,21 @@ class Writer:
         # Parquet's own checksums are for Spark, which reads a table's files without us.
         options = {"write_page_checksum": not table.startswith("_")} | options
         rows = 0
-        with self._new_file(table, "parquet") as (name, stream), contextlib.ExitStack() as closing:
-            writer = None
-            for group in groups:
-                if writer is None:
-                    writer = closing.enter_context(pq.ParquetWriter(stream, group.schema, **options))
-                writer.write_table(group)
-                rows += len(group)
-        assert writer is not None, "a file needs a row group"
+        writer = None
+        with self._new_file(table, "parquet") as (name, stream):
+            try:
+                for group in groups:
+                    writer = writer or pq.ParquetWriter(stream, group.schema, **options)
+                    writer.write_table(group)
+                    rows += len(group)
+                assert writer is not None, "a file needs a row group"
+                writer.close()
+            except BaseException:
+                # Closing it fails too, now or when it is collected, and that must not hide why.
+                with contextlib.suppress(Exception):
+                    if writer:
+                        writer.close()
+                raise
         return DataFile(table, name, stream.size, rows, partition, stream.checksums)
 
     def write_bytes(self, folder: str, parts: Iterable[Any]) -> DataFile:
