@@ -14,7 +14,7 @@ from exprlake.compendium.ingest.settings import IngestSettings
 from exprlake.formats.gene_sets import read_gene_sets
 from tests.builders import files_of, matrix, stored, write
 from tests.formats.files import series_matrix, soft_record
-from tests.lake.test_object_storage import bucket  # noqa: F401
+from tests.lake.test_object_storage import bucket, store  # noqa: F401
 from tests.servers import LOOPBACK
 
 FOLDER = "/geo/series/GSE10nnn/GSE10072/matrix/"

@@ -84,7 +84,8 @@ def test_spark_frames_wide_and_long(spark, lake):
 
 
 @pytest.mark.spark
-def test_files_are_read_on_executors(spark, tmp_path):
+def test_files_are_read_on_executors(spark, tmp_path, monkeypatch):
+    monkeypatch.setattr("exprlake.compendium.ingest.reading.read_matrices", None)  # in this process alone
     lake = xl.Lake(tmp_path / "lake", spark)
     lake.ingest(write(tmp_path / "a.tsv", VALUES.T.rename_axis("name")), samples=LABELS, ignore_columns="note")
     check(lake)
