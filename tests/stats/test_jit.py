@@ -1,6 +1,8 @@
+import re
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 from exprlake.stats import jit
 from tests.builders import write
@@ -30,3 +32,10 @@ def test_a_kernel_is_cached_until_one_that_it_calls_changes(tmp_path):
     assert [value_and_hits(), value_and_hits()] == [["1", "0"], ["1", "1"]]
     write(tmp_path / "inner.py", inner.format(2))
     assert value_and_hits() == ["2", "0"]
+
+
+def test_only_one_module_imports_the_private_interfaces_of_numba_and_llvm():
+    private = re.compile(r"(?m)^\s*(from|import) (llvmlite|numba\.)|\b_nrt\b")
+    package = Path(jit.__file__).parents[1]
+    users = [path.relative_to(package).as_posix() for path in package.rglob("*.py") if private.search(path.read_text())]
+    assert users == ["stats/jit.py"]

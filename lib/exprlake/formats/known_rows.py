@@ -17,7 +17,7 @@ _LOW_SEVEN_BITS = np.uint64(0x7F7F7F7F7F7F7F7F)
 _PADDING = b"\n" * 16
 """Lets a word be read at the last byte."""
 _POWERS_OF_TEN = 10.0 ** np.arange(23)
-_inlined = kernel(_nrt=False, forceinline=True)
+_inlined = kernel(allocates=False, forceinline=True)
 
 
 class KnownRows:

@@ -1,4 +1,9 @@
-"""Numba's options, set once."""
+"""Compiling kernels with Numba, and the only module that imports its private interfaces or LLVM's.
+
+Those can change with any release of Numba, so this is the place to look when its upper bound is raised.
+Kernels that
+emit their own vector instructions take ``intrinsic``, ``ir`` and the like from here.
+"""
 
 import contextlib
 import hashlib
@@ -10,16 +15,46 @@ from pathlib import Path
 from typing import Any
 
 import numba
+from llvmlite import ir
+from numba.core import cgutils, codegen
+from numba.cpython.unsafe.numbers import trailing_zeros
+from numba.extending import intrinsic, models, overload, register_model
+
+__all__ = [
+    "cgutils",
+    "cpu_has",
+    "intrinsic",
+    "ir",
+    "kernel",
+    "leaf",
+    "models",
+    "overload",
+    "register_model",
+    "trailing_zeros",
+]
 
 _KERNELS = Path(__file__).parent
 _IMPORT = re.compile(rb"^from ([\w.]+) import", re.MULTILINE)
 
 
-def kernel(function: Callable[..., Any] | None = None, /, **options: Any) -> Any:
-    """Compile on first call and cache on disk. Use as ``@kernel`` or ``@kernel(fastmath=...)``."""
+def kernel(function: Callable[..., Any] | None = None, /, *, allocates: bool = True, **options: Any) -> Any:
+    """Compile a function on its first call, and cache it on disk. Use as ``@kernel`` or ``@kernel(fastmath=...)``.
+
+    Parameters
+    ----------
+    allocates
+        False for a kernel that makes no array. It then skips Numba's reference counts, which can cost more
+        than its sums.
+    **options
+        Passed to ``numba.njit``.
+    """
+
+    options = {"error_model": "numpy", "nogil": True, **options}
+    if not allocates:
+        options["_nrt"] = False
 
     def compile_lazily(function: Callable[..., Any]) -> Any:
-        compiled = numba.njit(**{"error_model": "numpy", "nogil": True, **options})(function)
+        compiled = numba.njit(**options)(function)
         # A zipped package, or a read-only one without a writable home, has nowhere to cache.
         if ".zip" not in function.__code__.co_filename and ".whl" not in function.__code__.co_filename:
             with contextlib.suppress(RuntimeError):
@@ -28,6 +63,11 @@ def kernel(function: Callable[..., Any] | None = None, /, **options: Any) -> Any
         return compiled
 
     return compile_lazily(function) if function else compile_lazily
+
+
+def cpu_has(feature: str) -> bool:
+    """Whether this processor has a feature, by LLVM's name for it, such as ``avx512bw``."""
+    return f"+{feature}" in codegen.get_host_cpu_features()
 
 
 @cache
@@ -48,5 +88,5 @@ def _source_stamp(module: str) -> str:
     return hashlib.sha256(b"".join(sources[name] for name in sorted(sources))).hexdigest()
 
 
-leaf = kernel(_nrt=False)
-"""For a kernel that allocates nothing. It skips Numba's reference counts, which can cost more than its sums."""
+leaf = kernel(allocates=False)
+"""The decorator for a kernel that allocates nothing, and needs no other option."""

@@ -9,12 +9,9 @@ import operator
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
 from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
 
-from exprlake.stats.jit import kernel
+from exprlake.stats.jit import cgutils, intrinsic, ir, kernel, models, overload, register_model
 
 WIDTH = 16
 _VECTOR = ir.VectorType(ir.DoubleType(), WIDTH)

@@ -12,7 +12,7 @@ _FAULTS = (
     "gives a cell for the second time",
 )
 _MAX_FAULTS_SHOWN = 10
-_inlined = kernel(_nrt=False, forceinline=True)
+_inlined = kernel(allocates=False, forceinline=True)
 _NEWLINE, _RETURN, _TAB, _SPACE, _POINT, _ZERO, _MINUS, _PLUS, _E = b"\n\r\t .0-+e"
 
 

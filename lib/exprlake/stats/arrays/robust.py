@@ -13,7 +13,7 @@ TOLERANCE = 1e-4
 NO_SCALE = 1e-10
 MEDIAN_DEVIATION = 0.6745
 """The median absolute value of a standard normal variable."""
-_in_any_order = kernel(_nrt=False, fastmath={"reassoc", "contract", "nnan", "nsz"})
+_in_any_order = kernel(allocates=False, fastmath={"reassoc", "contract", "nnan", "nsz"})
 
 
 class RobustFit(NamedTuple):

@@ -6,15 +6,12 @@ With 0 in the gaps, products are right already. But each gene loses that part of
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
 from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic
 from numpy import float32
 
 from exprlake.stats.coexpression.products import TILE, aligned_zeros, unpacked
 from exprlake.stats.coexpression.scores import MIN_SHARED
-from exprlake.stats.jit import leaf
+from exprlake.stats.jit import cgutils, intrinsic, ir, leaf
 
 Gaps = tuple[np.ndarray, np.ndarray, np.ndarray]
 """Of a strip of genes: where each one's gaps start in a list, that list of samples, and two planes of terms.

@@ -8,18 +8,15 @@ import math
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
 from numba import types
-from numba.core import cgutils, codegen
-from numba.extending import intrinsic
 
 from exprlake.stats.coexpression.scores import REORDER_SUMS
-from exprlake.stats.jit import kernel, leaf
+from exprlake.stats.jit import cgutils, cpu_has, intrinsic, ir, kernel, leaf
 
 TILE = 256
 """Genes in a strip. A tile is two strips' pairs."""
 ROWS = 4
-PANEL = 64 if "+avx512bw" in codegen.get_host_cpu_features() else 16
+PANEL = 64 if cpu_has("avx512bw") else 16
 """The sums of a patch of ``ROWS`` by ``PANEL`` pairs stay in registers."""
 _FULL_SCALE = 32767
 

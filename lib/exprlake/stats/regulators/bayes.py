@@ -4,9 +4,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
-from exprlake.stats.jit import leaf
+from exprlake.stats.jit import leaf, trailing_zeros
 from exprlake.stats.regulators.draws import draw_next, random_below, state_from
 from exprlake.stats.regulators.families import MAX_PARENTS, WEIGHTINGS, FamilyCache, families, family_score
 from exprlake.stats.streams import stream

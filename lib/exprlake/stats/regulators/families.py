@@ -11,10 +11,9 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 from scipy.special import gammaln
 
-from exprlake.stats.jit import leaf
+from exprlake.stats.jit import leaf, trailing_zeros
 
 MAX_NODES = 50
 MAX_PARENTS = 3

@@ -7,9 +7,8 @@ slots is read in order. Each tree is tested on its out-of-bag samples as soon as
 from typing import NamedTuple
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
-from exprlake.stats.jit import leaf
+from exprlake.stats.jit import leaf, trailing_zeros
 from exprlake.stats.ranks import average_ranks
 from exprlake.stats.regulators.draws import draw_next, random_below, state_from
 

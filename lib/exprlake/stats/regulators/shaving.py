@@ -30,7 +30,7 @@ MAX_ITERATIONS = 500
 _PADDING = 32
 """Rows are padded with zeros to whole SIMD registers."""
 
-_vectorised = kernel(_nrt=False, fastmath=True)
+_vectorised = kernel(allocates=False, fastmath=True)
 
 
 class ShavedCluster(NamedTuple):
