@@ -129,7 +129,7 @@ def _without_narrow_studies(context: Context[RegulatorsSettings], samples: pd.Da
     aligned = context.align(samples, "gene")
     samples = aligned.samples
     rows_by_list: dict[str, list[np.ndarray]] = {}
-    measured_by_list = {}
+    measured_by_list: dict[str, np.ndarray] = {}
     for view in aligned.views():
         rows_by_list.setdefault(view.feature_list, []).append(view.rows)
         measured_by_list.setdefault(view.feature_list, view.positions >= 0)

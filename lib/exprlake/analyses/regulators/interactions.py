@@ -72,7 +72,9 @@ def bayes(step: StepInput) -> StepResult:
     search = partial(bootstrap_arcs, levels_vs, seed=settings.seed)
     replicates = pack([1] * settings.bayes_bootstraps, REPLICATES_PER_TASK)
     size_of_search = levels_vs.size * len(nodes) * PASSES_PER_SEARCH
-    arcs: np.ndarray = step.context.reduce(search, replicates, np.add, label, size_of_search * settings.bayes_bootstraps)
+    arcs: np.ndarray = step.context.reduce(
+        search, replicates, np.add, label, size_of_search * settings.bayes_bootstraps
+    )
 
     calibrate = partial(_null_frequencies, levels_vs, step.cohort.sizes, settings.seed)
     label = "Searching networks on shuffled nodes"
