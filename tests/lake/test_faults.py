@@ -106,6 +106,7 @@ def test_a_disk_that_fills_at_any_point(tmp_path, small_disk, cli, monkeypatch):
         vacuum(xl.Lake(small_disk).storage, 7, 1, dry_run=False)
         os.truncate(filler, filler.stat().st_size - 4096)
         failures += 1
+        assert failures < 60
     filler.unlink()
     assert cli(*INGEST)[0] == 0
     assert failures > 10

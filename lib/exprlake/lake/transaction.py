@@ -97,23 +97,23 @@ class Transaction:
         paths = {row_file.path, *own, *spares.values()}
         storage.synchronise(paths)
         self._maybe_published |= paths
+        version = log.version()
         try:
             options = {"overwrite": overwrite, "same_rows": bool(removed)}
             delta.commit(storage, RUNS.name, log, RUNS.schema, [row_file], removed, run=run, **options)
-        except CommitFailedError:
-            version = log.version()
+        except (DeltaError, OSError) as error:
             log.update_incremental()
             if log.version() == version:
+                if storage.is_local:  # an object store could yet carry out a request that timed out
+                    self._maybe_published -= paths
                 raise
-            if not self._has_landed(log, version + 1, row_file):
+            log.load_as_version(version + 1)
+            if row_file.relative_path not in delta.listed_files(storage, RUNS.name, log):
                 self._maybe_published -= paths
                 return False
+            if not isinstance(error, CommitFailedError):  # else the commit landed, and only its answer was lost
+                raise
         return True
-
-    def _has_landed(self, log: DeltaTable, version: int, row_file: DataFile) -> bool:
-        """A commit can land though its answer is lost."""
-        log.load_as_version(version)
-        return row_file.relative_path in delta.listed_files(self.storage, RUNS.name, log)
 
     def _merge_small_files(self, log: DeltaTable) -> None:
         listed = delta.listed_files(self.storage, RUNS.name, log)
