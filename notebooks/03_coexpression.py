@@ -2,7 +2,7 @@
 # MAGIC %md
 # MAGIC # Genes that move together only in cancer
 # MAGIC Two genes may keep their mean and still become coupled in tumours. We compare every pair's correlation in
-# MAGIC tumour datasets with that in normal ones.
+# MAGIC tumour datasets with that in normal ones of the same tissue.
 
 # COMMAND ----------
 
@@ -26,7 +26,7 @@ result
 
 # COMMAND ----------
 
-result.frame("overview")[["module", "genes", "edges", "gene_set", "regulator"]].head(10)
+result.frame("overview")[["module", "name", "genes", "direction", "q_value", "stability", "regulator"]].head(10)
 
 # COMMAND ----------
 
@@ -35,7 +35,7 @@ result.figures.module_network(1)
 # COMMAND ----------
 
 # MAGIC %md
-# MAGIC Its edges are strong in the tumour datasets and vanish in the others.
+# MAGIC Its pairs are strongly correlated in the tumour datasets, left of the line, and not in the normal ones.
 
 # COMMAND ----------
 
@@ -44,7 +44,7 @@ result.figures.module_profiles(1)
 # COMMAND ----------
 
 # MAGIC %md
-# MAGIC For a single gene there is no need to scan all pairs.
+# MAGIC For a single gene there is no need to scan all pairs. Here are its best correlates, with its edges marked.
 
 # COMMAND ----------
 

@@ -59,10 +59,12 @@ def methods(result: Result) -> str:
     if settings.method != "quantile":
         sentences.append(f"The studies of each population were harmonised by {METHODS[settings.method]}.")
     if settings.method == "xpn":
+        later = populations["studies"].sum() - result.facts["founders"]
+        joined = f", and the other {later:,} then rebuilt on their model" if later else ""
         sentences.append(
-            "The largest five or so were merged one at a time, and any others then rebuilt on their model, "
-            f"with up to {settings.gene_clusters} gene clusters and "
-            f"{settings.sample_clusters} sample clusters, averaging {settings.repeats} random clusterings."
+            f"{result.facts['founders']} studies were merged one at a time{joined}, with up to "
+            f"{settings.gene_clusters} gene clusters and {settings.sample_clusters} sample clusters, averaging "
+            f"{settings.repeats} random clusterings."
         )
     if settings.method == "combat":
         sentences.append("Each study was a batch, and the priors were parametric.")

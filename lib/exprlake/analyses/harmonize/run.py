@@ -105,8 +105,8 @@ def run(context: Context[HarmonizeSettings]) -> Outcome:
     for number, own in plans.items():
         for batch in corrected[number]:
             stored += [replace(item, study=replace(item.study, parents=own.parents)) for item in batch.stored]
-        facts = (facts for batch in corrected[number] for facts in batch.facts)
-        rows += [{"population": own.population.name, "step": step, **row} for step, row in enumerate(facts, 1)]
+        merged = (row for batch in corrected[number] for row in batch.facts)
+        rows += [{"population": own.population.name, "step": step, **row} for step, row in enumerate(merged, 1)]
     populations, scores = _before_and_after(context, plans, corrected)
     results = {
         tables.POPULATIONS: populations,
@@ -114,7 +114,8 @@ def run(context: Context[HarmonizeSettings]) -> Outcome:
         tables.MIXES: pd.concat([own.mixes for own in plans.values() if len(own.mixes)] or [pd.DataFrame()]),
         tables.SCORES: scores,
     }
-    return Outcome(results, summarise(populations, settings), {"matrix": settings.derived_matrix()}, stored)
+    facts = {"matrix": settings.derived_matrix(), "founders": sum(own.founders for own in plans.values())}
+    return Outcome(results, summarise(populations, settings), facts, stored)
 
 
 def _survey(passes: _Passes, plans: Mapping[int, Plan], studies_text: str) -> dict[int, Survey]:
