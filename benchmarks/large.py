@@ -8,7 +8,6 @@ second over the command's processes: the driver is Python's, and a task's is the
 import json
 import shutil
 import sys
-import tempfile
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -115,9 +114,3 @@ def measure(name: str, folder: Path) -> None:
             (RESULTS / f"{name}.json").write_text(json.dumps(usages, indent=1) + "\n")
         if command == "ingest":
             shutil.rmtree(folder / "studies")
-
-
-if __name__ == "__main__":
-    for size_name in sys.argv[1:] or SIZES:
-        with tempfile.TemporaryDirectory(prefix="exprlake-bench-") as scratch:
-            measure(size_name, Path(scratch))

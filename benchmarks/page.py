@@ -3,8 +3,8 @@
 import json
 from pathlib import Path
 
-from benchmarks import width
-from benchmarks.harness import Row
+from benchmarks import large, width
+from benchmarks.harness import Row, Usage
 from benchmarks.shapes import SHAPES
 
 RESULTS = Path(__file__).with_name("results")
@@ -12,21 +12,49 @@ PAGE = Path(__file__).parents[1] / "docs" / "benchmarks.md"
 INTRODUCTION = """# Benchmarks
 
 `make bench` regenerates this page, `make bench JOBS=differential` one section of it, and `make bench JOBS=tiny` one
-column of [width](#width). The R peers come from Debian (`benchmarks/debian-packages.txt`). Each peer runs beside
+column of [width](#width). `make bench JOBS=wide` measures one [large](#large) compendium. The R peers come from Debian (`benchmarks/debian-packages.txt`). Each peer runs beside
 exprlake in one run, on the same data and one thread. Times are core-seconds: a whole command's wall time, Spark's start
 included, is multiplied by the number of cores. Memory is the peak over all of the command's processes.
 """
 
 
 def page() -> str:
-    return "\n".join([INTRODUCTION, *map(_job_section, sorted(RESULTS.glob("*.json"))), _width_section()])
+    job_sections = map(_job_section, sorted(RESULTS.glob("*.json")))
+    return "\n".join([INTRODUCTION, *job_sections, _large_section(), _width_section()])
 
 
 def _job_section(path: Path) -> str:
     stored = json.loads(path.read_text())
-    headings = ["Work", "exprlake", "Memory", "Peer", "Peer's time", "Times faster", "Goal"]
-    table = _table(headings, "|---|--:|--:|---|--:|--:|--:|", [_cells(Row(**row)) for row in stored["rows"]])
+    headings = ["Work", "exprlake", "Memory", "Peer", "Peer's time", "Times faster"]
+    table = _table(headings, "|---|--:|--:|---|--:|--:|", [_cells(Row(**row)) for row in stored["rows"]])
     return f"## {path.stem}\n\n{stored['method']}\n\nMeasured on {stored['machine']}.\n\n{table}"
+
+
+def _large_section() -> str:
+    rows = []
+    for name, size in large.SIZES.items():
+        usages, tenths = _usages(name), _usages(f"{name}-tenth")
+        for command, usage in usages.items() if tenths else ():
+            rows.append(
+                [
+                    str(size) if command == "ingest" else "",
+                    f"`{command}`",
+                    _duration(usage.seconds),
+                    _duration(usage.cpu_seconds),
+                    f"{usage.cpu_seconds / tenths[command].cpu_seconds:.1f}",
+                    f"{usage.driver_cpu_seconds / usage.cpu_seconds:.0%}",
+                    f"{usage.driver_gigabytes:.1f} GB",
+                    f"{usage.task_gigabytes:.1f} GB",
+                ]
+            )
+    headings = ["Compendium", "Command", "Wall", "CPU", "Times a tenth's CPU", "Driver's share", "Driver", "Task"]
+    return f"## large\n\n{large.__doc__.strip()}\n\n{_table(headings, '|---|---|' + '--:|' * 6, rows)}"
+
+
+def _usages(name: str) -> dict[str, Usage]:
+    file = large.RESULTS / f"{name}.json"
+    stored = json.loads(file.read_text()) if file.exists() else {}
+    return {command: Usage(**usage) for command, usage in stored.items()}
 
 
 def _width_section() -> str:
@@ -57,9 +85,8 @@ def _ways_in(timings: list[float | str | None]) -> str:
 def _cells(row: Row) -> list[str]:
     ratio = row.peer_seconds / row.seconds if row.peer_seconds else None
     shown = "" if ratio is None else f"{float(f'{ratio:.2g}' if ratio < 10 else f'{ratio:.3g}'):,g}"
-    goal = "" if row.goal is None else f"{row.goal:,g}" + (" (missed)" if ratio and ratio < row.goal else "")
     memory = "" if row.gigabytes is None else f"{row.gigabytes:.1f} GB"
-    return [row.task, _duration(row.seconds), memory, row.peer, _duration(row.peer_seconds), shown, goal]
+    return [row.task, _duration(row.seconds), memory, row.peer, _duration(row.peer_seconds), shown]
 
 
 def _duration(seconds: float | None) -> str:
