@@ -14,7 +14,8 @@ UNEQUAL_FROM = 0.3
 
 def label_columns(samples: pd.DataFrame, settings: AnalysisSettings, setting: str) -> list[str]:
     """The columns that a setting names, or none for ``none``. Only those of its default may be absent."""
-    given, default = getattr(settings, setting), type(settings).model_fields[setting].default
+    given = getattr(settings, setting)
+    default = type(settings).model_fields[setting].default
     names = [name for name in ([given] if isinstance(given, str) else given) if name != "none"]
     if given != default:
         require_columns(samples, *names)

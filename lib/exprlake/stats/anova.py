@@ -6,20 +6,23 @@ import pandas as pd
 from exprlake.stats.labels import is_continuous, quantile_bins
 
 
-def explained_shares(scores_sc: np.ndarray, labels: pd.Series, study_s: np.ndarray) -> pd.DataFrame:
+def explained_shares(scores_sk: np.ndarray, labels: pd.Series, study_s: np.ndarray) -> pd.DataFrame:
     """One row per column of scores, by analysis of variance over the samples that have the label.
 
     ``share`` is R squared, and ``adjusted_share`` allows for the number of levels. Labels and studies are often
     confounded, so ``within_study`` is what the label adds to study, and ``study_within`` what study adds to it.
     """
     known = labels.notna().to_numpy()
-    scores_sc = scores_sc[known]
+    scores_sk = scores_sk[known]
     level_s = pd.factorize((quantile_bins(labels) if is_continuous(labels) else labels)[known])[0]
-    study_s, levels = pd.factorize(study_s[known])[0], level_s.max() + 1
+    levels = level_s.max() + 1
+    study_s = pd.factorize(study_s[known])[0]
     cell_s = pd.factorize(study_s * levels + level_s)[0]
-    total = _left_over(scores_sc, np.zeros_like(level_s))
+    total = _residual_squares(scores_sk, np.zeros_like(level_s))
     total = np.where(total > 0, total, np.nan)
-    by_label, by_study, by_both = (_left_over(scores_sc, group_s) / total for group_s in (level_s, study_s, cell_s))
+    by_label, by_study, by_both = (
+        _residual_squares(scores_sk, group_s) / total for group_s in (level_s, study_s, cell_s)
+    )
     freedom = (len(level_s) - 1) / (len(level_s) - levels) if len(level_s) > levels else np.nan
     shares = {
         "share": 1 - by_label,
@@ -30,7 +33,7 @@ def explained_shares(scores_sc: np.ndarray, labels: pd.Series, study_s: np.ndarr
     return pd.DataFrame(shares).clip(lower=0).assign(levels=levels, samples=len(level_s))
 
 
-def _left_over(scores_sc: np.ndarray, group_s: np.ndarray) -> np.ndarray:
+def _residual_squares(scores_sk: np.ndarray, group_s: np.ndarray) -> np.ndarray:
     """Sums of squares about the groups' means."""
     sizes = np.bincount(group_s)
-    return np.array([np.sum((s - (np.bincount(group_s, s) / sizes)[group_s]) ** 2) for s in scores_sc.T])
+    return np.array([np.sum((s - (np.bincount(group_s, s) / sizes)[group_s]) ** 2) for s in scores_sk.T])

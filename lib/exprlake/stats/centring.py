@@ -10,7 +10,8 @@ _VALUES_AT_ONCE = 2**20
 
 def row_medians(values: np.ndarray) -> np.ndarray:
     """Along the last axis, without gaps. On short rows a SIMD sort is several times quicker than ``np.median``."""
-    ordered, count = np.array(values, order="C"), values.shape[-1]
+    ordered = np.array(values, order="C")
+    count = values.shape[-1]
     if count > 512:
         ordered.partition(count // 2)
         return (ordered[..., : (count + 1) // 2].max(axis=-1) + ordered[..., count // 2]) / 2
@@ -19,14 +20,16 @@ def row_medians(values: np.ndarray) -> np.ndarray:
 
 
 def medians(values_sg: np.ndarray) -> np.ndarray:
-    """Of the measured values; NaN where there is none. Many times quicker than ``np.nanmedian``."""
+    """Each feature's median over its measured values; NaN where there is none. Far quicker than ``np.nanmedian``."""
     ordered = np.array(values_sg.T, order="C")
     ordered.sort()
-    counts, features = np.count_nonzero(~np.isnan(ordered), axis=1), np.arange(len(ordered))
+    counts = np.count_nonzero(~np.isnan(ordered), axis=1)
+    features = np.arange(len(ordered))
     return (ordered[features, counts // 2] + ordered[features, (counts - 1) // 2]) / 2
 
 
 def median_centred(values_sg: np.ndarray) -> np.ndarray:
+    """Samples by features, less each feature's median. Gaps stay gaps."""
     return values_sg - medians(values_sg)
 
 
@@ -38,19 +41,19 @@ def fill_with_medians(values_gs: np.ndarray, rows: np.ndarray) -> None:
 
 
 def means(values_sg: np.ndarray) -> np.ndarray:
-    """Of the measured values, in float64; NaN where there is none."""
+    """Each feature's mean over its measured values, in float64; NaN where there is none."""
     measured = ~np.isnan(values_sg)
     with np.errstate(invalid="ignore"):
         return values_sg.sum(axis=0, where=measured, dtype=np.float64) / measured.sum(axis=0)
 
 
 def less_means(values_sg: np.ndarray) -> np.ndarray:
-    """Gaps stay gaps."""
+    """Samples by features, less each feature's mean. Gaps stay gaps."""
     return values_sg - means(values_sg).astype(values_sg.dtype)
 
 
 def mean_centred(values_sg: np.ndarray) -> np.ndarray:
-    """With 0 in the gaps, which is to fill them with the mean."""
+    """As ``less_means``, with 0 in the gaps, which is to fill them with the mean."""
     centred = less_means(values_sg)
     centred[np.isnan(centred)] = 0
     return centred

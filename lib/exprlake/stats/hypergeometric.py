@@ -9,7 +9,11 @@ from exprlake.stats.jit import kernel
 
 
 def at_least(hits: ArrayLike, universe: ArrayLike, marked: ArrayLike, drawn: ArrayLike) -> np.ndarray:
-    """P(X >= hits) when ``drawn`` items come from ``universe``, of which ``marked`` count. Broadcasts."""
+    """P(X >= hits) when ``drawn`` items come from ``universe``, of which ``marked`` count. Broadcasts.
+
+    >>> round(float(at_least(2, universe=10, marked=2, drawn=2)), 4)
+    0.0222
+    """
     arrays = np.broadcast_arrays(hits, universe, marked, drawn)
     return _upper_tails(*(np.array(x, dtype=np.int64).ravel() for x in arrays)).reshape(arrays[0].shape)
 

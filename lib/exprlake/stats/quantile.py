@@ -19,16 +19,19 @@ class QuantileSum(NamedTuple):
 
 def quantile_sum(values_sg: np.ndarray, length: int | None = None) -> QuantileSum:
     """Each sample's measured values are sorted and stretched to ``length``, by default the number of features."""
-    total, samples = np.zeros(length or values_sg.shape[1]), 0
+    total = np.zeros(length or values_sg.shape[1])
+    samples = 0
     for values in values_sg:
         ordered = np.sort(values)
-        if measured := int(np.searchsorted(ordered, ordered.dtype.type(np.nan))):
+        measured = int(np.searchsorted(ordered, ordered.dtype.type(np.nan)))
+        if measured:
             _add_stretched(ordered[:measured], total)
             samples += 1
     return QuantileSum(total, samples)
 
 
 def pooled_target(sums: Iterable[QuantileSum]) -> np.ndarray:
+    """The mean of the sorted values over the samples of all these sums."""
     totals, samples = zip(*sums, strict=True)
     return sum(totals[1:], totals[0]) / sum(samples)
 
@@ -48,9 +51,12 @@ def normalize_quantiles(values_sg: np.ndarray, target: np.ndarray, out: np.ndarr
     array([1.5, 1.5, 1.5, 7.5])
     """
     out = np.empty(values_sg.shape, values_sg.dtype) if out is None else out
-    target, features = np.ascontiguousarray(target, np.float64), values_sg.shape[1]
+    target = np.ascontiguousarray(target, np.float64)
+    features = values_sg.shape[1]
     index_mask = (1 << features.bit_length()) - 1
-    values, ordered, keys = np.empty(features), np.empty(features), np.empty(features, np.int64)
+    values = np.empty(features)
+    ordered = np.empty(features)
+    keys = np.empty(features, np.int64)
     for sample, normalised in zip(values_sg, out, strict=True):
         # Sorting integers that hold a value's leading bits and its index is several times quicker than argsort.
         values[:] = sample
@@ -59,7 +65,8 @@ def normalize_quantiles(values_sg: np.ndarray, target: np.ndarray, out: np.ndarr
         order = keys[:measured]
         if not _unpack(order, index_mask, values, ordered):
             mended = np.argsort(ordered[:measured], kind="stable")  # linear on values that are nearly in order
-            order, ordered[:measured] = order[mended], ordered[mended]
+            order = order[mended]
+            ordered[:measured] = ordered[mended]
         _assign(order, ordered, target, values)
         normalised[:] = values
     return out
@@ -97,7 +104,8 @@ def _unpack(keys: np.ndarray, index_mask: int, values: np.ndarray, ordered: np.n
 
 @leaf
 def _assign(order: np.ndarray, ordered: np.ndarray, target: np.ndarray, out: np.ndarray) -> None:
-    count, first = len(order), 0
+    count = len(order)
+    first = 0
     while first < count:
         last = first
         while last + 1 < count and ordered[last + 1] == ordered[first]:

@@ -8,7 +8,7 @@ from exprlake.stats.ranks import unit_length
 
 
 def average_tree(similarity: np.ndarray) -> np.ndarray:
-    """Average linkage on 1 - similarity."""
+    """SciPy's linkage matrix for average linkage on 1 minus a square matrix of similarities."""
     return linkage(np.maximum(1 - squareform(similarity, checks=False), 0), "average")
 
 

@@ -9,13 +9,15 @@ def leading_scores(rows: np.ndarray, count: int) -> np.ndarray:
 
     Nothing is centred here. Where the matrix has fewer directions, the last scores are 0.
     """
-    wide, found = rows.shape[0] < rows.shape[1], min(count, *rows.shape)
+    wide = rows.shape[0] < rows.shape[1]
+    rank = min(count, *rows.shape)
     scores = np.zeros((len(rows), count), rows.dtype)
-    if found:
+    if rank:
         gram = (rows @ rows.T if wide else rows.T @ rows).astype(np.float64)
-        values, vectors = scipy.linalg.eigh(gram, subset_by_index=(len(gram) - found, len(gram) - 1))
-        values, vectors = values[::-1], vectors[:, ::-1].astype(rows.dtype)
+        values, vectors = scipy.linalg.eigh(gram, subset_by_index=(len(gram) - rank, len(gram) - 1))
+        values = values[::-1]
+        vectors = vectors[:, ::-1].astype(rows.dtype)
         loadings = vectors.T @ rows if wide else vectors.T
-        signs = np.sign(loadings[np.arange(found), np.abs(loadings).argmax(axis=1)])
-        scores[:, :found] = signs * (vectors * np.sqrt(np.maximum(values, 0)) if wide else rows @ vectors)
+        signs = np.sign(loadings[np.arange(rank), np.abs(loadings).argmax(axis=1)])
+        scores[:, :rank] = signs * (vectors * np.sqrt(np.maximum(values, 0)) if wide else rows @ vectors)
     return scores

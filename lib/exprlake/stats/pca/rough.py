@@ -5,7 +5,9 @@ import numpy as np
 from exprlake.stats.pca.gram import leading_scores
 from exprlake.stats.streams import stream
 
-EXACT_UP_TO, SPARE_COLUMNS, PASSES = 300, 14, 2
+EXACT_UP_TO = 300
+SPARE_COLUMNS = 14
+PASSES = 2
 
 
 def rough_scores(rows: np.ndarray, count: int) -> np.ndarray:
