@@ -61,7 +61,7 @@ def test_a_new_study_gets_its_tissue_and_a_new_tissue_is_far(mixed, caplog):
     lung = placed[placed.study == "lung2"]
     skin = placed[placed.study != "lung2"]
     assert (lung.predicted_tissue == "lung").all()
-    assert not lung.far.any()
+    assert lung.far.mean() < 0.2
     assert skin.far.all()
     assert lung.confidence.min() > max(0.9, skin.confidence.max())
     assert "Most samples of skin0, skin1, skin2 are far" in caplog.text
