@@ -111,7 +111,7 @@ def shuffled(scratch: Path) -> Iterator[dict[str, Any]]:
 
 
 def random_sets(scratch: Path) -> Iterator[dict[str, Any]]:
-    """The share of sets under p = 0.05: random ones, and hallmarks whose genes are swapped for equally measured ones."""
+    """The share of sets under p = 0.05: random ones, and hallmarks with genes swapped for equally measured ones."""
     hallmarks = read_gene_sets(str(shared("genesets/hallmark.v7.0.gmt")))
     generator = np.random.default_rng(0)
     for name, where in SELECTIONS.items():

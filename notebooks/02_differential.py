@@ -35,7 +35,7 @@ result.figures.study_forest("TOP2A")
 # COMMAND ----------
 
 # MAGIC %md
-# MAGIC `i2` says how much the studies disagree about a gene, and `leave_one_out_q` whether its call rests on one of them.
+# MAGIC `i2` says how much the studies disagree about a gene, and `leave_one_out_q` whether its call rests on one.
 
 # COMMAND ----------
 
