@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from exprlake.stats.groups import group_moments
 from exprlake.stats.labels import is_continuous, quantile_bins
 
 
@@ -30,10 +31,11 @@ def explained_shares(scores_sk: np.ndarray, labels: pd.Series, study_s: np.ndarr
         "within_study": by_study - by_both,
         "study_within": by_label - by_both,
     }
-    return pd.DataFrame(shares).clip(lower=0).assign(levels=levels, samples=len(level_s))
+    columns = {name: np.maximum(share, 0) for name, share in shares.items()}
+    return pd.DataFrame(columns | {"levels": levels, "samples": len(level_s)})
 
 
 def _residual_squares(scores_sk: np.ndarray, group_s: np.ndarray) -> np.ndarray:
     """Sums of squares about the groups' means."""
-    sizes = np.bincount(group_s)
-    return np.array([np.sum((s - (np.bincount(group_s, s) / sizes)[group_s]) ** 2) for s in scores_sk.T])
+    moments = group_moments(scores_sk, group_s, group_s.max() + 1)
+    return (moments.squares - moments.sums**2 / moments.counts).sum(axis=0)

@@ -4,6 +4,7 @@ The first pass prepares the values and finds each feature's moments. It and the 
 basis. The last writes the scores and sums the groups.
 """
 
+import operator
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
@@ -237,7 +238,7 @@ def _first_pass(
 
 
 def _add_first_sums(first: _FirstSums, second: _FirstSums) -> _FirstSums:
-    return _FirstSums(*(a + b for a, b in zip(first, second, strict=True)))
+    return _FirstSums(*map(operator.add, first, second))
 
 
 def _multiply(scratch: Scratch, means_g: np.ndarray, basis_gb: np.ndarray, tile: Tile) -> np.ndarray:

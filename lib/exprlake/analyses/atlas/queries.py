@@ -2,7 +2,7 @@
 
 import tempfile
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -121,7 +121,7 @@ def _place(atlas: Result, lake: Handle, samples: pd.DataFrame, nearest: int) -> 
     tiles = tiles_of(reader, pd.factorize(samples["study"])[0])
     parts = lake.executors.map(projector, tiles, "Projecting", [4 * tile.size for tile in tiles])
 
-    columns = {}
+    columns: dict[str, Any] = {}
     if reference and projector.tissues:
         calls = joined_calls([part.calls for part in parts if part.calls])
         columns |= _tissue_columns(calls, reference.tissues, atlas.facts.get("calibration"))
