@@ -24,7 +24,8 @@ def _words(value: Any) -> Any:
     return [word.strip() for part in parts for word in str(part).split(",") if word.strip()]
 
 
-_PATH, _PATHS = BeforeValidator(_one_path), BeforeValidator(_many_paths)
+_PATH = BeforeValidator(_one_path)
+_PATHS = BeforeValidator(_many_paths)
 File = Annotated[str | None, _PATH]
 """An optional input file. Its content is part of a run's fingerprint."""
 Files = Annotated[list[str], _PATHS]
@@ -66,8 +67,8 @@ class Settings(BaseModel):
             cause = problem["msg"].removeprefix("Value error, ").removesuffix(".")
             if not problem["loc"]:
                 raise InputError(f"{cause}.") from None
-            found = "" if problem["type"] == "missing" else f" (got {problem['input']!r})"
-            raise InputError(f"Setting '{problem['loc'][0]}': {cause}{found}.") from None
+            given_text = "" if problem["type"] == "missing" else f" (got {problem['input']!r})"
+            raise InputError(f"Setting '{problem['loc'][0]}': {cause}{given_text}.") from None
 
     @classmethod
     def _read_config(cls, path: str, section: str) -> dict[str, Any]:
@@ -86,6 +87,7 @@ class Settings(BaseModel):
 
     @classmethod
     def file_fields(cls) -> list[str]:
+        """The settings that name input files."""
         return [name for name, field in cls.model_fields.items() if {_PATH, _PATHS} & set(field.metadata)]
 
     @classmethod
@@ -99,16 +101,17 @@ class Settings(BaseModel):
         kinds = [field.annotation, *get_args(field.annotation)]
         choices = [f"`{choice}`" for kind in kinds if get_origin(kind) is Literal for choice in get_args(kind)]
         default = ",".join(map(str, field.default)) if isinstance(field.default, list | tuple) else field.default
-        parts = [
-            *(field.description or "").split(),
-            f"Choices: {', '.join(choices)}." * (len(choices) > 1),
-            "Required."
-            if field.is_required()
-            else f"Default: `{default}`." * (default not in (None, "") and default is not False),
-        ]
-        return " ".join(filter(None, parts))
+        words = (field.description or "").split()
+        if len(choices) > 1:
+            words.append(f"Choices: {', '.join(choices)}.")
+        if field.is_required():
+            words.append("Required.")
+        elif default not in (None, "") and default is not False:
+            words.append(f"Default: `{default}`.")
+        return " ".join(words)
 
     def input_files(self) -> list[str]:
+        """Every file that the settings name."""
         values = (getattr(self, name) for name in self.file_fields())
         return [path for value in values if value for path in ([value] if isinstance(value, str) else value)]
 

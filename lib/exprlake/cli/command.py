@@ -18,7 +18,8 @@ from exprlake.settings import Settings
 if TYPE_CHECKING:
     import pandas as pd
 
-PREVIEW_ROWS, PREVIEW_COLUMNS = 50, 20
+PREVIEW_ROWS = 50
+PREVIEW_COLUMNS = 20
 MASTER = {
     "metavar": "URL",
     "help": "A Spark master, or `none` to work in this process; by default Spark is embedded.",
@@ -56,9 +57,9 @@ class Command:
 def all_commands() -> dict[str, Command]:
     """The ``COMMAND`` of each module in ``cli.commands``, and one for each job and query."""
     modules = (f"{commands.__name__}.{module.name}" for module in pkgutil.iter_modules(commands.__path__))
-    found = [importlib.import_module(name).COMMAND for name in modules]
-    found += [*map(_of_job, jobs().values()), *map(_of_query, queries().values())]
-    return {command.name: command for command in sorted(found, key=lambda command: command.order)}
+    known = [importlib.import_module(name).COMMAND for name in modules]
+    known += [*map(_of_job, jobs().values()), *map(_of_query, queries().values())]
+    return {command.name: command for command in sorted(known, key=lambda command: command.order)}
 
 
 def _of_job(job: Job) -> Command:

@@ -42,16 +42,20 @@ def _overview(commands: dict[str, Command]) -> argparse.ArgumentParser:
 
 
 def _parser(command: Command) -> argparse.ArgumentParser:
-    names = " ".join(
-        f"[{name.upper()}{'...' * (n == '*')}]" if n else name.upper() for name, n in command.positional.items()
-    )
-    usage = " ".join(filter(None, ["%(prog)s", "--lake PATH" * ("lake" in command.flags), names, "[options]"]))
+    words = ["%(prog)s"]
+    if "lake" in command.flags:
+        words.append("--lake PATH")
+    for name, count in command.positional.items():
+        forms = {None: "{}", "*": "[{}...]"}
+        words.append(forms.get(count, "[{}]").format(name.upper()))
+    usage = " ".join([*words, "[options]"])
     parser = _Parser(prog=f"exprlake {command.name}", usage=usage, description=command.help, allow_abbrev=False)
     for flag in command.flags:
         parser.add_argument(f"--{flag}", required=flag == "lake" and command.needs_lake, **SHARED_FLAGS[flag])
     settings = command.settings
     for name, field in settings.model_fields.items():
-        flag, text = f"--{name.replace('_', '-')}", settings.describe(name).replace("%", "%%")
+        flag = f"--{name.replace('_', '-')}"
+        text = settings.describe(name).replace("%", "%%")
         if name in command.positional:
             parser.add_argument(name, nargs=command.positional[name], metavar=name.upper(), help=text)
         elif field.annotation is bool:

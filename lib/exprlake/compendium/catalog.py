@@ -270,7 +270,7 @@ def _cuts(studies: Sequence[Study]) -> list[str]:
     if sizes.sum() <= MAX_SHARD_SAMPLES:
         return []
     shard_d = (np.cumsum(sizes) - sizes) // (MAX_SHARD_SAMPLES // 2)
-    return [studies[place].study for place in np.flatnonzero(np.diff(shard_d)) + 1]
+    return [studies[place + 1].study for place in np.flatnonzero(np.diff(shard_d)).tolist()]
 
 
 def _annotations(

@@ -28,7 +28,8 @@ class GeneMap:
 
     def best_features(self, values_sg: np.ndarray, columns: np.ndarray) -> np.ndarray:
         """For each symbol, its feature with the fewest missing values, then the highest mean, then the first name."""
-        present, total = np.zeros(values_sg.shape[1], dtype=np.int64), np.zeros(values_sg.shape[1])
+        present = np.zeros(values_sg.shape[1], dtype=np.int64)
+        total = np.zeros(values_sg.shape[1])
         for values in values_sg:
             measured = ~np.isnan(values)
             present += measured
@@ -68,9 +69,11 @@ def gene_map(features: tuple[str, ...], stated: tuple[str, ...], names: GeneName
 
 
 def _distinct(features: Sequence[str]) -> list[str]:
-    taken, seen, labels = set(features), Counter[str](), []
+    taken = set(features)
     if len(taken) == len(features):
         return list(features)
+    seen = Counter[str]()
+    labels = []
     for name in features:
         seen[name] += 1
         while seen[name] > 1 and f"{name}#{seen[name]}" in taken:

@@ -41,7 +41,7 @@ def tombstones(snapshot: Snapshot) -> dict[str, str]:
 
     ``refresh`` leaves them out. The fingerprint is "" where the removal did not record it.
     """
-    removed = {}
+    removed: dict[str, str] = {}
     for run in snapshot.runs:
         if run.job == _JOB:
             removed |= dict.fromkeys(run.settings["studies"], "") | run.facts.get("sources", {})

@@ -4,6 +4,7 @@ Delta's vacuum spares the files of lake format 2. It does delete those of format
 """
 
 from collections.abc import Collection
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -90,8 +91,12 @@ def _values(writer: Writer, table: Table, regrouped: ds.Dataset, study: Study, o
             return []
         values_sg = np.reshape(values, (len(samples), features))
         part = Part(study.study, samples)
-        (new,) = write_file(writer, table, study.matrix, [part], features, lambda block, v=values_sg: v[:, block])
+        (new,) = write_file(writer, table, study.matrix, [part], features, partial(_features_of, values_sg))
         if file.index and Layout.decoded(file.index).checksums != Layout.decoded(new.index).checksums:
             return []
         files.append(new)
     return files
+
+
+def _features_of(values_sg: np.ndarray, features: slice) -> np.ndarray:
+    return values_sg[:, features]

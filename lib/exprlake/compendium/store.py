@@ -1,6 +1,5 @@
 """Writing one study's values and its genes, in a task."""
 
-import hashlib
 from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
@@ -10,7 +9,7 @@ import numpy as np
 from exprlake.compendium.blocks import write_blocks
 from exprlake.compendium.genes import GeneNames
 from exprlake.compendium.lists import CHIPS_REMEMBERED, GeneMap, gene_map, in_stored_order, list_name
-from exprlake.compendium.studies import Study, fingerprint
+from exprlake.compendium.studies import Study, values_digest
 from exprlake.compendium.tables import EXPRESSION, FEATURES, GENE_EXPRESSION, GENE_MAPS
 from exprlake.lake.runs import Changes
 from exprlake.lake.schema import Table
@@ -45,7 +44,8 @@ class StudyWriter:
     ) -> Stored:
         """Write log2 values for ``study.samples``. ``stated`` is each feature's gene, by default its own name."""
         stored, columns = self.index(study, features, values_sg, stated, names)
-        digest, missing = hashlib.sha256(fingerprint(study.samples, stored.study.feature_list).encode()), 0
+        digest = values_digest(stored.study)
+        missing = 0
         for values in values_sg:
             digest.update(values[columns[EXPRESSION]].astype(np.float32, copy=False))
             missing += int(np.isnan(values).sum())
@@ -86,7 +86,9 @@ class StudyWriter:
         typical_sg: np.ndarray | None = None,
     ) -> None:
         """Give a stored study this gene map, unless it has it. ``load`` gives its values."""
-        study, genes, blocks = stored.study, gene_map(tuple(features), tuple(stated), names), []
+        study = stored.study
+        genes = gene_map(tuple(features), tuple(stated), names)
+        blocks = []
         if genes.name == study.gene_map:
             return
         self._keep_genes(stored, genes)

@@ -103,6 +103,11 @@ def _read_studies(storage: Storage, files: tuple[DataFile, ...], populations: tu
     return studies
 
 
+def values_digest(study: Study) -> "hashlib._Hash":
+    """The start of a study's ``values_fingerprint``, to be updated with each sample's stored values in turn."""
+    return hashlib.sha256(fingerprint(study.samples, study.feature_list).encode())
+
+
 def fingerprint(*parts: Any) -> str:
     """A short hash of anything that JSON can hold."""
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:20]

@@ -1,14 +1,13 @@
 """Checking a whole lake, naming what is damaged, and mending what can be mended without the sources."""
 
 import contextlib
-import hashlib
 import json
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from exprlake.compendium.studies import Study, all_studies, fingerprint
+from exprlake.compendium.studies import Study, all_studies, values_digest
 from exprlake.compendium.tables import EXPRESSION, FEATURES, GENE_MAPS, INGESTED, LABEL_COUNTS, SUMMARIES
 from exprlake.errors import DamageError, InputError, counted
 from exprlake.lake import delta
@@ -193,15 +192,15 @@ def _damaged_by_fingerprint(snapshot: Snapshot, named: list[str]) -> list[Damage
     with contextlib.suppress(DamageError):
         for study in all_studies(snapshot):
             files = snapshot.files(EXPRESSION.name, study.slot)
-            found = _of_study(study.matrix, study.study, "its values are not those that were stored")
-            if study.is_raw or found.name in named or not inherited.issuperset(file.name for file in files):
+            changed = _of_study(study.matrix, study.study, "its values are not those that were stored")
+            if study.is_raw or changed.name in named or not inherited.issuperset(file.name for file in files):
                 continue
             reader = Reader.of_files(snapshot.storage, files, study.features)
-            digest = hashlib.sha256(fingerprint(study.samples, study.feature_list).encode())
+            digest = values_digest(study)
             for tile in reader.sample_tiles():
-                digest.update(reader.read(samples=tile))
+                digest.update(reader.read(samples=tile).data)
             if not digest.hexdigest().startswith(study.values_fingerprint):
-                damage.append(found)
+                damage.append(changed)
     return damage
 
 

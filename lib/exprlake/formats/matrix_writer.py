@@ -53,6 +53,7 @@ def _narrowed(tiles: Tiles) -> Iterator[tuple[slice, np.ndarray]]:
 
 
 def _as_table(features: np.ndarray, samples: Sequence[str], values_sg: np.ndarray) -> pa.Table:
-    values, width = pa.array(values_sg.ravel(), from_pandas=True), len(features)
+    values = pa.array(values_sg.ravel(), from_pandas=True)
+    width = len(features)
     columns = [values.slice(first, width) for first in range(0, len(values), width)]
     return pa.table([pa.array(features, pa.string()), *columns], ["feature", *samples])

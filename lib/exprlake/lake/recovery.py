@@ -3,6 +3,7 @@
 import contextlib
 from collections import defaultdict
 from collections.abc import Iterator
+from datetime import datetime
 
 from pyarrow import fs
 
@@ -24,8 +25,8 @@ def rebuild_history(storage: Storage) -> int:
     """
     copies = {run.run: run for run in _readable_runs(storage, HISTORY_FOLDER)}
     candidates = defaultdict(list)
-    for run in _readable_runs(storage, RUNS.name):
-        candidates[run.run].append(run)
+    for row in _readable_runs(storage, RUNS.name):
+        candidates[row.run].append(row)
 
     published = _last_known_run(storage)
     runs: list[Run] = []
@@ -77,10 +78,13 @@ def _last_known_run(storage: Storage) -> int:
 
 def _published_among(storage: Storage, rows: list[Run], was_published: bool) -> Run | None:
     """A run that was killed on its way to a commit leaves a row too, under the number that a later run then took."""
-    for run in sorted(rows, key=lambda run: (run.finished, any(f.checksums for f in run.all_files)), reverse=True):
-        if len({row.finished for row in rows}) == 1 and was_published:
-            return run
-        if all(storage.exists(file.path) for file in run.all_files):
+    is_certain = was_published and len({row.finished for row in rows}) == 1
+
+    def recency(run: Run) -> tuple[datetime, bool]:
+        return run.finished, any(file.checksums for file in run.all_files)  # a migration's row is the later
+
+    for run in sorted(rows, key=recency, reverse=True):
+        if is_certain or all(storage.exists(file.path) for file in run.all_files):
             return run
     return None
 

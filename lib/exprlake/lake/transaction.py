@@ -99,8 +99,17 @@ class Transaction:
         self._maybe_published |= paths
         version = log.version()
         try:
-            options = {"overwrite": overwrite, "same_rows": bool(removed)}
-            delta.commit(storage, RUNS.name, log, RUNS.schema, [row_file], removed, run=run, **options)
+            delta.commit(
+                storage,
+                RUNS.name,
+                log,
+                RUNS.schema,
+                [row_file],
+                removed,
+                run=run,
+                overwrite=overwrite,
+                same_rows=bool(removed),
+            )
         except (DeltaError, OSError) as error:
             log.update_incremental()
             if log.version() == version:

@@ -35,9 +35,14 @@ class Pipeline:
 
 
 def read_pipeline(path: str) -> Pipeline:
-    document, folder, place = read_toml(path), folder_of(path), ""
+    """The pipeline in a TOML file, with its analyses in the order in which they must run."""
+    document = read_toml(path)
+    folder = folder_of(path)
+    sources = []
+    analyses = {}
+    place = ""
     try:
-        top, sources, analyses = _Top.resolve(document), [], {}
+        top = _Top.resolve(document)
         for number, entry in enumerate(top.source, start=1):
             place = f"source {number}: "
             sources.append(IngestSettings.resolve(entry, "ingest", folder))
