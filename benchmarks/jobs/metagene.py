@@ -34,7 +34,9 @@ def measure(scratch: Path) -> Iterator[Row]:
     quick = "--bootstraps", 16, "--seed-sets", 99, "--orders", 2, "--random-sets", 2, "--name", "compile"
     command("metagene", "--lake", scratch / "lake", "--where", "study = 'D59'", "--validate", "study = 'T60'", *quick)
     seconds, gigabytes = command("metagene", "--lake", scratch / "lake", "--where", "study like 'D%'")
-    task = "The whole command, in wall seconds: 1,000 bootstraps, 9,999 seed sets, and forests with 999 random sets"
+    task = (
+        "The whole command, in wall seconds: 1,000 bootstraps, 9,999 seed sets, 999 random signatures and the forests"
+    )
     yield Row(task, seconds, gigabytes=gigabytes)
 
 

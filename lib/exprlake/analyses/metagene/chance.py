@@ -77,6 +77,10 @@ class SeedSets:
         random_bk = stats.draw_seed_sets(np.broadcast_to(pool, (len(seeds), len(pool))), count, generator)
         return cls(cohorts, reader, np.vstack([seeds, random_bk]))
 
+    def real_seeds(self) -> list[str]:
+        """Those that have not been dropped."""
+        return list(self.cohorts.aligned.features[self.sets_bk[0][self.sets_bk[0] >= 0]])
+
     def without_strays(self, context: Context[MetageneSettings]) -> "SeedSets":
         """With -1 in place of each seed whose pooled correlation with the others of its set is negative."""
         size = 10 * len(np.unique(self.sets_bk)) * sum(len(view.rows) for view in self.cohorts.views)

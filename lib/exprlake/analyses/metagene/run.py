@@ -95,8 +95,7 @@ def _derive(
     seed_sets = SeedSets.draw(_largest(by_gene), CohortReader.of(by_gene.aligned, given_seeds, settings), random_sets)
     if settings.stray_seeds == "drop":
         seed_sets = seed_sets.without_strays(context)
-    kept = seed_sets.sets_bk[0]
-    seeds = by_gene.aligned.features[kept[kept >= 0]].tolist()
+    seeds = seed_sets.real_seeds()
     strays = [seed for seed in given_seeds if seed not in seeds]
     if strays:
         context.notes.append(f"Dropped the seeds that run against the others: {few(strays, 200)}.")

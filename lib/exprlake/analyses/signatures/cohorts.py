@@ -12,6 +12,7 @@ from exprlake.analyses.context import Context
 from exprlake.compendium.align import Aligned, Level, StudyView
 from exprlake.compendium.selection import KEY, patients_of, require_columns, select_samples
 from exprlake.compendium.studies import Study, studies_of
+from exprlake.formats.clinical import barcode_labels
 
 MIN_PATIENTS = 10
 ENDPOINT = "_endpoint"
@@ -89,9 +90,13 @@ class Cohorts:
 
 def tumours_among(context: Context[Any], samples: pd.DataFrame) -> pd.DataFrame:
     """Leave out normal tissue and other diseases, unless ``tumours_only`` is off."""
-    if not context.settings.tumours_only or "disease" not in samples:
+    if not context.settings.tumours_only:
         return samples
-    return context.drop(samples, samples["disease"].isin(["normal", "other"]), "whose disease is normal or other")
+    disease = samples.reindex(columns=["disease"])["disease"].astype(object)
+    # A lake of an earlier release has no labels from barcodes, and its TCGA normals share their patients' follow-up.
+    unlabelled = disease.isna()
+    disease[unlabelled] = [barcode_labels(sample).get("disease") for sample in samples["sample"][unlabelled]]
+    return context.drop(samples, disease.isin(["normal", "other"]), "whose disease is normal or other")
 
 
 def cohorts_of(context: Context[Any], samples: pd.DataFrame, level: Level = "gene") -> Cohorts:
