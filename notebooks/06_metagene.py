@@ -29,7 +29,7 @@ result.figures.seed_network()
 # COMMAND ----------
 
 # MAGIC %md
-# MAGIC The score runs from 0 to 1 in each cohort, so a hazard ratio compares the most hypoxic tumour with the least.
+# MAGIC Hazard ratios are per standard deviation of the score, alone and adjusted for the clinical covariates.
 
 # COMMAND ----------
 
@@ -47,3 +47,23 @@ result.figures.cumulative_forest("BREAST-3")
 # COMMAND ----------
 
 result.figures.kaplan_meier("BREAST-3")
+
+# COMMAND ----------
+
+# MAGIC %md
+# MAGIC ## Any gene or signature
+# MAGIC A list may have signs. Here T-cell genes, which go with a better outcome, count against the hypoxia genes.
+
+# COMMAND ----------
+
+xl.prognosis(lake, genes=["CA9", "VEGFA", "LDHA", "-CD3D", "-LCK"], where="tissue = 'breast'")
+
+# COMMAND ----------
+
+# MAGIC %md
+# MAGIC A result is a signature too. It is validated only in the studies that did not derive it.
+
+# COMMAND ----------
+
+tumour_genes = xl.differential(lake, name="first kidney", where="study = 'KIDNEY-1'")
+xl.validate(lake, name="kidney", result=tumour_genes, where="tissue = 'kidney'").figures.roc()

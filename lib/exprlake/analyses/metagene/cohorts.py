@@ -107,9 +107,11 @@ def _half_of(studies: pd.Series) -> list[str]:
 
 def _seeds(context: Context[MetageneSettings], measured: np.ndarray) -> list[str]:
     given = context.settings.seed_genes
-    current = context.gene_names.match(_OLD_SYMBOLS.values(), measured)
-    genes = {name: current[_OLD_SYMBOLS[name.upper()]] for name in given if _OLD_SYMBOLS.get(name.upper()) in current}
-    genes |= context.gene_names.match(given, measured)
+    known = {name: name for name in given}
+    if not set(given) <= set(measured):
+        known = context.gene_names.match([*given, *_OLD_SYMBOLS.values()], measured)
+    current = {name: known.get(name) or known.get(_OLD_SYMBOLS.get(name.upper(), "")) for name in given}
+    genes = {name: gene for name, gene in current.items() if gene}
     renamed = [f"{name} as {gene}" for name, gene in genes.items() if name != gene]
     if renamed:
         context.notes.append(f"Read the seeds {few(renamed, 200)}.")

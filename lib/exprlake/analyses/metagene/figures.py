@@ -6,7 +6,7 @@ import pandas as pd
 from exprlake.analyses.metagene.tables import DERIVED
 from exprlake.analyses.parts import part_of
 from exprlake.analyses.result import Result
-from exprlake.analyses.signatures.describe import HazardReport, band
+from exprlake.analyses.signatures.describe import HazardReport, band, ratio_axis
 from exprlake.errors import InputError, did_you_mean
 from exprlake.figures.heatmap import heatmap
 from exprlake.figures.network import Edge, Stroke, network
@@ -107,6 +107,7 @@ def cumulative_forest(result: Result, cohort: str | None = None) -> Drawing:
     hover = {"text": own["size"].astype(str) + ": " + own["gene"], "hovertemplate": "%{text}, %{y:.3g}<extra></extra>"}
     marker = {"color": UP, "size": 6, "symbol": "square"}
     traces.append(points(x, ratio, name="in order", error_y=limits, marker=marker, **hover))
+    extent = np.log10(own[["lower", "upper"]].stack().dropna().clip(1e-3, 1e3))
     ticks = place.iloc[:: -max(1, len(place) // 8)]
     return figure(
         traces,
@@ -114,7 +115,7 @@ def cumulative_forest(result: Result, cohort: str | None = None) -> Drawing:
         "top genes",
         "hazard ratio",
         xaxis={"tickvals": ticks.to_numpy(), "ticktext": ticks.index.astype(str), "zeroline": False},
-        yaxis={"type": "log", "tickvals": [0.01, 0.1, 0.25, 0.5, 1, 2, 4, 10, 30, 100]},
+        yaxis=ratio_axis(min(extent.min(), -0.1) - 0.1, max(extent.max(), 0.1) + 0.1),
         shapes=[rule("y", 1, width=1, dash="dot")],
     )
 

@@ -179,8 +179,9 @@ def network_tables(
     cohorts: Cohorts, networks: Sequence[Network], lists: list[str], listed_lg: np.ndarray, settings: MetageneSettings
 ) -> dict[Table, pd.DataFrame]:
     """The rows of ``tables.NETWORK_TABLES``, and the networks' columns of ``tables.COHORTS``."""
+    names = pd.DataFrame({"gene": cohorts.aligned.genes, "feature": cohorts.aligned.features})
     parts = [
-        _rows(cohorts.aligned, cohort, network, lists, listed_lg, settings)
+        _rows(names, cohort, network, lists, listed_lg, settings)
         for cohort, network in zip(cohorts.members, networks, strict=True)
         if len(network.seeds) > 1
     ]
@@ -200,7 +201,7 @@ def literature_rows(scores_g: np.ndarray, lists: list[str], listed_lg: np.ndarra
 
 
 def _rows(
-    aligned: Aligned,
+    names: pd.DataFrame,
     cohort: Cohort,
     network: Network,
     lists: list[str],
@@ -208,8 +209,8 @@ def _rows(
     settings: MetageneSettings,
 ) -> dict[Table, pd.DataFrame]:
     places = places_of(cohort.view, network.columns)
-    gene_g = aligned.genes[places]
-    feature_g = aligned.features[places]
+    gene_g = names["gene"].array.take(places)
+    feature_g = names["feature"].array.take(places)
     seed_k = gene_g[network.seeds]
     limits_4g = np.full((4, len(places)), np.nan)
     limits_4g[:, network.connectivity_g > 0] = network.limits_4c
@@ -218,7 +219,7 @@ def _rows(
     a, b = np.triu_indices(len(seed_k), 1)
     total_k = np.nansum(network.shared_kk, axis=1)
     sign_k = np.nansum(network.shared_kk * network.sign_kk, axis=1) / np.where(total_k > 0, total_k, np.nan)
-    is_other_g = ~pd.Index(gene_g).isin(seed_k)
+    is_other_g = ~gene_g.isin(seed_k)
 
     columns: dict[Table, Any] = {}
     columns[tables.COHORTS] = {

@@ -255,7 +255,9 @@ def _derivation_sentences(results: Results, facts: dict[str, Any], settings: Met
     elif not settings.size and settings.by_connectivity:
         lines.append("The paper's cut controls no error rate: random seeds pass it too.")
     elif not settings.size:
-        lines.append(f"Random seeds would give a signature with any gene in it in {100 * settings.cut_p:g}% of runs.")
+        lines.append(
+            f"Random seeds would give a signature with any gene in it in at most {100 * settings.cut_p:g}% of runs."
+        )
     enriched = results[tables.ENRICHMENT].reindex(columns=["gene_list", "gene_set", "q_value"])
     enriched = enriched[(enriched["gene_list"] == DERIVED) & (enriched["q_value"] <= ENRICHED_FDR)]
     if len(enriched):

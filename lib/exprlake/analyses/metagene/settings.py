@@ -35,7 +35,7 @@ with warnings.catch_warnings():
         """Genes are ranked by how much more they correlate with the seeds than with other genes, and cut against
         random seeds; or by the paper's connectivity, with its fixed cut."""
         cut_p: float = Field(0.05, ge=0.002, lt=1)
-        """The chance that random seeds would give a signature with any gene in it."""
+        """The greatest chance that random seeds would give a signature with any gene in it."""
         size: int | None = Field(None, ge=1, le=5000)
         """Take this many top genes as the signature, rather than all that pass the cut."""
         stray_seeds: Literal["drop", "keep"] = "drop"

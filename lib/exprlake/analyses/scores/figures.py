@@ -13,6 +13,7 @@ DRAWN_GROUPS = 40
 def by_tissue(result: Result) -> Drawing:
     """The signatures whose mean score differs most between the largest groups of tissue and disease."""
     means = result.frame("means")
+    means = means[means["measured_as"] == means["measured_as"].min()]  # levels, if there are any
     means["group"] = means["tissue"] + ", " + means["disease"]
     largest = means.groupby("group")["samples"].max().nlargest(DRAWN_GROUPS).index
     mean_kt = means[means["group"].isin(largest)].pivot(index="signature", columns="group", values="mean")

@@ -10,7 +10,7 @@ from exprlake.errors import counted
 def pages(result: Result) -> list[Page]:
     caption = (
         "The signatures that differ most between groups. Platforms measure different genes, so part of a difference "
-        "between studies is technical."
+        "between studies is technical. Two-colour ratios are never drawn beside levels."
     )
     sections: dict[str, Blocks] = {
         "By tissue and disease": [Chart(by_tissue(result), caption, wide=True)],

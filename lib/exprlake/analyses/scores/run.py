@@ -15,6 +15,7 @@ from exprlake.analyses.signatures.scoring import CohortScorer, method_for, note_
 from exprlake.analyses.signatures.sources import Signatures, named_sources, no_signature
 from exprlake.cluster import planner
 from exprlake.compendium.reader import Reader
+from exprlake.compendium.studies import RATIO_SCALES
 from exprlake.errors import InputError, counted
 from exprlake.lake.storage import DataFile, Writer
 
@@ -54,6 +55,8 @@ def run(context: Context[ScoresSettings]) -> Outcome:
     opposed = note_opposed(context, cohorts, signatures)
 
     labels = cohorts.samples.reindex(columns=[settings.tissue_column, "disease"]).astype(object).fillna("unknown")
+    ratio_studies = [name for name, study in cohorts.aligned.studies.items() if study.scale in RATIO_SCALES]
+    labels["values"] = np.where(cohorts.samples["study"].isin(ratio_studies), "ratios", "levels")
     group_s, groups = pd.MultiIndex.from_frame(labels.astype(str)).factorize(sort=True)
     tasks = _tasks(cohorts, group_s, len(signatures))
     size = sum(scoring_cost(cohorts.views, signatures)) + _ROW_COST * len(signatures) * len(group_s)
@@ -64,7 +67,7 @@ def run(context: Context[ScoresSettings]) -> Outcome:
     if not counts_tk.any():
         raise InputError("Nothing could be scored: no sample measures enough of the genes. See --min-coverage.")
     t, k = np.nonzero(counts_tk)
-    means = groups[t].to_frame(index=False, name=["tissue", "disease"])
+    means = groups[t].to_frame(index=False, name=["tissue", "disease", "measured_as"])
     means = means.assign(
         signature=np.array(signatures.names)[k], samples=counts_tk[t, k], mean=sums_tk[t, k] / counts_tk[t, k]
     )

@@ -30,6 +30,7 @@ MEANS = result_table(
     SIGNATURE,
     Column("tissue", "string", "The samples' value in `tissue_column`."),
     Column("disease", "string", "The samples' disease."),
+    Column("measured_as", "string", "This is `ratios` for two-colour arrays, whose scores stand apart; else `levels`."),
     Column("samples", "long", "How many of them have a score."),
     Column("mean", "double", "Their mean score."),
 )

@@ -35,7 +35,7 @@ DRAWN_COHORTS = 50
 """Those with the most events."""
 _RATIO = ["hazard_ratio", "lower", "upper", "p_value"]
 _CURVES = "Patients above and below the median score of their cohort, unadjusted, with 95% limits. Ticks are censored."
-_RISK_TIMES = 5
+_RISK_TIMES = 7
 _REPORTS: WeakKeyDictionary[Result, "HazardReport"] = WeakKeyDictionary()
 
 
@@ -189,7 +189,7 @@ class HazardReport:
         rows["place"] = np.arange(len(rows)) + 1.5 * (rows["endpoint"].factorize()[0] + 1)
         marks = np.where(rows["overlap"].notna(), " *", "")
         labels = [shortened(name, 28) for name in rows["cohort"]] + marks.astype(object)
-        labels += " (" + rows["events"].astype(str).to_numpy(object) + ")"
+        labels += " (" + rows["events"].astype(int).astype(str).to_numpy(object) + ")"
 
         is_alone = self.facts["model"] == "alone"
         series = [("" if is_alone else self.other, "alone", DOWN, 0.0)]
@@ -203,17 +203,14 @@ class HazardReport:
         ]
         estimates = np.log10(np.concatenate([trace["x"] for trace in traces]))
         # One cohort with a handful of events must not squeeze the rest.
-        low = max(np.log10(rows["lower"].min()), np.nanmin(estimates) - 0.3)
-        high = min(np.log10(rows["upper"].max()), np.nanmax(estimates) + 0.3)
+        limits = np.log10(rows[["lower", "upper", f"{self.other}lower", f"{self.other}upper"]].to_numpy(float))
+        low = max(np.nanmin(limits), np.nanmin(estimates) - 0.3)
+        high = min(np.nanmax(limits), np.nanmax(estimates) + 0.3)
         return figure(
             traces,
             f"{signature} and survival",
             f"hazard ratio {PER[self.facts['per']]}",
-            xaxis={
-                "type": "log",
-                "tickvals": [0.01, 0.1, 0.25, 0.5, 1, 2, 4, 10, 30, 100],
-                "range": [min(low, 0) - 0.05, max(high, 0) + 0.05],
-            },
+            xaxis=ratio_axis(min(low, 0) - 0.05, max(high, 0) + 0.05),
             yaxis={"tickvals": rows["place"], "ticktext": labels, "range": [rows["place"].max() + 0.8, -0.3]}
             | {"showgrid": False, "zeroline": False},
             shapes=[rule("x", 1, GREY, dash="dot")],
@@ -348,8 +345,7 @@ class HazardReport:
         scores = scores[(scores["signature"] == first["signature"]) & scores["cohort"].isin(cohorts["cohort"])]
         scores = scores.dropna(subset=["score", "time"])
         is_high = above_median(scores)
-        times = np.linspace(0, scores["time"].max(), _RISK_TIMES, endpoint=False).round(1)
-        times = times.round() if times[1] >= 5 else times
+        times = _round_times(scores["time"].max())
         traces: list[Trace] = []
         at_risk = []
         for name, patients, colour, height in (
@@ -376,6 +372,18 @@ class HazardReport:
 def above_median(scores: pd.DataFrame) -> pd.Series:
     """Whether each row's ``score`` is above the median of its ``cohort``."""
     return scores["score"] > scores.groupby("cohort")["score"].transform("median")
+
+
+def ratio_axis(low: float, high: float) -> dict[str, Any]:
+    """A logarithmic axis between these powers of ten, with ticks that suit its width."""
+    ticks = [0.2, 0.33, 0.5, 0.67, 1, 1.5, 2, 3, 5] if high - low < 1.3 else [0.01, 0.1, 0.3, 1, 3, 10, 30, 100]
+    return {"type": "log", "tickvals": ticks, "range": [low, high]}
+
+
+def _round_times(last: float) -> np.ndarray:
+    """A handful of evenly spaced times from 0, in whole years if they are months."""
+    steps = np.array([0.1, 0.5, 1, 2, 6, 12, 24, 36, 60, 120, 365, 730, 1825, 3650, max(last, 3650)])
+    return np.arange(0, max(last, 0.1), steps[np.searchsorted(steps, last / _RISK_TIMES)])
 
 
 def band(x: np.ndarray, lower: Any, upper: Any, colour: str) -> Trace:

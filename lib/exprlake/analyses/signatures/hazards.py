@@ -39,6 +39,7 @@ MANY_TESTS = 200
 """Beyond so many pairs of a signature and a cohort, each is compared with fewer random signatures by default."""
 FIT_PASSES = 4
 """What a Cox fit costs for each patient, in the planner's units."""
+SET_UP_VALUES = 500_000
 NO_ESTIMATE = {
     "low_coverage": "Too few of the signature's genes are measured (see --min-coverage)",
     "aliased": "The score is constant, or the covariates explain it",
@@ -98,6 +99,11 @@ def pools_of(labels: pd.DataFrame) -> list[Pool]:
     return pools
 
 
+def set_up_passes(cohorts: Cohorts) -> float:
+    """What setting up a cohort's models costs, in passes over the values of an average one."""
+    return SET_UP_VALUES * len(cohorts) / sum(view.size for view in cohorts.views)
+
+
 def random_sets_for(settings: ModelSettings, tests: int) -> int:
     """How many random signatures each of so many pairs of a signature and a cohort is compared with."""
     if settings.random_sets is not None:
@@ -123,7 +129,7 @@ def fit_signatures(context: Context[Any], cohorts: Cohorts, signatures: Signatur
         f"Testing {counted(len(signatures), 'signature')} in {counted(len(cohorts), 'cohort')}",
         arguments=clinical_of(cohorts, settings),
         settings=(signatures.content(), settings.model_dump(include=MODEL_SETTINGS), random_sets),
-        passes=RANKING_PASSES + FIT_PASSES * fits / len(signatures.genes),
+        passes=RANKING_PASSES + FIT_PASSES * fits / len(signatures.genes) + set_up_passes(cohorts),
     ).load()
     results = _Results(cohorts, signatures, settings, summaries, _overlaps(context, cohorts, signatures))
     models = results.models()

@@ -20,7 +20,8 @@ from exprlake.stats.scoring import MAX_MISSING, GeneWeights, Method, Scale, Scor
 from exprlake.stats.streams import stream
 
 ENOUGH_SHARE = 0.5
-ENOUGH_GENES = 20
+ENOUGH_GENES = 10
+"""The size under which gene sets are commonly left out."""
 MAX_HELD_VALUES = 40_000_000
 """In a cohort with more values than this, random signatures are drawn from a random part of the genes."""
 SCALES: dict[str, Scale] = {"sd": "sd", "range": "range", "log2": "unit"}

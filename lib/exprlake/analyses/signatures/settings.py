@@ -70,7 +70,7 @@ class SignatureSettings(CohortSettings):
     """A sample's level is the weighted mean of the genes' percentiles within that sample (for a lone gene, its log2
     value); their ssGSEA score; the weighted mean or the median of their log2 values; or their median z-score."""
     min_coverage: float | None = Field(None, ge=0, le=1)
-    """The share of a signature's genes that a sample must measure. By default half of them, or any 20, are enough."""
+    """The share of a signature's genes that a sample must measure. By default half of them, or any 10, are enough."""
 
     @model_validator(mode="before")
     @classmethod

@@ -48,8 +48,9 @@ class Signatures:
     def match(cls, context: Context[Any], sources: Mapping[str, Source], genes: np.ndarray) -> Self:
         """Find the sources' genes among ``genes``, whatever their letter case or alias."""
         given = list(dict.fromkeys(gene for source in sources.values() for gene in source.weights))
-        known = context.gene_names.match(given, genes)
         column_of = {gene: column for column, gene in enumerate(genes)}
+        inexact = [gene for gene in given if gene not in column_of]
+        known = context.gene_names.match(inexact, genes) if inexact else {}
         columns, weights, stated = [], [], []
         for source in sources.values():
             renamed: Weights = {}

@@ -13,7 +13,7 @@ import pandas as pd
 from exprlake.analyses.context import Context
 from exprlake.analyses.signatures.clinical import Clinical, Design, clinical_of
 from exprlake.analyses.signatures.cohorts import Cohorts
-from exprlake.analyses.signatures.hazards import FIT_PASSES, designs_of, pools_of
+from exprlake.analyses.signatures.hazards import FIT_PASSES, designs_of, pools_of, set_up_passes
 from exprlake.analyses.signatures.scoring import SCALES
 from exprlake.analyses.signatures.settings import FollowUpSettings
 from exprlake.compendium.align import StudyView
@@ -66,7 +66,7 @@ class GeneScreen:
             f"Fitting every gene in {counted(len(cohorts), 'cohort')}",
             arguments=clinical_of(cohorts, settings),
             settings=settings.model_dump(include=_SETTINGS),
-            passes=5 * FIT_PASSES,
+            passes=5 * FIT_PASSES + set_up_passes(cohorts),
         )
         self._pools = pools_of(cohorts.labels())
         self._fixed, records = self._sum_cohorts({})
