@@ -340,6 +340,14 @@ def test_exports(by_tissue, planted, tmp_path, cli):
     assert cli("network", "--lake", by_tissue.storage.uri, "--module", 99)[0] == 2
 
 
+@pytest.mark.spark
+def test_spark_gives_the_same_tables(by_tissue, spark):
+    here = xl.coexpression(by_tissue, name="here", block_size=128)
+    there = xl.coexpression(xl.Lake(by_tissue.storage.uri, spark=spark), name="there", block_size=128)
+    for table in JOB.tables:
+        assert_frame_equal(here.frame(table), there.frame(table), check_exact=True)
+
+
 def test_figures_and_pages(planted):
     assert all(draw().data for name, draw in vars(planted.figures).items() if name != "size_and_diameter")
     assert [page.key for page in PAGES.pages(planted)] == ["", "1", "2", "3"]

@@ -7,7 +7,6 @@ from pandas.testing import assert_frame_equal
 import exprlake as xl
 from exprlake.analyses.harmonize import cohorts, founding
 from exprlake.cluster import planner
-from exprlake.compendium.populations import require_one_population
 from exprlake.compendium.selection import select_samples
 from exprlake.compendium.studies import studies_of
 from exprlake.stats.combat import combat
@@ -97,12 +96,11 @@ def test_tissues_are_kept_apart_and_unequal_mixes_reported(lake):
     assert "subtype is basal in 100% of B but 33% of A" in result.notes[1]
     assert all(draw().data for draw in vars(result.figures).values())
     assert [page.key for page in result.job.module("pages").pages(result)] == ["", "breast", "lung"]
-    samples = select_samples(lake.snapshot(), matrix="harmonized")
-    require_one_population(lake.snapshot(), "harmonized", samples[samples.tissue == "lung"])
     with pytest.raises(xl.InputError, match=r"cannot be compared: breast \(A, B\), lung \(C, D\)"):
         xl.atlas(lake, matrix="harmonized")
+    assert xl.atlas(lake, matrix="harmonized", where="tissue = 'lung'").facts["studies_used"] == 2
     assert len(xl.harmonize(lake, within="none", **QUICK).frame("studies")) == 5
-    require_one_population(lake.snapshot(), "harmonized", samples)
+    assert xl.atlas(lake, matrix="harmonized").facts["studies_used"] == 5
 
 
 def test_the_job_equals_combat_on_one_array(three):

@@ -106,7 +106,7 @@ def fisher(r: np.ndarray) -> np.ndarray:
     return np.arctanh(np.clip(r, -R_MAX, R_MAX))
 
 
-def comparable(r: np.ndarray, shared: np.ndarray, z_mean: float, z_sd: float) -> np.ndarray:
+def comparable(r: np.ndarray, shared: np.ndarray, z_mean: float | np.ndarray, z_sd: float | np.ndarray) -> np.ndarray:
     """The paper's ``r'``, from one dataset's correlations, their numbers of samples and the dataset's moments.
 
     >>> comparable(np.array([0.5]), np.array([30]), z_mean=0, z_sd=1).round(3).tolist()
