@@ -76,10 +76,11 @@ def harmonize(
     discovered: str | None = ...,
     seed: int = ...,
     preset: Literal["paper"] | None = ...,
-    method: Literal["xpn", "median", "quantile"] = ...,
+    method: Literal["xpn", "combat", "median", "quantile"] = ...,
     quantiles: Literal["auto", "together", "each", "none"] = ...,
     within: str | Sequence[str] = ...,
     anchor: str = ...,
+    protect: str | Sequence[str] = ...,
     compare: str | Sequence[str] = ...,
     min_samples: int = ...,
     level: Literal["auto", "probe", "gene"] = ...,
@@ -106,7 +107,7 @@ def harmonize(
         if `where` or the contrast names that column, or if nothing else is selected. `none` keeps them all. Default:
         `cell line,metastasis,treated,xenograft`.
     keep_repeats
-        Count a specimen as often as the lake holds it, and not once.
+        Keep every copy of a specimen in the matrix. The jobs that read it count each specimen once. Default: `True`.
     discovered
         The name of a `discover` analysis, whose calls stand in for the label `subtype`.
     seed
@@ -114,8 +115,8 @@ def harmonize(
     preset
         `paper` switches to the published procedure wherever the default departs from it.
     method
-        What follows quantile normalisation: XPN, median centring, or nothing. The result is the matrix `harmonized`, or
-        the one that `name` gives. Choices: `xpn`, `median`, `quantile`. Default: `xpn`.
+        What follows quantile normalisation: XPN, ComBat, median centring, or nothing. The result is the matrix
+        `harmonized`, or the one that `name` gives. Choices: `xpn`, `combat`, `median`, `quantile`. Default: `xpn`.
     quantiles
         Give all cohorts one distribution, or each its own. `auto` is `together` where all hold intensities of much the
         same features. Choices: `auto`, `together`, `each`, `none`. Default: `auto`.
@@ -125,8 +126,12 @@ def harmonize(
     anchor
         Where cohorts differ in their mix of this column, the correction is learnt from the one value that most of them
         have, and applied to all samples. `none` learns from all. Default: `disease`.
+    protect
+        Labels or quantities whose effects are estimated within studies, and kept. The default ones are protected only
+        where their mix differs between studies, and of those that some studies lack, only the best recorded. `none`
+        protects nothing. Default: `disease,subtype,er`.
     compare
-        The columns whose mix is compared between cohorts, and reported if it differs. Default:
+        The columns whose mix is compared between cohorts, and reported if it differs and is not protected. Default:
         `disease,material,subtype,er`.
     min_samples
         A cohort needs this many samples to learn from. Default: `4`.
@@ -350,18 +355,25 @@ def coexpression(
     contrast: str = ...,
     case: str | None = ...,
     control: str | None = ...,
+    method: Literal["meta-analysis", "rank-sum"] = ...,
+    fdr: float = ...,
+    stratify: bool = ...,
     tissue_column: str = ...,
     split_by: str | Sequence[str] = ...,
     min_samples: int = ...,
     min_datasets: int | None = ...,
+    remove_artefacts: bool = ...,
     correlation: Literal["bend", "pearson", "spearman"] = ...,
     beta: float = ...,
     min_rms: float = ...,
-    max_p: float = ...,
+    min_difference: float = ...,
+    max_p: float | None = ...,
     rank_by: Literal["measured", "comparable"] = ...,
-    stratify: bool = ...,
-    permutations: int = ...,
+    resolution: float = ...,
+    min_genes: int = ...,
+    min_stability: float = ...,
     block_size: int | None = ...,
+    permutations: int = ...,
     cluster_size: int = ...,
     min_edges: int = ...,
     top_share: float = ...,
@@ -405,48 +417,69 @@ def coexpression(
     preset
         `paper` switches to the published procedure wherever the default departs from it.
     contrast
-        The column that puts samples on two sides. Default: `disease`.
+        The column that tells the two sides apart. Default: `disease`.
     case
-        The level in which pairs must be co-expressed. For `disease` it is `cancer`.
+        The level whose difference from `control` is reported. For `disease` it is `cancer`.
     control
-        The level of the other side. By default it is every level but `case`.
+        The reference level, or `rest` for all other levels. It is `normal` for `disease`, and otherwise `rest`.
+    method
+        `meta-analysis` chooses pairs and modules without looking at the sides, and then tests them. `rank-sum` is the
+        paper's test of the pairs that are strong in the cases, whose edges are then clustered into modules. Choices:
+        `meta-analysis`, `rank-sum`. Default: `meta-analysis`.
+    fdr
+        The false discovery rate at which edges are cut, and modules too. Default: `0.05`.
+    stratify
+        Compare datasets only within a tissue, so that the sides' tissues cannot pass for the contrast. Default: `True`.
     tissue_column
         A study is split into datasets by this column, and `stratify` compares within its levels. Default: `tissue`.
     split_by
         Further columns by which to split studies into datasets, such as `subtype`.
     min_samples
-        A dataset needs this many samples. Default: `16`.
+        A dataset needs this many samples. Default: `8`.
     min_datasets
-        A pair must be measured in this many datasets on each side. By default a third of the side's, and no fewer than
+        A gene must be measured in this many datasets on each side. By default a third of the side's, and no fewer than
         the test needs.
+    remove_artefacts
+        Centre each sample, and ignore a gene in a dataset where most of its values are equal or at a floor. Default:
+        `True`.
     correlation
         The measure of co-expression; `bend` is the percentage bend correlation. Choices: `bend`, `pearson`, `spearman`.
         Default: `bend`.
     beta
         The share of a gene's values that are bent. Default: `0.05`.
     min_rms
-        An edge's least root mean square correlation over the case datasets. Default: `0.35`.
+        A pair is tested if the root mean square of its comparable correlation reaches this: over all datasets, or for
+        `rank-sum` over the case datasets. Default: `0.35`.
+    min_difference
+        For `meta-analysis`, the least difference between the sides that counts, on Fisher's scale. Default: `0.1`.
     max_p
-        An edge's largest p-value in the rank-sum test between the sides. Default: `0.01`.
+        An edge's largest p-value. By default there is no limit, or for `rank-sum` one of 0.01.
     rank_by
-        Which correlations the test ranks. The paper's `comparable` ones grow with a dataset's size, so they find false
-        edges wherever one side's datasets are larger. Choices: `measured`, `comparable`. Default: `measured`.
-    stratify
-        Compare datasets only within a tissue, so that the sides' tissues cannot pass for the contrast.
-    permutations
-        How often datasets are relabelled to estimate the false discovery rate. Default: `100`.
+        Which correlations `rank-sum` ranks. The paper's `comparable` ones grow with a dataset's size, so they find
+        false edges wherever one side's datasets are larger. Choices: `measured`, `comparable`. Default: `measured`.
+    resolution
+        A gene's mean comparable correlation with the rest of its module exceeds this, counting untested pairs as 0.
+        Raise it for smaller and tighter modules. Default: `0.2`.
+    min_genes
+        A module's least number of genes, for `meta-analysis`. Default: `5`.
+    min_stability
+        A leading module returns in this share of the resamples, each of which leaves out a fifth of the studies.
+        Default: `0.7`.
     block_size
         Genes per block; a task scans a pair of blocks. It changes no result. By default it suits the cluster.
+    permutations
+        How often `rank-sum` relabels the datasets to estimate the false discovery rate. Default: `100`.
     cluster_size
-        The most edges to cluster in one tree. A larger network is first split by k-means. Default: `8000`.
+        The most edges that `rank-sum` clusters in one tree. A larger network is first split by k-means. Default:
+        `8000`.
     min_edges
-        A module's least number of edges. Default: `4`.
+        A module's least number of edges, for `rank-sum`. Default: `4`.
     top_share
-        The share of components, by tightness for their size, that may become modules. Default: `0.6`.
+        The share of components, by tightness for their size, that `rank-sum` may take as modules. Default: `0.6`.
     max_diameter
-        The profiles of a module's edges differ by less than this. Default: `0.34`.
+        For `rank-sum`, the profiles of a module's edges differ by less than this. Default: `0.34`.
     min_activity
-        A module is active in a dataset where the mean Pearson correlation of its edges exceeds this. Default: `0.5`.
+        A module is active in a dataset where the mean correlation of its pairs exceeds this. Default: `0.5`.
     group_by
         Columns for whose values a module's activity is tested. A dataset has the value of most of its samples. Default:
         `tissue,diagnosis,subtype`.
@@ -489,6 +522,8 @@ def modulemap(
     preset: Literal["paper"] | None = ...,
     threshold: float = ...,
     fdr: float = ...,
+    fdr_scope: Literal["study", "all"] = ...,
+    both_directions: bool = ...,
     category: str = ...,
     annotations: str | Sequence[str] = ...,
     general_share: float = ...,
@@ -501,9 +536,11 @@ def modulemap(
     min_set_size: int = ...,
     max_set_size: int = ...,
     gap: float = ...,
-    tail: Literal["saddlepoint", "normal"] = ...,
+    tail: Literal["conditional", "saddlepoint", "normal"] = ...,
     validation_level: float = ...,
     random_sets: int = ...,
+    max_overlap: float = ...,
+    discovery_arrays: int = ...,
     config: _Path | None = ...,
     force: bool = ...,
 ) -> Result:
@@ -532,11 +569,17 @@ def modulemap(
     threshold
         A gene is induced or repressed when this far, in log2 units, from its mean in the study. Default: `1.0`.
     fdr
-        The false discovery rate of each step: sets in arrays, consistent genes, and conditions. Default: `0.05`.
+        The false discovery rate of each step: sets in arrays, consistent genes, conditions and tumours. Default:
+        `0.05`.
+    fdr_scope
+        Whether the rate for modules in arrays holds within each study, or only over all of them. Choices: `study`,
+        `all`. Default: `study`.
+    both_directions
+        Count a module as moving in an array even if about as many of its genes move the other way.
     category
         The column that groups arrays. An annotation belongs to one group. Default: `study`.
     annotations
-        The columns that supply annotations; by default every categorical one.
+        The columns that supply annotations; by default every categorical one, and no free text.
     general_share
         An annotation with this share of its category is general, and is tested against all arrays. Default: `0.7`.
     gene_sets
@@ -559,13 +602,19 @@ def modulemap(
         A node of the tree of sets is a cluster if its correlation differs from its parent's by more than this. Default:
         `0.05`.
     tail
-        The tail of a gene's score. The paper's `normal` is too light. Choices: `saddlepoint`, `normal`. Default:
-        `saddlepoint`.
+        The test of a gene. `conditional` also allows for how often the gene moves in each study. The others take all
+        genes to be alike, as the paper did with a `normal` tail, and so pass too many variable genes. Choices:
+        `conditional`, `saddlepoint`, `normal`. Default: `conditional`.
     validation_level
         A cluster is kept if its leave-one-out p-value is no higher. Default: `0.01`.
     random_sets
         Random sets of each size that calibrate that p-value; 0 trusts the binomial, which is too generous. Default:
         `500`.
+    max_overlap
+        Of two modules whose Jaccard index reaches this, only the one from the smaller cluster is kept. Default: `0.8`.
+    discovery_arrays
+        Modules are found on about this many arrays at most, of studies drawn at random, and then scored in all.
+        Default: `5000`.
     """
 
 def atlas(
@@ -623,7 +672,7 @@ def atlas(
     preset
         `paper` switches to the published procedure wherever the default departs from it.
     components
-        How many principal components to find. By default 25, or all that a small selection has.
+        How many principal components to find. By default 25, or as few as 10 if the rest are lost in noise.
     normalize
         Whether to put all samples on one distribution first. `auto` does if there are several studies. Choices: `auto`,
         `quantile`, `none`. Default: `auto`.
@@ -677,38 +726,45 @@ def metagene(
     seed: int = ...,
     preset: Literal["paper"] | None = ...,
     tissue_column: str = ...,
-    tumours_only: bool = ...,
-    seed_genes: str | Sequence[str] = ...,
-    direction: Literal["up", "down", "both"] = ...,
-    membership: Literal["absolute", "squared", "binary"] = ...,
-    alpha: float = ...,
-    threshold: Literal["t", "permutation"] = ...,
-    within: str | None = ...,
-    level: Literal["gene", "probe"] = ...,
-    least_variable: float = ...,
-    bootstraps: int = ...,
-    seed_sets: int = ...,
-    pool: Literal["all", "matched", "literature"] = ...,
-    literature: _Path | None = ...,
+    genes: str | Sequence[str] = ...,
     signatures: _Path | None = ...,
-    scoring: Literal["median", "z-score"] = ...,
-    min_coverage: float = ...,
+    result: str | Sequence[str] = ...,
+    top: int = ...,
+    scoring: Literal["rank", "ssgsea", "mean", "median", "z-score"] = ...,
+    min_coverage: float | None = ...,
+    tumours_only: bool = ...,
     time_column: str = ...,
     event_column: str = ...,
     covariates: str | Sequence[str] = ...,
     factors: str | Sequence[str] = ...,
     ties: Literal["efron", "breslow"] = ...,
-    model: Literal["full", "stepwise", "alone"] = ...,
+    per: Literal["sd", "range", "log2"] = ...,
+    model: Literal["alone", "full", "stepwise"] = ...,
     p_remove: float = ...,
     forced: str | Sequence[str] = ...,
+    random_sets: int | None = ...,
+    seed_genes: str | Sequence[str] = ...,
     validate: str | None = ...,
-    weights: Literal["moderated", "variance", "samples"] = ...,
-    types: Literal["most", "all"] = ...,
+    ranking: Literal["excess", "connectivity"] = ...,
+    cut_p: float = ...,
     size: int | None = ...,
+    stray_seeds: Literal["drop", "keep"] = ...,
+    direction: Literal["up", "down", "both"] = ...,
+    types: Literal["most", "all"] = ...,
+    within: str | None = ...,
+    least_variable: float = ...,
+    level: Literal["gene", "probe"] = ...,
+    weights: Literal["moderated", "variance", "samples"] = ...,
+    membership: Literal["absolute", "squared", "binary"] = ...,
+    alpha: float = ...,
+    threshold: Literal["t", "permutation"] = ...,
+    bootstraps: int = ...,
+    seed_sets: int = ...,
+    pool: Literal["all", "matched", "literature"] = ...,
     hub_p: float = ...,
+    literature: _Path | None = ...,
     gene_sets: _Path | Sequence[_Path] = ...,
     orders: int = ...,
-    random_sets: int = ...,
     config: _Path | None = ...,
     force: bool = ...,
 ) -> Result:
@@ -736,79 +792,103 @@ def metagene(
         `paper` switches to the published procedure wherever the default departs from it.
     tissue_column
         The column that holds the tumour type. A cohort is one study's samples of one type. Default: `tissue`.
-    tumours_only
-        Leave out samples that are labelled as anything but primary tumours. Default: `True`.
-    seed_genes
-        The genes to start from, as symbols or aliases. Default: `ADM,AK4,BNIP3,CA9,ENO1,HK2,LDHA,PGK1,SLC2A1,VEGFA`.
-    direction
-        Whether genes count that rise with the seeds, that fall, or both. Choices: `up`, `down`, `both`. Default: `up`.
-    membership
-        The strength of a gene's link to a seed: the size of their correlation, its square, or 1. Choices: `absolute`,
-        `squared`, `binary`. Default: `absolute`.
-    alpha
-        The chance that a seed has any member in pure noise. Default: `0.05`.
-    threshold
-        How `alpha` becomes a correlation. The t approximation is too lenient under about 30 samples. Choices: `t`,
-        `permutation`. Default: `t`.
-    within
-        A column, such as `batch`, within whose levels expression is ranked before it is correlated.
-    level
-        With `probe`, where the cohorts share probes, each gene takes the score of its best. Choices: `gene`, `probe`.
-        Default: `gene`.
-    least_variable
-        The share of features to leave out of each cohort, those with the smallest interquartile range. Default: `0`.
-    bootstraps
-        Resamples of each cohort's patients. Default: `1000`.
-    seed_sets
-        Random sets of seeds in the Monte Carlo test. Default: `9999`.
-    pool
-        Where random seeds come from: all genes, those like each seed in mean and variance, or the `literature`.
-        Choices: `all`, `matched`, `literature`. Default: `all`.
-    literature
-        Up to 50 lists (GMT) of genes known to belong, whose share of the top genes is reported.
+    genes
+        A signature as a list, such as `FOXM1,-ESR1`: a minus sign marks a gene that falls, and `MKI67:0.5` gives a
+        weight. `NAME=FOXM1,-ESR1` names it. Write `--genes=-ESR1` if the list starts with a minus sign.
     signatures
-        Up to 1,000 signatures (GMT) to score, beside the derived one in the job and in its place in a query.
+        A file of signatures: gene sets (GMT), where `NAME_UP` with `NAME_DN` or `NAME_DOWN` is the one signature
+        `NAME`, or a table of genes and weights. In Python it may also be a list, a dictionary or a job's result.
+    result
+        Stored results to take as signatures, each as `JOB`, `JOB:ANALYSIS` or, for one module or subtype,
+        `JOB:ANALYSIS:PART`. The job is `differential`, `metagene`, `subtypes`, `discover`, `coexpression` or
+        `modulemap`.
+    top
+        How many of the best genes in each direction to take from `differential`, `subtypes` or `discover`. Default:
+        `100`.
     scoring
-        A sample's level is the median of the genes' log2 values, or of their z-scores. Choices: `median`, `z-score`.
-        Default: `median`.
+        A sample's level is the weighted mean of the genes' percentiles within that sample (for a lone gene, its log2
+        value); their ssGSEA score; the weighted mean or the median of their log2 values; or their median z-score.
+        Choices: `rank`, `ssgsea`, `mean`, `median`, `z-score`. Default: `rank`.
     min_coverage
-        A cohort is scored if it measures this share of a signature's genes. Default: `0.5`.
+        The share of a signature's genes that a sample must measure. By default half of them, or any 10, are enough.
+    tumours_only
+        Leave out samples whose `disease` is `normal` or `other`. Default: `True`.
     time_column
         The column with the time to the event or to censoring. Default: `time_months`.
     event_column
-        The column that is 1 for an event and 0 for censoring. Default: `event`.
+        The column that tells an event from censoring, as 1 and 0, 2 and 1, or words such as `Dead` and `Alive`.
+        Default: `event`.
     covariates
-        Clinical columns to adjust for, or `none`. A cohort uses those that it has for 80% of its patients. Default:
-        `age,grade,stage,size,node,er`.
+        Clinical columns for the adjusted model, or `none`. A cohort uses those that it has for 80% of its patients.
+        Default: `age,grade,stage,size,node,er`.
     factors
         Numeric covariates to take as categories.
     ties
         The rule for tied event times. Choices: `efron`, `breslow`. Default: `efron`.
+    per
+        A hazard ratio is per standard deviation in the cohort; or compares its highest sample with its lowest, by rank;
+        or is per unit of the level, which for a gene is a doubling. Choices: `sd`, `range`, `log2`. Default: `sd`.
     model
-        The primary Cox model: with every covariate, with those that backward selection keeps, or with none. Choices:
-        `full`, `stepwise`, `alone`. Default: `full`.
+        The primary Cox model: the score alone, with every covariate, or with those that backward selection keeps. The
+        score alone and an adjusted model are always both given. Choices: `alone`, `full`, `stepwise`. Default: `alone`.
     p_remove
         Backward selection removes a covariate whose likelihood-ratio p-value is above this. Default: `0.05`.
     forced
         Covariates that backward selection must keep.
+    random_sets
+        Random signatures with which each is compared. By default 999, or 99 if signatures times cohorts exceed 200.
+    seed_genes
+        The genes to start from, as symbols or aliases. Default: `ADM,AK4,BNIP3,CA9,ENO1,HK2,LDHA,PGK1,SLC2A1,VEGFA`.
     validate
-        An SQL condition for the samples that test the signature; by default all tumours with follow-up.
-    weights
-        How cohorts are weighed. By the paper's plain inverse `variance`, a powerless cohort can outvote the rest.
-        Choices: `moderated`, `variance`, `samples`. Default: `moderated`.
-    types
-        In how many tumour types a gene must be measured and connected: more than half, or all. Choices: `most`, `all`.
-        Default: `most`.
+        An SQL condition for the samples that test the signature; by default all other tumours with follow-up.
+    ranking
+        Genes are ranked by how much more they correlate with the seeds than with other genes, and cut against random
+        seeds; or by the paper's connectivity, with its fixed cut. Choices: `excess`, `connectivity`. Default: `excess`.
+    cut_p
+        The greatest chance that random seeds would give a signature with any gene in it. Default: `0.05`.
     size
         Take this many top genes as the signature, rather than all that pass the cut.
+    stray_seeds
+        What to do with a seed that correlates negatively with the others. Choices: `drop`, `keep`. Default: `drop`.
+    direction
+        Whether genes count that rise with the seeds, that fall, or both, in which case the signature has signs.
+        Choices: `up`, `down`, `both`. Default: `up`.
+    types
+        In how many tumour types a gene must follow the seeds: more than half, or all. Choices: `most`, `all`. Default:
+        `most`.
+    within
+        A column, such as `batch`, within whose levels expression is ranked before it is correlated.
+    least_variable
+        The share of features to leave out of each cohort, those with the smallest interquartile range. Default: `0`.
+    level
+        With `probe`, where the cohorts share probes, each gene takes the connectivity of its best. It implies `ranking`
+        by `connectivity`. Choices: `gene`, `probe`. Default: `gene`.
+    weights
+        How cohorts' connectivity is weighed. By the paper's plain inverse `variance`, a powerless cohort can outvote
+        the rest. Choices: `moderated`, `variance`, `samples`. Default: `moderated`.
+    membership
+        The strength of a gene's link to a seed in a network: the size of their correlation, its square, or 1. Choices:
+        `absolute`, `squared`, `binary`. Default: `absolute`.
+    alpha
+        The chance that a seed has any link in a network of pure noise. Default: `0.05`.
+    threshold
+        How `alpha` becomes a correlation. The t approximation is too lenient under about 30 samples. Choices: `t`,
+        `permutation`. Default: `t`.
+    bootstraps
+        How often a network's patients are resampled. Default: `1000`.
+    seed_sets
+        Random sets of seeds in each network's test for hubs. Default: `9999`.
+    pool
+        Where those sets come from: all genes, those like each seed in mean and variance, or the `literature`. Choices:
+        `all`, `matched`, `literature`. Default: `all`.
     hub_p
-        A gene is a cohort's hub if its Monte Carlo p-value is under this. Default: `0.01`.
+        A gene is a cohort's hub if its p-value in that test is under this. Default: `0.01`.
+    literature
+        Up to 50 lists (GMT) of genes known to belong, whose share of the top genes is reported.
     gene_sets
         Gene sets (GMT) to test among the hubs and in the signature.
     orders
-        Random orders of the signature's genes, the cumulative forests' first control. Default: `100`.
-    random_sets
-        Random signatures, their second control; and shuffles in the test of the best size. Default: `999`.
+        Random orders of the signature's genes, which are a control in the cumulative forests. Default: `100`.
     """
 
 def subtypes(
@@ -980,7 +1060,7 @@ def regulators(
     min_set_size
         LeFE tests sets with at least this many measured genes. Default: `5`.
     max_set_size
-        And with at most this many. Default: `150`.
+        LeFE tests sets with at most this many measured genes. Default: `150`.
     trees
         Trees in each of LeFE's forests. Default: `400`.
     repeats
@@ -1023,7 +1103,181 @@ def regulators(
         Bayesian-bootstrap replicates, each of which gives a network. Default: `2000`.
     """
 
-def partners(
+def scores(
+    lake: Lake,
+    /,
+    *,
+    where: str | None = ...,
+    name: str = ...,
+    matrix: str = ...,
+    skip_materials: str | Sequence[str] = ...,
+    keep_repeats: bool = ...,
+    discovered: str | None = ...,
+    seed: int = ...,
+    preset: Literal["paper"] | None = ...,
+    tissue_column: str = ...,
+    genes: str | Sequence[str] = ...,
+    signatures: _Path | None = ...,
+    result: str | Sequence[str] = ...,
+    top: int = ...,
+    scoring: Literal["rank", "ssgsea", "mean"] = ...,
+    min_coverage: float | None = ...,
+    config: _Path | None = ...,
+    force: bool = ...,
+) -> Result:
+    """How high is each of many gene sets in every sample?
+
+    Parameters
+    ----------
+    where
+        An SQL condition on the sample table, such as `platform = 'GPL96'`.
+    name
+        Which analysis this is. A new run replaces the results of the same name. Default: `default`.
+    matrix
+        A harmonised matrix to use in place of the ingested one. Default: `ingested`.
+    skip_materials
+        Samples with one of these in `material` are left out; with `treated`, so are those marked as treated. They stay
+        if `where` or the contrast names that column, or if nothing else is selected. `none` keeps them all. Default:
+        `cell line,metastasis,treated,xenograft`.
+    keep_repeats
+        Count a specimen as often as the lake holds it, and not once.
+    discovered
+        The name of a `discover` analysis, whose calls stand in for the label `subtype`.
+    seed
+        The seed of every random draw. Default: `0`.
+    preset
+        `paper` switches to the published procedure wherever the default departs from it.
+    tissue_column
+        The column that holds the tumour type. A cohort is one study's samples of one type. Default: `tissue`.
+    genes
+        A signature as a list, such as `FOXM1,-ESR1`: a minus sign marks a gene that falls, and `MKI67:0.5` gives a
+        weight. `NAME=FOXM1,-ESR1` names it. Write `--genes=-ESR1` if the list starts with a minus sign.
+    signatures
+        A file of signatures: gene sets (GMT), where `NAME_UP` with `NAME_DN` or `NAME_DOWN` is the one signature
+        `NAME`, or a table of genes and weights. In Python it may also be a list, a dictionary or a job's result.
+    result
+        Stored results to take as signatures, each as `JOB`, `JOB:ANALYSIS` or, for one module or subtype,
+        `JOB:ANALYSIS:PART`. The job is `differential`, `metagene`, `subtypes`, `discover`, `coexpression` or
+        `modulemap`.
+    top
+        How many of the best genes in each direction to take from `differential`, `subtypes` or `discover`. Default:
+        `100`.
+    scoring
+        A score is the weighted mean of the genes' percentiles within the sample (for a lone gene, its log2 value);
+        their ssGSEA score; or the weighted mean of their log2 values. Each depends on its own sample alone. Choices:
+        `rank`, `ssgsea`, `mean`. Default: `rank`.
+    min_coverage
+        The share of a signature's genes that a sample must measure. By default half of them, or any 10, are enough.
+    """
+
+def survival(
+    lake: Lake,
+    /,
+    *,
+    where: str | None = ...,
+    name: str = ...,
+    matrix: str = ...,
+    skip_materials: str | Sequence[str] = ...,
+    keep_repeats: bool = ...,
+    discovered: str | None = ...,
+    seed: int = ...,
+    preset: Literal["paper"] | None = ...,
+    tissue_column: str = ...,
+    genes: str | Sequence[str] = ...,
+    signatures: _Path | None = ...,
+    result: str | Sequence[str] = ...,
+    top: int = ...,
+    scoring: Literal["rank", "ssgsea", "mean", "median", "z-score"] = ...,
+    min_coverage: float | None = ...,
+    tumours_only: bool = ...,
+    time_column: str = ...,
+    event_column: str = ...,
+    covariates: str | Sequence[str] = ...,
+    factors: str | Sequence[str] = ...,
+    ties: Literal["efron", "breslow"] = ...,
+    per: Literal["sd", "range", "log2"] = ...,
+    model: Literal["alone", "full", "stepwise"] = ...,
+    p_remove: float = ...,
+    forced: str | Sequence[str] = ...,
+    random_sets: int | None = ...,
+    every_gene: bool = ...,
+    config: _Path | None = ...,
+    force: bool = ...,
+) -> Result:
+    """Which genes and signatures predict survival, alone and beside the clinical covariates?
+
+    Parameters
+    ----------
+    where
+        An SQL condition on the sample table, such as `platform = 'GPL96'`.
+    name
+        Which analysis this is. A new run replaces the results of the same name. Default: `default`.
+    matrix
+        A harmonised matrix to use in place of the ingested one. Default: `ingested`.
+    skip_materials
+        Samples with one of these in `material` are left out; with `treated`, so are those marked as treated. They stay
+        if `where` or the contrast names that column, or if nothing else is selected. `none` keeps them all. Default:
+        `cell line,metastasis,treated,xenograft`.
+    keep_repeats
+        Count a specimen as often as the lake holds it, and not once.
+    discovered
+        The name of a `discover` analysis, whose calls stand in for the label `subtype`.
+    seed
+        The seed of every random draw. Default: `0`.
+    preset
+        `paper` switches to the published procedure wherever the default departs from it.
+    tissue_column
+        The column that holds the tumour type. A cohort is one study's samples of one type. Default: `tissue`.
+    genes
+        A signature as a list, such as `FOXM1,-ESR1`: a minus sign marks a gene that falls, and `MKI67:0.5` gives a
+        weight. `NAME=FOXM1,-ESR1` names it. Write `--genes=-ESR1` if the list starts with a minus sign.
+    signatures
+        A file of signatures: gene sets (GMT), where `NAME_UP` with `NAME_DN` or `NAME_DOWN` is the one signature
+        `NAME`, or a table of genes and weights. In Python it may also be a list, a dictionary or a job's result.
+    result
+        Stored results to take as signatures, each as `JOB`, `JOB:ANALYSIS` or, for one module or subtype,
+        `JOB:ANALYSIS:PART`. The job is `differential`, `metagene`, `subtypes`, `discover`, `coexpression` or
+        `modulemap`.
+    top
+        How many of the best genes in each direction to take from `differential`, `subtypes` or `discover`. Default:
+        `100`.
+    scoring
+        A sample's level is the weighted mean of the genes' percentiles within that sample (for a lone gene, its log2
+        value); their ssGSEA score; the weighted mean or the median of their log2 values; or their median z-score.
+        Choices: `rank`, `ssgsea`, `mean`, `median`, `z-score`. Default: `rank`.
+    min_coverage
+        The share of a signature's genes that a sample must measure. By default half of them, or any 10, are enough.
+    tumours_only
+        Leave out samples whose `disease` is `normal` or `other`. Default: `True`.
+    time_column
+        The column with the time to the event or to censoring. Default: `time_months`.
+    event_column
+        The column that tells an event from censoring, as 1 and 0, 2 and 1, or words such as `Dead` and `Alive`.
+        Default: `event`.
+    covariates
+        Clinical columns for the adjusted model, or `none`. A cohort uses those that it has for 80% of its patients.
+        Default: `age,grade,stage,size,node,er`.
+    factors
+        Numeric covariates to take as categories.
+    ties
+        The rule for tied event times. Choices: `efron`, `breslow`. Default: `efron`.
+    per
+        A hazard ratio is per standard deviation in the cohort; or compares its highest sample with its lowest, by rank;
+        or is per unit of the level, which for a gene is a doubling. Choices: `sd`, `range`, `log2`. Default: `sd`.
+    model
+        The primary Cox model: the score alone, with every covariate, or with those that backward selection keeps. The
+        score alone and an adjusted model are always both given. Choices: `alone`, `full`, `stepwise`. Default: `alone`.
+    p_remove
+        Backward selection removes a covariate whose likelihood-ratio p-value is above this. Default: `0.05`.
+    forced
+        Covariates that backward selection must keep.
+    random_sets
+        Random signatures with which each is compared. By default 999, or 99 if signatures times cohorts exceed 200.
+    every_gene
+        Also pool the hazard ratio of every gene, for the report's gene page. This is always done with no signature.
+    """
+
+def validate(
     lake: Lake,
     /,
     *,
@@ -1039,20 +1293,104 @@ def partners(
     case: str | None = ...,
     control: str | None = ...,
     tissue_column: str = ...,
+    genes: str | Sequence[str] = ...,
+    signatures: _Path | None = ...,
+    result: str | Sequence[str] = ...,
+    top: int = ...,
+    scoring: Literal["rank", "ssgsea", "mean", "median", "z-score"] = ...,
+    min_coverage: float | None = ...,
+    min_group: int = ...,
+    config: _Path | None = ...,
+    force: bool = ...,
+) -> Result:
+    """Does a signature tell two classes apart in studies that did not derive it?
+
+    Parameters
+    ----------
+    where
+        An SQL condition on the sample table, such as `platform = 'GPL96'`.
+    name
+        Which analysis this is. A new run replaces the results of the same name. Default: `default`.
+    matrix
+        A harmonised matrix to use in place of the ingested one. Default: `ingested`.
+    skip_materials
+        Samples with one of these in `material` are left out; with `treated`, so are those marked as treated. They stay
+        if `where` or the contrast names that column, or if nothing else is selected. `none` keeps them all. Default:
+        `cell line,metastasis,treated,xenograft`.
+    keep_repeats
+        Count a specimen as often as the lake holds it, and not once.
+    discovered
+        The name of a `discover` analysis, whose calls stand in for the label `subtype`.
+    seed
+        The seed of every random draw. Default: `0`.
+    preset
+        `paper` switches to the published procedure wherever the default departs from it.
+    contrast
+        The column that tells the two sides apart. Default: `disease`.
+    case
+        The level whose difference from `control` is reported. For `disease` it is `cancer`.
+    control
+        The reference level, or `rest` for all other levels. It is `normal` for `disease`, and otherwise `rest`.
+    tissue_column
+        The column that holds the tumour type. A cohort is one study's samples of one type. Default: `tissue`.
+    genes
+        A signature as a list, such as `FOXM1,-ESR1`: a minus sign marks a gene that falls, and `MKI67:0.5` gives a
+        weight. `NAME=FOXM1,-ESR1` names it. Write `--genes=-ESR1` if the list starts with a minus sign.
+    signatures
+        A file of signatures: gene sets (GMT), where `NAME_UP` with `NAME_DN` or `NAME_DOWN` is the one signature
+        `NAME`, or a table of genes and weights. In Python it may also be a list, a dictionary or a job's result.
+    result
+        Stored results to take as signatures, each as `JOB`, `JOB:ANALYSIS` or, for one module or subtype,
+        `JOB:ANALYSIS:PART`. The job is `differential`, `metagene`, `subtypes`, `discover`, `coexpression` or
+        `modulemap`.
+    top
+        How many of the best genes in each direction to take from `differential`, `subtypes` or `discover`. Default:
+        `100`.
+    scoring
+        A sample's level is the weighted mean of the genes' percentiles within that sample (for a lone gene, its log2
+        value); their ssGSEA score; the weighted mean or the median of their log2 values; or their median z-score.
+        Choices: `rank`, `ssgsea`, `mean`, `median`, `z-score`. Default: `rank`.
+    min_coverage
+        The share of a signature's genes that a sample must measure. By default half of them, or any 10, are enough.
+    min_group
+        A cohort is tested if it has this many samples of each class. Default: `3`.
+    """
+
+def partners(
+    lake: Lake,
+    /,
+    *,
+    where: str | None = ...,
+    name: str = ...,
+    matrix: str = ...,
+    skip_materials: str | Sequence[str] = ...,
+    keep_repeats: bool = ...,
+    discovered: str | None = ...,
+    seed: int = ...,
+    preset: Literal["paper"] | None = ...,
+    contrast: str = ...,
+    case: str | None = ...,
+    control: str | None = ...,
+    method: Literal["meta-analysis", "rank-sum"] = ...,
+    fdr: float = ...,
+    stratify: bool = ...,
+    tissue_column: str = ...,
     split_by: str | Sequence[str] = ...,
     min_samples: int = ...,
     min_datasets: int | None = ...,
+    remove_artefacts: bool = ...,
     correlation: Literal["bend", "pearson", "spearman"] = ...,
     beta: float = ...,
     min_rms: float = ...,
-    max_p: float = ...,
+    min_difference: float = ...,
+    max_p: float | None = ...,
     rank_by: Literal["measured", "comparable"] = ...,
-    stratify: bool = ...,
     gene: str,
     top: int = ...,
+    opposite: bool = ...,
     config: _Path | None = ...,
 ) -> pd.DataFrame:
-    """Which genes move with this one in cancer? A look-up that needs no full scan.
+    """Which genes move with this one, and with which does that change in cancer? It needs no full scan.
 
     Parameters
     ----------
@@ -1075,38 +1413,52 @@ def partners(
     preset
         `paper` switches to the published procedure wherever the default departs from it.
     contrast
-        The column that puts samples on two sides. Default: `disease`.
+        The column that tells the two sides apart. Default: `disease`.
     case
-        The level in which pairs must be co-expressed. For `disease` it is `cancer`.
+        The level whose difference from `control` is reported. For `disease` it is `cancer`.
     control
-        The level of the other side. By default it is every level but `case`.
+        The reference level, or `rest` for all other levels. It is `normal` for `disease`, and otherwise `rest`.
+    method
+        `meta-analysis` chooses pairs and modules without looking at the sides, and then tests them. `rank-sum` is the
+        paper's test of the pairs that are strong in the cases, whose edges are then clustered into modules. Choices:
+        `meta-analysis`, `rank-sum`. Default: `meta-analysis`.
+    fdr
+        The false discovery rate at which edges are cut, and modules too. Default: `0.05`.
+    stratify
+        Compare datasets only within a tissue, so that the sides' tissues cannot pass for the contrast. Default: `True`.
     tissue_column
         A study is split into datasets by this column, and `stratify` compares within its levels. Default: `tissue`.
     split_by
         Further columns by which to split studies into datasets, such as `subtype`.
     min_samples
-        A dataset needs this many samples. Default: `16`.
+        A dataset needs this many samples. Default: `8`.
     min_datasets
-        A pair must be measured in this many datasets on each side. By default a third of the side's, and no fewer than
+        A gene must be measured in this many datasets on each side. By default a third of the side's, and no fewer than
         the test needs.
+    remove_artefacts
+        Centre each sample, and ignore a gene in a dataset where most of its values are equal or at a floor. Default:
+        `True`.
     correlation
         The measure of co-expression; `bend` is the percentage bend correlation. Choices: `bend`, `pearson`, `spearman`.
         Default: `bend`.
     beta
         The share of a gene's values that are bent. Default: `0.05`.
     min_rms
-        An edge's least root mean square correlation over the case datasets. Default: `0.35`.
+        A pair is tested if the root mean square of its comparable correlation reaches this: over all datasets, or for
+        `rank-sum` over the case datasets. Default: `0.35`.
+    min_difference
+        For `meta-analysis`, the least difference between the sides that counts, on Fisher's scale. Default: `0.1`.
     max_p
-        An edge's largest p-value in the rank-sum test between the sides. Default: `0.01`.
+        An edge's largest p-value. By default there is no limit, or for `rank-sum` one of 0.01.
     rank_by
-        Which correlations the test ranks. The paper's `comparable` ones grow with a dataset's size, so they find false
-        edges wherever one side's datasets are larger. Choices: `measured`, `comparable`. Default: `measured`.
-    stratify
-        Compare datasets only within a tissue, so that the sides' tissues cannot pass for the contrast.
+        Which correlations `rank-sum` ranks. The paper's `comparable` ones grow with a dataset's size, so they find
+        false edges wherever one side's datasets are larger. Choices: `measured`, `comparable`. Default: `measured`.
     gene
         The gene, by its symbol or an alias. Required.
     top
-        If the gene has fewer edges than this, its strongest other partners fill the list. Default: `20`.
+        How many of its best correlates to list. Its other edges follow them. Default: `20`.
+    opposite
+        List the genes that run against it, with the most negative correlation first.
     """
 
 def network(
@@ -1139,6 +1491,8 @@ def modulescore(
     *,
     threshold: float = ...,
     fdr: float = ...,
+    fdr_scope: Literal["study", "all"] = ...,
+    both_directions: bool = ...,
     category: str = ...,
     annotations: str | Sequence[str] = ...,
     general_share: float = ...,
@@ -1146,7 +1500,7 @@ def modulescore(
     name: str = ...,
     gene_sets: _Path | Sequence[_Path] = ...,
     matrix: str = ...,
-    by: Literal["condition", "array"] = ...,
+    by: Literal["condition", "array", "tumour"] = ...,
     config: _Path | None = ...,
 ) -> pd.DataFrame:
     """Score a study against stored modules, or against any gene sets.
@@ -1156,11 +1510,17 @@ def modulescore(
     threshold
         A gene is induced or repressed when this far, in log2 units, from its mean in the study. Default: `1.0`.
     fdr
-        The false discovery rate of each step: sets in arrays, consistent genes, and conditions. Default: `0.05`.
+        The false discovery rate of each step: sets in arrays, consistent genes, conditions and tumours. Default:
+        `0.05`.
+    fdr_scope
+        Whether the rate for modules in arrays holds within each study, or only over all of them. Choices: `study`,
+        `all`. Default: `study`.
+    both_directions
+        Count a module as moving in an array even if about as many of its genes move the other way.
     category
         The column that groups arrays. An annotation belongs to one group. Default: `study`.
     annotations
-        The columns that supply annotations; by default every categorical one.
+        The columns that supply annotations; by default every categorical one, and no free text.
     general_share
         An annotation with this share of its category is general, and is tested against all arrays. Default: `0.7`.
     where
@@ -1172,8 +1532,8 @@ def modulescore(
     matrix
         A harmonised matrix to use in place of the ingested one. Default: `ingested`.
     by
-        Whether to list the conditions in which each module moves, or the arrays. Choices: `condition`, `array`.
-        Default: `condition`.
+        Whether to list the conditions in which each module moves, the arrays, or tumours against normals. Choices:
+        `condition`, `array`, `tumour`. Default: `condition`.
     """
 
 def modulegmt(
@@ -1202,6 +1562,7 @@ def project(
     where: str | None = ...,
     files: _Path | Sequence[_Path] = ...,
     platforms: _Path | None = ...,
+    genes: _Path | None = ...,
     scale: Literal["linear", "ratio", "counts", "tpm", "log10", "log10-ratio", "log2", "log-ratio", "z-score"] | None = ...,
     nearest: int = ...,
     config: _Path | None = ...,
@@ -1218,6 +1579,8 @@ def project(
         Matrix files to project instead of samples in the lake. Nothing is ingested.
     platforms
         For `files`: a probe-to-gene table, or a folder of them.
+    genes
+        For `files` of Ensembl, Entrez or RefSeq ids: a gene table, as `ingest` takes.
     scale
         For `files`: the scale of the values; by default it is worked out. Choices: `linear`, `ratio`, `counts`, `tpm`,
         `log10`, `log10-ratio`, `log2`, `log-ratio`, `z-score`.
@@ -1239,9 +1602,13 @@ def score(
     preset: Literal["paper"] | None = ...,
     tissue_column: str = ...,
     tumours_only: bool = ...,
+    genes: str | Sequence[str] = ...,
     signatures: _Path | None = ...,
-    scoring: Literal["median", "z-score"] = ...,
-    min_coverage: float = ...,
+    result: str | Sequence[str] = ...,
+    top: int = ...,
+    scoring: Literal["rank", "ssgsea", "mean", "median", "z-score"] = ...,
+    min_coverage: float | None = ...,
+    scale: Literal["level", "sd", "range"] = ...,
     reference: str | None = ...,
     config: _Path | None = ...,
 ) -> pd.DataFrame:
@@ -1270,16 +1637,32 @@ def score(
     tissue_column
         The column that holds the tumour type. A cohort is one study's samples of one type. Default: `tissue`.
     tumours_only
-        Leave out samples that are labelled as anything but primary tumours. Default: `True`.
+        Leave out samples whose `disease` is `normal` or `other`.
+    genes
+        A signature as a list, such as `FOXM1,-ESR1`: a minus sign marks a gene that falls, and `MKI67:0.5` gives a
+        weight. `NAME=FOXM1,-ESR1` names it. Write `--genes=-ESR1` if the list starts with a minus sign.
     signatures
-        Up to 1,000 signatures (GMT) to score, beside the derived one in the job and in its place in a query.
+        A file of signatures: gene sets (GMT), where `NAME_UP` with `NAME_DN` or `NAME_DOWN` is the one signature
+        `NAME`, or a table of genes and weights. In Python it may also be a list, a dictionary or a job's result.
+    result
+        Stored results to take as signatures, each as `JOB`, `JOB:ANALYSIS` or, for one module or subtype,
+        `JOB:ANALYSIS:PART`. The job is `differential`, `metagene`, `subtypes`, `discover`, `coexpression` or
+        `modulemap`.
+    top
+        How many of the best genes in each direction to take from `differential`, `subtypes` or `discover`. Default:
+        `100`.
     scoring
-        A sample's level is the median of the genes' log2 values, or of their z-scores. Choices: `median`, `z-score`.
-        Default: `median`.
+        A sample's level is the weighted mean of the genes' percentiles within that sample (for a lone gene, its log2
+        value); their ssGSEA score; the weighted mean or the median of their log2 values; or their median z-score.
+        Choices: `rank`, `ssgsea`, `mean`, `median`, `z-score`. Default: `rank`.
     min_coverage
-        A cohort is scored if it measures this share of a signature's genes. Default: `0.5`.
+        The share of a signature's genes that a sample must measure. By default half of them, or any 10, are enough.
+    scale
+        The column `score` is the level itself, the level in standard deviations of its cohort, or its rank there from 0
+        to 1. Choices: `level`, `sd`, `range`. Default: `level`.
     reference
-        A cohort that the analysis scored. Each sample is placed among that cohort's, rather than among its own.
+        A cohort that the metagene analysis `name` scored. The column `score` then places each sample among that
+        cohort's, from 0 to 1.
     """
 
 def prognosis(
@@ -1295,21 +1678,27 @@ def prognosis(
     seed: int = ...,
     preset: Literal["paper"] | None = ...,
     tissue_column: str = ...,
-    tumours_only: bool = ...,
+    genes: str | Sequence[str] = ...,
     signatures: _Path | None = ...,
-    scoring: Literal["median", "z-score"] = ...,
-    min_coverage: float = ...,
+    result: str | Sequence[str] = ...,
+    top: int = ...,
+    scoring: Literal["rank", "ssgsea", "mean", "median", "z-score"] = ...,
+    min_coverage: float | None = ...,
+    tumours_only: bool = ...,
     time_column: str = ...,
     event_column: str = ...,
     covariates: str | Sequence[str] = ...,
     factors: str | Sequence[str] = ...,
     ties: Literal["efron", "breslow"] = ...,
-    model: Literal["full", "stepwise", "alone"] = ...,
+    per: Literal["sd", "range", "log2"] = ...,
+    model: Literal["alone", "full", "stepwise"] = ...,
     p_remove: float = ...,
     forced: str | Sequence[str] = ...,
+    random_sets: int | None = ...,
+    figures: str | None = ...,
     config: _Path | None = ...,
 ) -> pd.DataFrame:
-    """Does a signature predict survival?
+    """Does a gene or signature predict survival?
 
     Parameters
     ----------
@@ -1333,33 +1722,53 @@ def prognosis(
         `paper` switches to the published procedure wherever the default departs from it.
     tissue_column
         The column that holds the tumour type. A cohort is one study's samples of one type. Default: `tissue`.
-    tumours_only
-        Leave out samples that are labelled as anything but primary tumours. Default: `True`.
+    genes
+        A signature as a list, such as `FOXM1,-ESR1`: a minus sign marks a gene that falls, and `MKI67:0.5` gives a
+        weight. `NAME=FOXM1,-ESR1` names it. Write `--genes=-ESR1` if the list starts with a minus sign.
     signatures
-        Up to 1,000 signatures (GMT) to score, beside the derived one in the job and in its place in a query.
+        A file of signatures: gene sets (GMT), where `NAME_UP` with `NAME_DN` or `NAME_DOWN` is the one signature
+        `NAME`, or a table of genes and weights. In Python it may also be a list, a dictionary or a job's result.
+    result
+        Stored results to take as signatures, each as `JOB`, `JOB:ANALYSIS` or, for one module or subtype,
+        `JOB:ANALYSIS:PART`. The job is `differential`, `metagene`, `subtypes`, `discover`, `coexpression` or
+        `modulemap`.
+    top
+        How many of the best genes in each direction to take from `differential`, `subtypes` or `discover`. Default:
+        `100`.
     scoring
-        A sample's level is the median of the genes' log2 values, or of their z-scores. Choices: `median`, `z-score`.
-        Default: `median`.
+        A sample's level is the weighted mean of the genes' percentiles within that sample (for a lone gene, its log2
+        value); their ssGSEA score; the weighted mean or the median of their log2 values; or their median z-score.
+        Choices: `rank`, `ssgsea`, `mean`, `median`, `z-score`. Default: `rank`.
     min_coverage
-        A cohort is scored if it measures this share of a signature's genes. Default: `0.5`.
+        The share of a signature's genes that a sample must measure. By default half of them, or any 10, are enough.
+    tumours_only
+        Leave out samples whose `disease` is `normal` or `other`. Default: `True`.
     time_column
         The column with the time to the event or to censoring. Default: `time_months`.
     event_column
-        The column that is 1 for an event and 0 for censoring. Default: `event`.
+        The column that tells an event from censoring, as 1 and 0, 2 and 1, or words such as `Dead` and `Alive`.
+        Default: `event`.
     covariates
-        Clinical columns to adjust for, or `none`. A cohort uses those that it has for 80% of its patients. Default:
-        `age,grade,stage,size,node,er`.
+        Clinical columns for the adjusted model, or `none`. A cohort uses those that it has for 80% of its patients.
+        Default: `age,grade,stage,size,node,er`.
     factors
         Numeric covariates to take as categories.
     ties
         The rule for tied event times. Choices: `efron`, `breslow`. Default: `efron`.
+    per
+        A hazard ratio is per standard deviation in the cohort; or compares its highest sample with its lowest, by rank;
+        or is per unit of the level, which for a gene is a doubling. Choices: `sd`, `range`, `log2`. Default: `sd`.
     model
-        The primary Cox model: with every covariate, with those that backward selection keeps, or with none. Choices:
-        `full`, `stepwise`, `alone`. Default: `full`.
+        The primary Cox model: the score alone, with every covariate, or with those that backward selection keeps. The
+        score alone and an adjusted model are always both given. Choices: `alone`, `full`, `stepwise`. Default: `alone`.
     p_remove
         Backward selection removes a covariate whose likelihood-ratio p-value is above this. Default: `0.05`.
     forced
         Covariates that backward selection must keep.
+    random_sets
+        Random signatures with which each is compared. By default 999, or 99 if signatures times cohorts exceed 200.
+    figures
+        A file, ending in `.html`, to which the figures are written.
     """
 
 def screen(
@@ -1381,10 +1790,10 @@ def screen(
     covariates: str | Sequence[str] = ...,
     factors: str | Sequence[str] = ...,
     ties: Literal["efron", "breslow"] = ...,
-    per: Literal["range", "sd", "log2"] = ...,
+    per: Literal["sd", "range", "log2"] = ...,
     config: _Path | None = ...,
 ) -> pd.DataFrame:
-    """Which single genes predict survival in a cohort?
+    """Which single genes predict survival?
 
     Parameters
     ----------
@@ -1409,19 +1818,101 @@ def screen(
     tissue_column
         The column that holds the tumour type. A cohort is one study's samples of one type. Default: `tissue`.
     tumours_only
-        Leave out samples that are labelled as anything but primary tumours. Default: `True`.
+        Leave out samples whose `disease` is `normal` or `other`. Default: `True`.
     time_column
         The column with the time to the event or to censoring. Default: `time_months`.
     event_column
-        The column that is 1 for an event and 0 for censoring. Default: `event`.
+        The column that tells an event from censoring, as 1 and 0, 2 and 1, or words such as `Dead` and `Alive`.
+        Default: `event`.
     covariates
-        Clinical columns to adjust for, or `none`. A cohort uses those that it has for 80% of its patients. Default:
-        `age,grade,stage,size,node,er`.
+        Clinical columns for the adjusted model, or `none`. A cohort uses those that it has for 80% of its patients.
+        Default: `age,grade,stage,size,node,er`.
     factors
         Numeric covariates to take as categories.
     ties
         The rule for tied event times. Choices: `efron`, `breslow`. Default: `efron`.
     per
-        A hazard ratio compares the highest sample with the lowest by rank, or is per standard deviation or doubling.
-        Choices: `range`, `sd`, `log2`. Default: `range`.
+        A hazard ratio is per standard deviation in the cohort; or compares its highest sample with its lowest, by rank;
+        or is per unit of the level, which for a gene is a doubling. Choices: `sd`, `range`, `log2`. Default: `sd`.
+    """
+
+def auc(
+    lake: Lake,
+    /,
+    *,
+    where: str | None = ...,
+    name: str = ...,
+    matrix: str = ...,
+    skip_materials: str | Sequence[str] = ...,
+    keep_repeats: bool = ...,
+    discovered: str | None = ...,
+    seed: int = ...,
+    preset: Literal["paper"] | None = ...,
+    contrast: str = ...,
+    case: str | None = ...,
+    control: str | None = ...,
+    tissue_column: str = ...,
+    genes: str | Sequence[str] = ...,
+    signatures: _Path | None = ...,
+    result: str | Sequence[str] = ...,
+    top: int = ...,
+    scoring: Literal["rank", "ssgsea", "mean", "median", "z-score"] = ...,
+    min_coverage: float | None = ...,
+    min_group: int = ...,
+    figures: str | None = ...,
+    config: _Path | None = ...,
+) -> pd.DataFrame:
+    """How well does a signature tell two classes apart?
+
+    Parameters
+    ----------
+    where
+        An SQL condition on the sample table, such as `platform = 'GPL96'`.
+    name
+        Which analysis this is. A new run replaces the results of the same name. Default: `default`.
+    matrix
+        A harmonised matrix to use in place of the ingested one. Default: `ingested`.
+    skip_materials
+        Samples with one of these in `material` are left out; with `treated`, so are those marked as treated. They stay
+        if `where` or the contrast names that column, or if nothing else is selected. `none` keeps them all. Default:
+        `cell line,metastasis,treated,xenograft`.
+    keep_repeats
+        Count a specimen as often as the lake holds it, and not once.
+    discovered
+        The name of a `discover` analysis, whose calls stand in for the label `subtype`.
+    seed
+        The seed of every random draw. Default: `0`.
+    preset
+        `paper` switches to the published procedure wherever the default departs from it.
+    contrast
+        The column that tells the two sides apart. Default: `disease`.
+    case
+        The level whose difference from `control` is reported. For `disease` it is `cancer`.
+    control
+        The reference level, or `rest` for all other levels. It is `normal` for `disease`, and otherwise `rest`.
+    tissue_column
+        The column that holds the tumour type. A cohort is one study's samples of one type. Default: `tissue`.
+    genes
+        A signature as a list, such as `FOXM1,-ESR1`: a minus sign marks a gene that falls, and `MKI67:0.5` gives a
+        weight. `NAME=FOXM1,-ESR1` names it. Write `--genes=-ESR1` if the list starts with a minus sign.
+    signatures
+        A file of signatures: gene sets (GMT), where `NAME_UP` with `NAME_DN` or `NAME_DOWN` is the one signature
+        `NAME`, or a table of genes and weights. In Python it may also be a list, a dictionary or a job's result.
+    result
+        Stored results to take as signatures, each as `JOB`, `JOB:ANALYSIS` or, for one module or subtype,
+        `JOB:ANALYSIS:PART`. The job is `differential`, `metagene`, `subtypes`, `discover`, `coexpression` or
+        `modulemap`.
+    top
+        How many of the best genes in each direction to take from `differential`, `subtypes` or `discover`. Default:
+        `100`.
+    scoring
+        A sample's level is the weighted mean of the genes' percentiles within that sample (for a lone gene, its log2
+        value); their ssGSEA score; the weighted mean or the median of their log2 values; or their median z-score.
+        Choices: `rank`, `ssgsea`, `mean`, `median`, `z-score`. Default: `rank`.
+    min_coverage
+        The share of a signature's genes that a sample must measure. By default half of them, or any 10, are enough.
+    min_group
+        A cohort is tested if it has this many samples of each class. Default: `3`.
+    figures
+        A file, ending in `.html`, to which the figures are written.
     """

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from exprlake import InputError
 from exprlake.compendium.counts import Libraries
 from exprlake.compendium.ingest.conversion import convert
-from exprlake.compendium.scale import Reading, read_scale, stated_scale, to_log2, to_unit
+from exprlake.compendium.scale import ScaleVerdict, read_scale, stated_scale, to_log2, to_unit
 from exprlake.formats.detect import read_matrices
 from exprlake.formats.matrix import Matrix
 from exprlake.formats.units import read_wording
@@ -64,8 +64,8 @@ def test_real_sequencing_needs_neither_an_option_nor_a_telling_name(file, unit, 
 )
 def test_conversion(scale, given, expected):
     values = np.array([given], dtype=np.float32)
-    to_unit(values, Reading.plain(scale))
-    to_log2(values, Reading.plain(scale))
+    to_unit(values, ScaleVerdict.plain(scale))
+    to_log2(values, ScaleVerdict.plain(scale))
     assert_allclose(values[0], expected, rtol=1e-6)
 
 

@@ -16,7 +16,7 @@ from exprlake.compendium.studies import Study
 from exprlake.compendium.tables import BLOCK
 from exprlake.lake.layout import STRIP_SAMPLES, VALUE_BYTES, Layout, float_starts, is_one_plain_page
 from exprlake.lake.schema import Table
-from exprlake.lake.storage import CHUNK_BYTES, DataFile, Source, Writer, checksums
+from exprlake.lake.storage import CHUNK_BYTES, DataFile, RangeReader, Writer, checksums
 
 SAMPLES_PER_FILE = 512
 # Floats neither compress nor repeat, and plain pages decode fastest.
@@ -105,7 +105,7 @@ def _require_plain_pages(writer: Writer, file: DataFile, footer: pq.FileMetaData
     """A release of Arrow that split a large block among pages would store values that we could not find again."""
     chunk = footer.row_group(0).column(footer.num_columns - 1)
     if chunk.total_compressed_size > CHUNK_BYTES:
-        opening = Source(writer.storage, [file]).read(file, chunk.data_page_offset, 8)
+        opening = RangeReader(writer.storage, [file]).read(file, chunk.data_page_offset, 8)
         if not is_one_plain_page(chunk, opening):
             raise RuntimeError(f"PyArrow {pa.__version__} does not write a block of values as one plain page.")
 

@@ -37,7 +37,7 @@ from exprlake.errors import DamageError
 from exprlake.lake.runs import Changes
 from exprlake.lake.schema import Table
 from exprlake.lake.snapshot import Snapshot
-from exprlake.lake.storage import DataFile, Source, Storage, Writer
+from exprlake.lake.storage import DataFile, RangeReader, Storage, Writer
 
 LABEL_KEY = ["study", "sample", "column", "origin"]
 MAX_SHARD_SAMPLES = 20_000
@@ -58,7 +58,7 @@ class KnownLists:
         if name not in self._is_whole:
             file = self.files[name]
             try:
-                Source(self.storage, [file]).check(file)
+                RangeReader(self.storage, [file]).check(file)
                 self._is_whole[name] = True
             except DamageError:
                 self._is_whole[name] = False

@@ -25,7 +25,7 @@ MAX_BROADCAST_FEATURES = 5_000_000
 
 def long_view(lake: Handle, snapshot: Snapshot, aligned: Aligned) -> DataFrame:
     """``study``, ``sample``, ``feature`` and ``value`` for each measured value of the alignment's samples."""
-    runs = []
+    runs: list[tuple] = []
     readers = []
     list_sizes = {}
     for view in aligned.views():
@@ -58,7 +58,7 @@ def _values(readers: Sequence[Reader], run: np.ndarray, position: np.ndarray) ->
     """For each row, one feature's values in one run of samples."""
     values = np.empty(len(run), object)
     for number, rows in pd.Series(run).groupby(run).indices.items():
-        values_gs = readers[number].read(position[rows]).T.copy()  # type: ignore[call-overload]
+        values_gs = readers[number].read(position[rows]).T.copy()
         for row, values_s in zip(rows, values_gs, strict=True):
             values[row] = values_s
     return pd.Series(values)

@@ -12,7 +12,7 @@ from exprlake.compendium.blocks import SAMPLES_PER_FILE, samples_in
 from exprlake.compendium.tables import BLOCK
 from exprlake.lake.layout import VALUE_BYTES, Layout, layout_from_footer
 from exprlake.lake.ranges import FetchedRanges, LocalRanges, Range, ReadInto
-from exprlake.lake.storage import SCRATCH_FOLDER, DataFile, Source, Storage, Writer, checksum, checksums
+from exprlake.lake.storage import SCRATCH_FOLDER, DataFile, RangeReader, Storage, Writer, checksum, checksums
 
 if TYPE_CHECKING:
     from exprlake.cluster.executors import Executors
@@ -238,7 +238,7 @@ def layout_of(storage: Storage, file: DataFile) -> Layout:
 def _layout_from_footer(storage: Storage, file: DataFile) -> Layout:
     """For format 1. Files never change, so a process reads each one's footer once."""
     try:
-        return layout_from_footer(Source(storage, [file]), file)
+        return layout_from_footer(RangeReader(storage, [file]), file)
     except pa.ArrowInvalid as error:
         raise storage.damage(file, "cannot be read as Parquet") from error
 

@@ -58,7 +58,7 @@ class Logarithm(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Reading:
+class ScaleVerdict:
     """How a study's values are understood."""
 
     scale: str
@@ -67,13 +67,13 @@ class Reading:
     """What the file did to values of that unit, if it is known and can be undone."""
 
     @classmethod
-    def of(cls, unit: str, logarithm: Logarithm | None = None) -> "Reading":
+    def of(cls, unit: str, logarithm: Logarithm | None = None) -> "ScaleVerdict":
         """For a unit of sequencing."""
         scale = UNITS.get(unit, "tpm")
         return cls("log2" if logarithm and scale == "tpm" else scale, unit, logarithm)
 
     @classmethod
-    def plain(cls, scale: str) -> "Reading":
+    def plain(cls, scale: str) -> "ScaleVerdict":
         """For a scale of which nothing more is known."""
         return cls(scale, UNIT_OF_SCALE[scale])
 
@@ -211,7 +211,7 @@ class _Values:
         return 0.5 * 10.0**-decimals + 2e-6
 
 
-def read_scale(values_sg: np.ndarray, wording: Wording = Wording(), two_colour: bool = False) -> Reading:  # noqa: B008
+def read_scale(values_sg: np.ndarray, wording: Wording = Wording(), two_colour: bool = False) -> ScaleVerdict:  # noqa: B008
     """Infer the scale and unit of values for which neither is stated.
 
     Parameters
@@ -235,7 +235,7 @@ def read_scale(values_sg: np.ndarray, wording: Wording = Wording(), two_colour: 
         candidates = _plain("log-ratio" if values.minimum < 0 else "ratio") + candidates
     scales = list(dict.fromkeys(reading.scale for reading in candidates))
     if len(scales) > 1 and wording.scale in scales:
-        return Reading.plain(str(wording.scale))
+        return ScaleVerdict.plain(str(wording.scale))
     if len(scales) > 1:
         raise InputError(
             f"cannot tell its scale: {values}, which fits {' or '.join(scales)}. "
@@ -244,7 +244,7 @@ def read_scale(values_sg: np.ndarray, wording: Wording = Wording(), two_colour: 
     return candidates[0]
 
 
-def stated_scale(values_sg: np.ndarray, scale: str, wording: Wording = Wording()) -> Reading:  # noqa: B008
+def stated_scale(values_sg: np.ndarray, scale: str, wording: Wording = Wording()) -> ScaleVerdict:  # noqa: B008
     """The reading of values whose scale the user or the file states. Raises ``InputError`` if they contradict it.
 
     Logarithms that are said to be ``counts`` or ``tpm`` are taken to be logarithms of those.
@@ -255,9 +255,9 @@ def stated_scale(values_sg: np.ndarray, scale: str, wording: Wording = Wording()
         logged = _logged_sequencing(values, Wording(unit or ("counts" if scale == "counts" else "FPKM")))
         if logged and logged.logarithm:
             kind = logged.unit if logged.scale == scale else unit or UNIT_OF_SCALE[scale]
-            return Reading(scale, kind, logged.logarithm)
+            return ScaleVerdict(scale, kind, logged.logarithm)
         if scale == "counts" and values.minimum >= 0 and values.genes >= MIN_GENES_TO_NORMALISE:
-            return Reading.of("estimated counts", Logarithm(2, 1))
+            return ScaleVerdict.of("estimated counts", Logarithm(2, 1))
     if scale in ("log2", "log10", "log-ratio", "log10-ratio") and values.high > MAX_LOG:
         raise InputError(f"its scale is given as {scale}, but {values}, too large for logarithms")
     if scale == "linear" and values.high <= MAX_LOG:
@@ -266,55 +266,57 @@ def stated_scale(values_sg: np.ndarray, scale: str, wording: Wording = Wording()
         raise InputError(f"its scale is given as {scale}, which cannot be negative, but {values}")
     if scale == "counts" and unit in (None, "counts"):
         unit = _kind_of_counts(values)
-    return Reading(scale, unit or UNIT_OF_SCALE[scale])
+    return ScaleVerdict(scale, unit or UNIT_OF_SCALE[scale])
 
 
-def _plain(*scales: str) -> list[Reading]:
-    return [Reading.plain(scale) for scale in scales]
+def _plain(*scales: str) -> list[ScaleVerdict]:
+    return [ScaleVerdict.plain(scale) for scale in scales]
 
 
 def _kind_of_counts(values: _Values) -> str:
     return "counts" if values.is_whole else "estimated counts"
 
 
-def _unlogged(values: _Values, wording: Wording) -> list[Reading]:
+def _unlogged(values: _Values, wording: Wording) -> list[ScaleVerdict]:
     """The readings that fit values too large to be logarithms."""
     if values.minimum < 0:
         is_intensities = values.high > 100 and values.negatives < 0.45
         return _plain("linear") if is_intensities else _plain("linear", "log-ratio", "z-score")
     if values.sums_to_a_million:
-        return [Reading.of("CPM" if wording.unit == "CPM" else "TPM")]
+        return [ScaleVerdict.of("CPM" if wording.unit == "CPM" else "TPM")]
     has_intensities_range = values.median > INTENSITY_FLOOR and values.high > 200
     if wording.is_array and not wording.unit and has_intensities_range:
         return _plain("linear")
     if wording.unit and UNITS[wording.unit] == "tpm":
-        return [Reading.of(wording.unit)]
+        return [ScaleVerdict.of(wording.unit)]
     if values.is_whole:
         return _whole_numbers(values, wording)
 
     # Reads that fit one gene alone leave its estimated count whole, which happens to few other values by rounding.
     if values.whole_share > 0.3:
-        return [Reading.of("estimated counts")] if wording.unit or _are_counts(values) else _plain("counts", "linear")
+        return (
+            [ScaleVerdict.of("estimated counts")] if wording.unit or _are_counts(values) else _plain("counts", "linear")
+        )
     # Abundances go far below the size of one read.
     has_tiny_values = values.share(1e-30, 0.5) > 0.1 * (1 - values.zeros)
     if has_tiny_values and values.zeros > 0.02 and not values.counting_noise > 0.4:
         return _plain("tpm", "counts") if wording.unit else _plain("tpm")
     if wording.unit or (values.has_poisson_noise and values.has_unequal_depths):
-        return [Reading.of("estimated counts")]
+        return [ScaleVerdict.of("estimated counts")]
     if values.zeros > 0.02:
-        return [Reading.of("normalised counts")] if values.has_poisson_noise else _plain("tpm", "counts", "linear")
+        return [ScaleVerdict.of("normalised counts")] if values.has_poisson_noise else _plain("tpm", "counts", "linear")
     if values.has_poisson_noise or values.has_unequal_depths:
         return _plain("counts", "tpm", "linear")
     return _plain("linear") if has_intensities_range else _plain("linear", "tpm", "ratio")
 
 
-def _whole_numbers(values: _Values, wording: Wording) -> list[Reading]:
+def _whole_numbers(values: _Values, wording: Wording) -> list[ScaleVerdict]:
     # One read adds its whole length to a base-pair sum, so that zeros are common and small values are not.
     lacks_small_values = values.share(1, 10) < 0.1 * values.zeros and values.zeros > 0.02
     is_too_deep = np.median(library_sizes(values.part_sg)) > 1e9
     if wording.unit == "base-pair sums" or (lacks_small_values and (is_too_deep or values.counting_noise > 15)):
-        return [Reading.of("base-pair sums")] if values.high > 1e4 or wording.unit else _plain("counts", "linear")
-    return [Reading.of("counts")] if wording.unit or _are_counts(values) else _plain("counts", "linear")
+        return [ScaleVerdict.of("base-pair sums")] if values.high > 1e4 or wording.unit else _plain("counts", "linear")
+    return [ScaleVerdict.of("counts")] if wording.unit or _are_counts(values) else _plain("counts", "linear")
 
 
 def _are_counts(values: _Values) -> bool:
@@ -328,7 +330,7 @@ def _are_counts(values: _Values) -> bool:
     return values.has_poisson_noise or (values.depth_ratio > UNEQUAL_DEPTH_OF_WHOLE_NUMBERS and not has_background)
 
 
-def _small(values: _Values, wording: Wording) -> list[Reading]:
+def _small(values: _Values, wording: Wording) -> list[ScaleVerdict]:
     """The readings that fit values small enough to be logarithms."""
     logged = None if values.is_whole or wording.is_array else _logged_sequencing(values, wording)
     if logged:
@@ -343,7 +345,7 @@ def _small(values: _Values, wording: Wording) -> list[Reading]:
     if values.is_whole and values.minimum >= 0:
         return _plain("counts") if wording.unit == "counts" and not wording.is_logged else _plain("counts", "log2")
     if wording.unit and values.maximum > 6.5:
-        return [Reading("log2", f"log2 {wording.unit}")]
+        return [ScaleVerdict("log2", f"log2 {wording.unit}")]
     if values.negatives > 0.1 and values.median < 1:
         return _plain("log-ratio", "log10-ratio", "z-score", "log2")
     if values.minimum > 0 and 0.7 < values.median < 1.4:
@@ -354,7 +356,7 @@ def _small(values: _Values, wording: Wording) -> list[Reading]:
     return _plain("log10", "log2", "tpm") if values.minimum >= 0 else _plain("log2", "log10-ratio", "log-ratio")
 
 
-def _logged_sequencing(values: _Values, wording: Wording) -> Reading | None:
+def _logged_sequencing(values: _Values, wording: Wording) -> ScaleVerdict | None:
     """The reading of logarithms of counts or abundances, if that is what the values are."""
     floor_share = values.share(values.minimum, values.minimum)
     logarithms = [
@@ -372,22 +374,22 @@ def _logged_sequencing(values: _Values, wording: Wording) -> Reading | None:
         if whole_share > 0.3 and values.complete_sg.size:
             unlogged = _Values(logarithm.undo(values.complete_sg).round())
             if wording.unit or _are_counts(unlogged):
-                return Reading.of("counts" if whole_share > 0.999 else "estimated counts", logarithm)
+                return ScaleVerdict.of("counts" if whole_share > 0.999 else "estimated counts", logarithm)
     for logarithm in logarithms:
         if np.allclose(np.nansum(logarithm.undo(values.part_sg[:3]), axis=1), 1e6, rtol=0.01):
-            return Reading.of("CPM" if wording.unit == "CPM" else "TPM", logarithm)
+            return ScaleVerdict.of("CPM" if wording.unit == "CPM" else "TPM", logarithm)
 
     # Nothing else shows the base. It is 2 unless the values are too small for that.
     if not logarithms or logarithms[0].base != 2 or values.maximum <= 6.5 or values.genes < MIN_GENES_TO_NORMALISE:
         return None
     logarithm = logarithms[0]
     if wording.unit and UNITS[wording.unit] == "tpm":
-        return Reading.of(wording.unit, logarithm) if has_floor or values.genes > 1000 else None
+        return ScaleVerdict.of(wording.unit, logarithm) if has_floor or values.genes > 1000 else None
     if values.complete_sg.size:
         unlogged = _Values(logarithm.undo(values.complete_sg))
         if unlogged.has_unequal_depths and (wording.unit or unlogged.has_poisson_noise):
-            return Reading.of("estimated counts", logarithm)
-    return Reading.of("abundance", logarithm) if has_floor and floor_share > 0.05 else None
+            return ScaleVerdict.of("estimated counts", logarithm)
+    return ScaleVerdict.of("abundance", logarithm) if has_floor and floor_share > 0.05 else None
 
 
 def _share_of_whole_numbers(values: _Values, logarithm: Logarithm) -> float:
@@ -405,7 +407,7 @@ def _share_of_whole_numbers(values: _Values, logarithm: Logarithm) -> float:
     return float((is_whole.mean() - by_chance) / (1 - by_chance))
 
 
-def to_unit(values_sg: np.ndarray, reading: Reading) -> list[str]:
+def to_unit(values_sg: np.ndarray, reading: ScaleVerdict) -> list[str]:
     """Undo, in place, what stands between a file's values and counts or abundances. Returns notes on what was done."""
     notes = []
     for values_g in values_sg:
@@ -436,7 +438,7 @@ def _read_length(sums_sg: np.ndarray) -> int:
     return 20 + int(genes_by_sum.argmax()) if stands_out else USUAL_READ_LENGTH
 
 
-def to_log2(values_sg: np.ndarray, reading: Reading) -> None:
+def to_log2(values_sg: np.ndarray, reading: ScaleVerdict) -> None:
     """Convert in place what ``to_unit`` has left, a sample at a time. Counts are left to ``normalise_counts``."""
     if reading.is_abundance:
         for values_g, factor in zip(values_sg, _composition_factors(values_sg), strict=True):

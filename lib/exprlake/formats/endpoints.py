@@ -76,7 +76,7 @@ def event_codes(cells: pd.Series, cohorts: pd.Series | None = None) -> pd.Series
     return codes.where(codes.isin([0, 1]))
 
 
-class FollowUp(NamedTuple):
+class FollowUpColumns(NamedTuple):
     """What was made of a table's follow-up."""
 
     labels: dict[str, pd.Series]
@@ -93,7 +93,7 @@ class _Outcome(NamedTuple):
     """The names of those that gave it."""
 
 
-def follow_up(table: pd.DataFrame, cohorts: pd.Series | None = None) -> FollowUp:
+def follow_up(table: pd.DataFrame, cohorts: pd.Series | None = None) -> FollowUpColumns:
     """The standard labels of follow-up that a table of text implies and does not have.
 
     Each end point gives a pair such as ``os_months`` and ``os_event``, and the first gives ``time_months``, ``event``
@@ -129,7 +129,7 @@ def follow_up(table: pd.DataFrame, cohorts: pd.Series | None = None) -> FollowUp
     if "endpoint" in columns:
         codes = {text: endpoint_code(text) for text in columns["endpoint"].dropna().unique()}
         labels["endpoint"] = columns["endpoint"].map(codes)
-    return FollowUp(labels, notes)
+    return FollowUpColumns(labels, notes)
 
 
 def _recoded(name: str, cells: pd.Series, cohorts: pd.Series | None, notes: list[str]) -> dict[str, pd.Series]:

@@ -46,7 +46,7 @@ _MAX_COLUMNS = 24
 
 
 @dataclass(frozen=True)
-class Layout:
+class QuantificationLayout:
     """Where a file of one sample has its names and its values."""
 
     header: list[str]
@@ -60,7 +60,7 @@ class Layout:
     unit: str | None = None
     program: str | None = None
 
-    def with_abundance(self) -> "Layout | None":
+    def with_abundance(self) -> "QuantificationLayout | None":
         """A layout that also reads TPM and effective length; None if the file lacks either."""
         abundance = find_heading(self.header, ["tpm"])
         length = find_heading(self.header, ["effectivelength", "efflength"])
@@ -78,7 +78,9 @@ class Layout:
         return self.program == "STAR" and len(self.values) == 3
 
 
-def layout_of(rows: list[Row], separator: str, hints: Hints, is_one_sample: bool = False) -> Layout | None:
+def layout_of(
+    rows: list[Row], separator: str, hints: Hints, is_one_sample: bool = False
+) -> QuantificationLayout | None:
     """The layout of a table that holds one sample, or None for any other table.
 
     Parameters
@@ -125,10 +127,10 @@ def layout_of(rows: list[Row], separator: str, hints: Hints, is_one_sample: bool
     if is_one_sample and names[:6] == _FEATURE_COUNTS:
         unit = "counts"
         program = "featureCounts"
-    return Layout(header, first.line + 1, separator, [feature, *genes], [best], unit, program)
+    return QuantificationLayout(header, first.line + 1, separator, [feature, *genes], [best], unit, program)
 
 
-def read_columns(lines: Lines, layout: Layout, hints: Hints) -> Matrix:
+def read_columns(lines: Lines, layout: QuantificationLayout, hints: Hints) -> Matrix:
     """The file's features, with a row of ``values_sg`` for each of ``layout.values``."""
     lines.skip_to(layout.first_line)
     numbers = Numbers.given(layout.separator, hints.decimal)
@@ -191,15 +193,15 @@ def _lacks_header(first: Row, numeric: list[int]) -> bool:
     return bool(numeric) and (bool(is_a_gene) or all(is_numeral(first.cell(i)) for i in numeric))
 
 
-def _headerless(first: Row, numeric: list[int], separator: str) -> Layout | None:
+def _headerless(first: Row, numeric: list[int], separator: str) -> QuantificationLayout | None:
     """STAR's gene and three counts; or, as HTSeq writes, a gene, perhaps its symbol, and one value."""
     width = len(first.trimmed)
     if first.cells[0] == "N_unmapped" and numeric == [1, 2, 3]:
         header = ["gene", "unstranded", "forward", "reverse"]
-        return Layout(header, first.line, separator, [0], numeric, "counts", "STAR")
+        return QuantificationLayout(header, first.line, separator, [0], numeric, "counts", "STAR")
     if width <= 3 and numeric == [width - 1]:
         header = ["", "symbol", "value"] if width == 3 else ["", "value"]
-        return Layout(header, first.line, separator, list(range(width - 1)), numeric)
+        return QuantificationLayout(header, first.line, separator, list(range(width - 1)), numeric)
     return None
 
 

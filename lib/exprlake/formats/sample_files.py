@@ -14,7 +14,7 @@ from exprlake.formats.excel import is_workbook, worksheets
 from exprlake.formats.gct import is_gct
 from exprlake.formats.geo import is_series_matrix
 from exprlake.formats.matrix import Hints, Matrix, check_size
-from exprlake.formats.quantifications import Layout, layout_of, read_columns, strand_of
+from exprlake.formats.quantifications import QuantificationLayout, layout_of, read_columns, strand_of
 from exprlake.formats.rows import peek_rows
 from exprlake.formats.soft import is_soft
 from exprlake.formats.text import MAX_BYTES, Lines, read_bytes
@@ -236,14 +236,14 @@ class _SampleReader:
         columns = self._known_rows.read(body, layout.separator[0], len(layout.header), layout.values)
         return None if columns is None else self._by_strand(layout, columns, self.first.features)
 
-    def _check_kind(self, path: str, layout: Layout | None) -> None:
+    def _check_kind(self, path: str, layout: QuantificationLayout | None) -> None:
         if layout and self._layout:
             if layout.program != self._layout.program:
                 raise self._unlike(path, f"is from {layout.program or 'another program'}")
             if layout.named_unit and self._layout.named_unit not in (None, layout.named_unit):
                 raise self._unlike(path, f"holds {layout.named_unit}")
 
-    def _open(self, path: str) -> tuple[Lines, Layout | None]:
+    def _open(self, path: str) -> tuple[Lines, QuantificationLayout | None]:
         lines, layout = _open(path, self.hints)
         if self.hints.length_scaled:
             layout = layout.with_abundance() if layout else None
@@ -251,7 +251,7 @@ class _SampleReader:
                 raise InputError(f"{path}: --length-scaled needs estimated counts, TPM and effective lengths.")
         return lines, layout
 
-    def _read(self, path: str, lines: Lines, layout: Layout | None) -> Matrix:
+    def _read(self, path: str, lines: Lines, layout: QuantificationLayout | None) -> Matrix:
         if layout:
             matrix = read_columns(lines, layout, self.hints)
             matrix.values_sg = self._by_strand(layout, matrix.values_sg, matrix.features)
@@ -269,7 +269,7 @@ class _SampleReader:
         matrix.descriptions = {}
         return matrix
 
-    def _by_strand(self, layout: Layout, columns: np.ndarray, features: list[str]) -> np.ndarray:
+    def _by_strand(self, layout: QuantificationLayout, columns: np.ndarray, features: list[str]) -> np.ndarray:
         if not layout.has_strands:
             return columns
         strand = strand_of(columns, features)
@@ -299,7 +299,7 @@ class _SampleReader:
         )
 
 
-def _open(path: str, hints: Hints) -> tuple[Lines, Layout | None]:
+def _open(path: str, hints: Hints) -> tuple[Lines, QuantificationLayout | None]:
     lines = open_worksheet(path, hints)[0] if is_workbook(path) else Lines(path)
     if is_series_matrix(lines) or is_soft(lines):
         return lines, None

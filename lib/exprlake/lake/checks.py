@@ -10,7 +10,7 @@ from exprlake.lake import delta
 from exprlake.lake.heads import newest_schema
 from exprlake.lake.layout import VALUE_BYTES, Layout
 from exprlake.lake.snapshot import Snapshot
-from exprlake.lake.storage import DAMAGE_FOLDER, DataFile, Source, Storage, checksums
+from exprlake.lake.storage import DAMAGE_FOLDER, DataFile, RangeReader, Storage, checksums
 from exprlake.paths import folder_of
 
 _MAX_HELD_BYTES = 2**25
@@ -27,7 +27,7 @@ def damaged_files(storage: Storage, files: Iterable[DataFile], thorough: bool) -
     for file in files:
         parts_by_path[file.path].append(file)
     present = storage.files_in({DAMAGE_FOLDER, *map(folder_of, parts_by_path)})
-    source = Source(storage, [parts[0] for parts in parts_by_path.values()])
+    source = RangeReader(storage, [parts[0] for parts in parts_by_path.values()])
 
     def check(parts: list[DataFile]) -> list[tuple[DataFile, str]]:
         file = parts[0]
@@ -42,7 +42,7 @@ def damaged_files(storage: Storage, files: Iterable[DataFile], thorough: bool) -
     return [damage for own in storage.map(check, parts_by_path.values()) for damage in own]
 
 
-def _check_bytes(source: Source, parts: list[DataFile]) -> list[tuple[DataFile, str]]:
+def _check_bytes(source: RangeReader, parts: list[DataFile]) -> list[tuple[DataFile, str]]:
     file = parts[0]
     try:
         if not file.checksums:

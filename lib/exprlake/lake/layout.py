@@ -13,7 +13,7 @@ from typing import NamedTuple, Self
 
 import pyarrow.parquet as pq
 
-from exprlake.lake.storage import CHECKSUM_BYTES, DataFile, Source
+from exprlake.lake.storage import CHECKSUM_BYTES, DataFile, RangeReader
 
 VALUE_BYTES = 4
 STRIP_SAMPLES = 8
@@ -77,7 +77,7 @@ def float_starts(footer: pq.FileMetaData) -> list[int]:
     return [chunk.data_page_offset + chunk.total_compressed_size - VALUE_BYTES * chunk.num_values for chunk in chunks]
 
 
-def layout_from_footer(source: Source, file: DataFile) -> Layout:
+def layout_from_footer(source: RangeReader, file: DataFile) -> Layout:
     """The layout, without checksums, of a file that has no ``index``."""
     footer = source.open(file).metadata
     samples = footer.row_group(0).num_rows

@@ -16,7 +16,7 @@ from exprlake.errors import DamageError, counted
 from exprlake.lake.layout import VALUE_BYTES, layout_from_footer
 from exprlake.lake.runs import Changes, Run
 from exprlake.lake.snapshot import Snapshot
-from exprlake.lake.storage import CHUNK_BYTES, ChecksumStream, DataFile, Source, Storage, checksums
+from exprlake.lake.storage import CHUNK_BYTES, ChecksumStream, DataFile, RangeReader, Storage, checksums
 from exprlake.paths import folder_of
 from exprlake.progress import log
 
@@ -30,7 +30,7 @@ def upgraded_runs(snapshot: Snapshot) -> list[Run]:
     files = {file.path: file for run in snapshot.runs for file in run.all_files}
     present = storage.files_in({file.table for file in files.values()})
     log.info("Upgrading %s to lake format 2, which reads its %s once", storage.uri, counted(len(files), "file"))
-    source = Source(storage, files.values())
+    source = RangeReader(storage, files.values())
 
     def upgrade(file: DataFile) -> DataFile:
         if file.study:
@@ -69,7 +69,7 @@ def _mapped(changes: Changes, function: Callable[[DataFile], DataFile]) -> Chang
     }
 
 
-def _upgraded(source: Source, file: DataFile) -> DataFile:
+def _upgraded(source: RangeReader, file: DataFile) -> DataFile:
     stream = ChecksumStream()
     for start in range(0, file.size, _READ_BYTES):
         stream.write(source.read(file, start, min(_READ_BYTES, file.size - start)))
@@ -80,7 +80,7 @@ def _upgraded(source: Source, file: DataFile) -> DataFile:
     return upgraded
 
 
-def _index_of(source: Source, file: DataFile) -> str:
+def _index_of(source: RangeReader, file: DataFile) -> str:
     try:
         layout = layout_from_footer(source, file)
     except (pa.ArrowException, OSError) as error:

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
-from exprlake.lake.storage import DataFile, Source, Storage
+from exprlake.lake.storage import DataFile, RangeReader, Storage
 
 MAX_WASTE = 0.2
 """Ranges are merged into one request while the bytes between them are at most this share of those wanted."""
@@ -75,7 +75,7 @@ class FetchedRanges:
         requests = merged(each for each in ranges if not self.holds(each))
         if not requests:
             return
-        source = Source(self.storage, [request.file for request in requests])
+        source = RangeReader(self.storage, [request.file for request in requests])
         answers = self.storage.map(lambda request: source.read(*request), requests)
         for request, data in zip(requests, answers, strict=True):
             held = self._held[request.file.name]

@@ -13,7 +13,7 @@ from exprlake.lake.heads import protect_only_copies, update_head
 from exprlake.lake.migration import upgraded_runs
 from exprlake.lake.runs import HISTORY_FOLDER, RUNS, Run, forget_runs, read_runs
 from exprlake.lake.snapshot import HEADS_MARK, Snapshot, marked_run
-from exprlake.lake.storage import DAMAGE_FOLDER, DataFile, Source, Storage
+from exprlake.lake.storage import DAMAGE_FOLDER, DataFile, RangeReader, Storage
 from exprlake.lake.transaction import transaction
 
 
@@ -94,7 +94,7 @@ def restore(storage: Storage, file: DataFile, origin: DataFile | None) -> bool:
     if origin is None:
         return False
     try:
-        Source(storage, [origin]).check(origin)
+        RangeReader(storage, [origin]).check(origin)
     except DamageError:
         return False
     storage.copy(origin.path, file.path)

@@ -15,7 +15,7 @@ import xxhash
 from exprlake.errors import DamageError, without_secrets
 from exprlake.lake import delta
 from exprlake.lake.schema import Column, Table
-from exprlake.lake.storage import DATA_FOLDER, DataFile, Source, Storage
+from exprlake.lake.storage import DATA_FOLDER, DataFile, RangeReader, Storage
 from exprlake.version import __version__
 
 Changes = dict[str, dict[str, list[DataFile]]]
@@ -140,7 +140,7 @@ def read_runs(storage: Storage, file: DataFile, with_inputs: bool = False) -> tu
     Their ``inputs`` are read when first used, or ``with_inputs`` at once.
     """
     with _reading(storage, file):
-        parquet = Source(storage, [file]).open(file)
+        parquet = RangeReader(storage, [file]).open(file)
         columns = parquet.read([name for name in _AT_ONCE if name in parquet.schema_arrow.names], use_threads=False)
         for name in _TIMES:  # as integers, since Arrow imports pandas to convert a time and `status` cannot wait
             microseconds = columns[name].cast(RUNS.schema.field(name).type).cast(pa.int64())
@@ -165,7 +165,7 @@ def _reading(storage: Storage, file: DataFile) -> Iterator[None]:
         raise delta.damaged_log(storage, RUNS.name, f"{file.path} {error.cause}") from error
     except (pa.ArrowException, OSError, ValueError, KeyError, TypeError, AttributeError, OverflowError) as error:
         if isinstance(error, OSError):  # Arrow raises it for a bad page too, so see if the bytes can be had
-            Source(storage, [file]).check(file)
+            RangeReader(storage, [file]).check(file)
         raise delta.damaged_log(storage, RUNS.name, f"{file.path} is not as it was written") from error
 
 

@@ -188,12 +188,12 @@ class Storage:
         """A Parquet file, of which only what is asked for is read. Given just its path, it is not checked."""
         if isinstance(file, str):
             return pq.ParquetFile(self.system.open_input_file(self.inside(file)), pre_buffer=False)
-        return Source(self, [file]).open(file)
+        return RangeReader(self, [file]).open(file)
 
     def read(self, files: Iterable[DataFile], columns: Sequence[str] | None = None) -> pa.Table:
         """The rows of these files, in order. Raises ``DamageError`` unless they are as they were written."""
         files = list(files)
-        source = Source(self, files)
+        source = RangeReader(self, files)
         distinct = {file.path: file for file in files}
         by_path = dict(zip(distinct, self.map(lambda file: source.rows(file, columns), distinct.values()), strict=True))
         parts = []
@@ -232,7 +232,7 @@ def _of_study(rows: pa.Table, study_of_row: pa.ChunkedArray, study: str) -> pa.T
     return rows.filter(pc.equal(study_of_row, study))
 
 
-class Source:
+class RangeReader:
     """Reads ranges of some files. As their sizes are known, an object store gets one request for each range."""
 
     def __init__(self, storage: Storage, files: Iterable[DataFile]) -> None:
@@ -305,7 +305,7 @@ class Source:
 class _CheckedFile(io.RawIOBase):
     """A file that is read in whole chunks, each checked before any of its bytes is used."""
 
-    def __init__(self, source: Source, file: DataFile) -> None:
+    def __init__(self, source: RangeReader, file: DataFile) -> None:
         self._source = source
         self._file = file
         self._position = 0

@@ -58,7 +58,8 @@ def plug_in_fdr(p_g: np.ndarray, relabelled_p_gp: np.ndarray, level: float) -> f
         return None
     false_calls = []
     for null_p_g in np.ascontiguousarray(relabelled_p_gp.T):
-        null_q = benjamini_hochberg(null_p_g[null_p_g <= level], tests=np.count_nonzero(~np.isnan(null_p_g)))
+        tests = int(np.count_nonzero(~np.isnan(null_p_g)))
+        null_q = benjamini_hochberg(null_p_g[null_p_g <= level], tests=tests)
         false_calls.append(np.count_nonzero(null_q <= level))
     return min(1.0, null_share(p_g) * float(np.mean(false_calls)) / called)
 

@@ -129,8 +129,8 @@ class Scorer:
             values_sg[:, ~usable_g] = np.nan
         if method == "z-score":
             values_sg = z_scores(values_sg, values_sg)
-        places_sg = np.concatenate(places) if places else None
-        return cls(method, values_sg, places_sg, np.concatenate(counts), bool(np.isnan(values_sg).any()))
+        all_places_sg = np.concatenate(places) if places else None
+        return cls(method, values_sg, all_places_sg, np.concatenate(counts), bool(np.isnan(values_sg).any()))
 
     def measured(self, signatures: GeneWeights) -> np.ndarray:
         """How many of each signature's genes each sample measures, signatures by samples."""

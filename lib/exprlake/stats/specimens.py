@@ -39,7 +39,7 @@ SKETCH_MARGIN = 0.15
 
 
 @dataclass(frozen=True)
-class Rule:
+class MatchRule:
     """When two samples are one specimen."""
 
     min_correlation: float
@@ -92,7 +92,7 @@ def _to_unit_length(rows: np.ndarray) -> np.ndarray:
     return rows
 
 
-def matching_pairs(correlations: np.ndarray, rule: Rule, same_study: bool) -> Matches:
+def matching_pairs(correlations: np.ndarray, rule: MatchRule, same_study: bool) -> Matches:
     """The pairs that are one specimen, from the correlations of one study's samples with another's.
 
     One specimen on two platforms correlates far below any fixed limit, but still stands out from its rivals.
@@ -154,7 +154,7 @@ def candidate_studies(
     source_d: np.ndarray,
     coverage_d: np.ndarray,
     new_d: np.ndarray,
-    rule: Rule,
+    rule: MatchRule,
 ) -> set[tuple[int, int]]:
     """The pairs of studies that may share a specimen, by locality-sensitive hashing of the sketches.
 

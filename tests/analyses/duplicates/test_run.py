@@ -14,7 +14,7 @@ from exprlake.stats import specimens
 from tests.builders import fill, matrix
 from tests.shared_data import real_lake
 
-RULE = specimens.Rule(0.95, 0.3)
+RULE = specimens.MatchRule(0.95, 0.3)
 LEVELS_G = np.linspace(-3, 3, 600)
 
 

@@ -8,7 +8,7 @@ from scipy import stats
 
 import exprlake as xl
 from exprlake.analyses.modulemap import pages
-from exprlake.analyses.modulemap.map_figure import Map
+from exprlake.analyses.modulemap.map_figure import MapCells
 from exprlake.compendium.reader import Reader
 from exprlake.formats.gene_sets import write_gmt
 from tests.builders import fill
@@ -82,13 +82,13 @@ def test_free_text_and_identifiers_are_no_conditions_unless_asked_for(result, da
 
 
 def test_the_three_kinds_of_comparison_are_drawn_apart(result):
-    whole = Map(result)
+    whole = MapCells(result)
     assert whole.tumours.condition.nunique() == 20
     assert not pd.concat([whole.specific, whole.general]).annotation.str.startswith("disease").any()
 
 
 def test_a_repeat_must_agree_in_direction(result):
-    whole = Map(result)
+    whole = MapCells(result)
     whole.genes_of = {1: set("abcd"), 2: set("abce"), 3: set("abcf")}
     cells = pd.DataFrame({"module": [1, 2, 3], "direction": ["induced", "repressed", "induced"]})
     cells = cells.assign(condition="A: x", share=0.5, p_value=[1e-9, 1e-8, 1e-7])

@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from exprlake.stats.coexpression import Design, compare_sides, find_communities, significance
+from exprlake.stats.coexpression import DatasetDesign, compare_sides, find_communities, significance
 from exprlake.stats.coexpression.difference import HETEROGENEITY
 
 
 def plain_design(case_d, stratum_d, samples_d):
-    return Design(case_d, stratum_d, samples_d, np.zeros(len(case_d)), np.ones(len(case_d)))
+    return DatasetDesign(case_d, stratum_d, samples_d, np.zeros(len(case_d)), np.ones(len(case_d)))
 
 
 def test_differences_equal_weighted_least_squares_with_gaps():
@@ -17,7 +17,7 @@ def test_differences_equal_weighted_least_squares_with_gaps():
     stratum_d = np.repeat(np.arange(6), [2, 2, 5, 6, 3, 2])
     case_d = np.append(np.arange(15) % 2 == 0, [True, True, True, True, False])
     samples_d = generator.integers(8, 200, 20)
-    design = Design(case_d, stratum_d, samples_d, generator.normal(0, 0.05, 20), generator.uniform(0.2, 0.4, 20))
+    design = DatasetDesign(case_d, stratum_d, samples_d, generator.normal(0, 0.05, 20), generator.uniform(0.2, 0.4, 20))
     r_ed = np.where(generator.random((30, 20)) < 0.15, np.nan, generator.uniform(-0.8, 0.8, (30, 20)))
     for r_d, *ours in zip(r_ed, *compare_sides(r_ed, design), strict=True):
         valid = ~np.isnan(r_d)

@@ -11,7 +11,7 @@ from scipy.spatial.distance import cdist
 from exprlake.analyses.atlas import JOB
 from exprlake.analyses.atlas.groups import among
 from exprlake.analyses.atlas.passes import UNFIT_SCALES, Preparation, Tile, tiles_of
-from exprlake.analyses.atlas.reference import Reference, call_tissues, joined_calls
+from exprlake.analyses.atlas.reference import ReferenceProfiles, call_tissues, joined_calls
 from exprlake.analyses.atlas.settings import ProjectSettings
 from exprlake.analyses.atlas.stored import by_component, scores_of
 from exprlake.analyses.result import Result
@@ -104,7 +104,7 @@ def _place(atlas: Result, lake: Handle, samples: pd.DataFrame, nearest: int) -> 
     samples, reader = _on_features(atlas, snapshot, samples, features["feature"].to_list())
 
     profiles = atlas.frame("profiles")
-    reference = Reference.from_rows(profiles) if len(profiles) else None
+    reference = ReferenceProfiles.from_rows(profiles) if len(profiles) else None
     target = atlas.frame("target")["value"].to_numpy()
     correction = None
     if reference and atlas.facts["imputed"]:

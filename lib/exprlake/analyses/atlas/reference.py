@@ -37,7 +37,7 @@ PROFILE = SummaryKind("atlas profile", Profile)
 
 
 @dataclass(frozen=True)
-class Reference:
+class ReferenceProfiles:
     """The mean of each study's samples of each kind."""
 
     table: pd.DataFrame
@@ -109,7 +109,7 @@ def reference_samples(context: Context[AtlasSettings], aligned: Aligned) -> Alig
     return replace(aligned, samples=labels.iloc[rows].reset_index(drop=True), reader=aligned.reader.of_samples(rows))
 
 
-def build_reference(context: Context[AtlasSettings], chosen: Aligned) -> Reference:
+def build_reference(context: Context[AtlasSettings], chosen: Aligned) -> ReferenceProfiles:
     """The profiles of the result of ``reference_samples``, from the cache where they are there."""
     views = chosen.views("kind")
     profiles = context.cache.summarise(PROFILE, _profile, views, "Averaging studies").load()
@@ -117,7 +117,7 @@ def build_reference(context: Context[AtlasSettings], chosen: Aligned) -> Referen
     table = chosen.samples.iloc[[view.rows[0] for view in views]][["study", "kind", "tissue"]]
     table = table.assign(samples=[len(view.rows) for view in views])
     measured_p = ~np.isnan(profiles_pg).all(axis=1)
-    return Reference(table[measured_p].reset_index(drop=True), profiles_pg[measured_p])
+    return ReferenceProfiles(table[measured_p].reset_index(drop=True), profiles_pg[measured_p])
 
 
 def _profile(view: StudyView, _: None) -> Profile:
@@ -151,7 +151,7 @@ class Validation(NamedTuple):
     facts: dict[str, Any]
 
 
-def validate(context: Context[AtlasSettings], chosen: Aligned, reference: Reference) -> Validation:
+def validate(context: Context[AtlasSettings], chosen: Aligned, reference: ReferenceProfiles) -> Validation:
     """Call the tissues of each study from the profiles of all the others, and calibrate confidence on the outcome."""
     profiles = reference.table.dropna(subset="tissue")
     studies_t = profiles.groupby("tissue")["study"].nunique()

@@ -8,7 +8,7 @@ import pandas as pd
 
 from exprlake.analyses.atlas import groups, tables
 from exprlake.analyses.atlas.passes import UNFIT_SCALES, Moments, Passes, Preparation, Tile, tiles_of
-from exprlake.analyses.atlas.reference import Reference, build_reference, reference_samples, validate
+from exprlake.analyses.atlas.reference import ReferenceProfiles, build_reference, reference_samples, validate
 from exprlake.analyses.atlas.settings import DEFAULT_COMPONENTS, AtlasSettings
 from exprlake.analyses.atlas.stored import long_form, usable_labels
 from exprlake.analyses.atlas.summary import summarise
@@ -96,7 +96,7 @@ def _select(context: Context[AtlasSettings]) -> Aligned:
     return context.align(samples, settings.level, settings.shared or bare_majority, settings.covered)
 
 
-def _preparation(context: Context[AtlasSettings], aligned: Aligned, reference: Reference | None) -> Preparation:
+def _preparation(context: Context[AtlasSettings], aligned: Aligned, reference: ReferenceProfiles | None) -> Preparation:
     """One study has no batch effects to learn, and no other distribution to match."""
     settings = context.settings
     several = len(aligned.studies) > 1

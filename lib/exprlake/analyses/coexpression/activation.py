@@ -18,7 +18,7 @@ from exprlake.analyses.label_columns import label_columns
 from exprlake.compendium.align import StudyView
 from exprlake.compendium.scratch import Scratch
 from exprlake.lake.storage import DataFile
-from exprlake.stats.coexpression import Design, RankSum, to_scores
+from exprlake.stats.coexpression import DatasetDesign, RankSum, to_scores
 from exprlake.stats.coexpression.activity import group_test, mean_correlations
 from exprlake.stats.coexpression.difference import pooled
 from exprlake.stats.coexpression.moments import comparable
@@ -143,7 +143,7 @@ def measure(
     return Measurements(moments_3md, within_md, between_ld, [path for (path,) in paths])
 
 
-def side_means(correlations_ed: np.ndarray, design: Design) -> dict[str, np.ndarray]:
+def side_means(correlations_ed: np.ndarray, design: DatasetDesign) -> dict[str, np.ndarray]:
     """The columns ``case_correlation`` and ``control_correlation``, over the datasets that are compared."""
     sides = {"case": design.compared_d & design.case_d, "control": design.compared_d & ~design.case_d}
     return {f"{side}_correlation": pooled(correlations_ed[:, own], design.weight_d[own]) for side, own in sides.items()}
@@ -155,7 +155,7 @@ class _ProfileWriter:
 
     scratch: Scratch
     paths: list[str]
-    design: Design
+    design: DatasetDesign
     analysis: str
     by_ranks: bool
 
@@ -188,7 +188,7 @@ class _ProfileWriter:
 
 
 def write_profiles(
-    context: Context[CoexpressionSettings], design: Design, measurements: Measurements, profiled: pd.DataFrame
+    context: Context[CoexpressionSettings], design: DatasetDesign, measurements: Measurements, profiled: pd.DataFrame
 ) -> tuple[list[DataFile], pd.DataFrame]:
     """Write the table of profiles on executors, for those rows of ``profiled`` that are ``kept``.
 

@@ -16,7 +16,7 @@ from exprlake.compendium.contrast import Contrast
 from exprlake.compendium.selection import require_columns
 from exprlake.compendium.summaries import SummaryKind
 from exprlake.errors import InputError, counted, few
-from exprlake.stats.coexpression import Criteria, Design, RankSum, Screen
+from exprlake.stats.coexpression import Criteria, DatasetDesign, RankSum, Screen
 from exprlake.stats.coexpression.difference import MIN_FREEDOM
 from exprlake.stats.coexpression.moments import Background, sample_background, z_moments
 from exprlake.stats.coexpression.scores import Method, SampleLevels, sample_levels, to_scores, without_artefacts
@@ -83,9 +83,9 @@ class Datasets:
         return self.table[name].to_numpy()
 
     @property
-    def design(self) -> Design:
+    def design(self) -> DatasetDesign:
         stratum_d = pd.factorize(self.table["stratum_key"])[0]
-        return Design(self.column("is_case"), stratum_d, *map(self.column, ("samples", "centre", "width")))
+        return DatasetDesign(self.column("is_case"), stratum_d, *map(self.column, ("samples", "centre", "width")))
 
 
 def select_datasets(context: Context[Any]) -> Datasets:

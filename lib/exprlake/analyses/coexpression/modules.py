@@ -13,7 +13,7 @@ from exprlake.analyses.coexpression.settings import CoexpressionSettings
 from exprlake.analyses.context import Context
 from exprlake.analyses.shared_columns import ENRICHED_FDR
 from exprlake.errors import counted
-from exprlake.stats.coexpression import Design, build_hierarchy, compare_sides, select_modules, significance
+from exprlake.stats.coexpression import DatasetDesign, build_hierarchy, compare_sides, select_modules, significance
 from exprlake.stats.coexpression.activity import unbiased
 from exprlake.stats.coexpression.communities import best_overlaps, find_communities
 from exprlake.stats.coexpression.modules import Hierarchy, Modules, split
@@ -66,7 +66,7 @@ def differential_communities(
     finder: CommunityFinder,
     community_g: np.ndarray,
     activity_md: np.ndarray,
-    design: Design,
+    design: DatasetDesign,
     fold_d: np.ndarray,
 ) -> pd.DataFrame:
     """The communities whose mean correlation differs between the sides, indexed by their number.
@@ -96,7 +96,7 @@ def _returns(
     finder: CommunityFinder,
     community_g: np.ndarray,
     activity_md: np.ndarray,
-    design: Design,
+    design: DatasetDesign,
     fold_d: np.ndarray,
     left_out: tuple[int, ...],
 ) -> np.ndarray:
@@ -106,7 +106,7 @@ def _returns(
     return forms_m & (significance(differences, finder.settings.min_difference)[1] <= finder.settings.fdr)
 
 
-def _coactive(activity_md: np.ndarray, design: Design) -> np.ndarray:
+def _coactive(activity_md: np.ndarray, design: DatasetDesign) -> np.ndarray:
     """A label for each module, shared by those whose activities rise and fall together over the case datasets."""
     if len(activity_md) < 2:
         return np.zeros(len(activity_md), int)

@@ -89,7 +89,7 @@ def block_reader(view: StudyView) -> Callable[[np.ndarray], np.ndarray]:
 
 
 @dataclass(frozen=True)
-class _Scorer:
+class _PanelWriter:
     """The task: score a batch of datasets, and store it."""
 
     scratch: Scratch
@@ -158,7 +158,7 @@ def write_panel(
     tasks = [members[batch.start : batch.stop] for batch in batches]
 
     scratch = Scratch(context.writer)
-    scorer = _Scorer(scratch, Scoring.of(settings), genes, block_size)
+    scorer = _PanelWriter(scratch, Scoring.of(settings), genes, block_size)
     scored = context.map(scorer, tasks, f"Scoring {counted(len(genes), 'gene')}", SCORE_COST * sum(values_d))
     panel = Panel(scratch, [batch.path for batch in scored], batches, samples_d, genes, block_size)
     usable_2g = np.sum([batch.usable_2g for batch in scored], axis=0)

@@ -14,7 +14,14 @@ from exprlake.analyses.coexpression.panel import Panel
 from exprlake.analyses.coexpression.settings import CoexpressionSettings
 from exprlake.analyses.context import Context
 from exprlake.errors import InputError, counted
-from exprlake.stats.coexpression import Criteria, Design, Screen, compare_candidates, relabelled_edges, significance
+from exprlake.stats.coexpression import (
+    Criteria,
+    DatasetDesign,
+    Screen,
+    compare_candidates,
+    relabelled_edges,
+    significance,
+)
 from exprlake.stats.coexpression.difference import Candidates, Differences, pooled
 from exprlake.stats.coexpression.edges import ChanceEdges, edges_among, q_values, sample_tiles
 from exprlake.stats.coexpression.products import TILE
@@ -92,7 +99,7 @@ def _folds(study_d: np.ndarray, seed: int) -> np.ndarray:
 class _MetaAnalysis:
     panel: Panel
     screen: Screen
-    design: Design
+    design: DatasetDesign
     fold_d: np.ndarray
 
     def __call__(self, blocks: tuple[int, int]) -> tuple[list[Candidates], pd.DataFrame]:

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from exprlake.analyses.discover.clustering import Clustered, Member
+from exprlake.analyses.discover.clustering import Clustered, CohortCluster
 from exprlake.compendium.align import StudyView
-from exprlake.stats.subtypes.calling import Calls, nearest_centroids, z_scores
+from exprlake.stats.subtypes.calling import SubtypeCalls, nearest_centroids, z_scores
 
 MIN_MARKER_EFFECT = 0.5
 """In standard deviations."""
@@ -19,7 +19,7 @@ MIN_CALLED_SAMPLES = 10
 MIN_CALLED_GENES = 10
 
 
-class Profile(NamedTuple):
+class SubtypeProfile(NamedTuple):
     """One subtype on the alignment's genes, pooled over the cohorts in which it was found."""
 
     centroid_g: np.ndarray
@@ -39,7 +39,7 @@ class Profile(NamedTuple):
         return order[sign * self.strength_g[order] > 0]
 
 
-def pooled_profile(members: Sequence[Member], cohorts: Mapping[str, Clustered]) -> Profile:
+def pooled_profile(members: Sequence[CohortCluster], cohorts: Mapping[str, Clustered]) -> SubtypeProfile:
     """A marker differs in the same direction in every cohort that measures it, and at least two do."""
     centroids_dg = []
     share_d = np.empty(len(members))
@@ -64,10 +64,10 @@ def pooled_profile(members: Sequence[Member], cohorts: Mapping[str, Clustered]) 
     is_marker_g = agrees_g & (cohorts_g >= 2) & (np.abs(effect_g) >= MIN_MARKER_EFFECT)
     # One standard error is taken off, so that a gene of a few small cohorts does not lead by luck.
     sure_g = np.maximum(np.abs(effect_g) - 1 / np.sqrt(np.maximum(precision_g, 1)), 1e-6)
-    return Profile(centroid_g, rest_g, cohorts_g, np.where(is_marker_g, np.sign(effect_g) * sure_g, 0))
+    return SubtypeProfile(centroid_g, rest_g, cohorts_g, np.where(is_marker_g, np.sign(effect_g) * sure_g, 0))
 
 
-def marker_table(profile: Profile, genes: np.ndarray, count: int) -> pd.DataFrame:
+def marker_table(profile: SubtypeProfile, genes: np.ndarray, count: int) -> pd.DataFrame:
     """``gene``, ``effect`` and ``cohorts`` of the best markers: the higher ones, then the lower."""
     places = np.concatenate([profile.strongest(count, 1), profile.strongest(count, -1)])
     columns = {"gene": genes, "effect": profile.effect_g, "cohorts": profile.cohorts_g}
@@ -83,7 +83,7 @@ class Classifier:
     centroids_kg: np.ndarray
 
     @classmethod
-    def of(cls, profiles: Sequence[Profile]) -> "Classifier":
+    def of(cls, profiles: Sequence[SubtypeProfile]) -> "Classifier":
         centroids_kg = np.array([profile.centroid_g for profile in profiles])
         if len(profiles) == 1:
             centroids_kg = np.vstack([centroids_kg, profiles[0].rest_g])
@@ -93,7 +93,7 @@ class Classifier:
         return cls(genes, centroids_kg[:, genes].astype(np.float32))
 
 
-def call_study(classifiers: Mapping[str, Classifier], task: tuple[StudyView, np.ndarray]) -> Calls | None:
+def call_study(classifiers: Mapping[str, Classifier], task: tuple[StudyView, np.ndarray]) -> SubtypeCalls | None:
     """The task: call one study's samples of one tissue, given the subtypes of those that were clustered.
 
     None if the study measures too few of the classifier's genes.

@@ -40,7 +40,7 @@ MIN_SHARE_OF_COHORTS = 0.2
 """A subtype must be in two cohorts, and in this share of those that have clusters."""
 
 
-class Clusters(NamedTuple):
+class CohortClustering(NamedTuple):
     """The summary of one cohort."""
 
     cluster_s: np.ndarray
@@ -51,7 +51,7 @@ class Clusters(NamedTuple):
     """Each cluster's mean z-score on the study's own genes."""
 
 
-CLUSTERS = SummaryKind("clusters", Clusters)
+CLUSTERS = SummaryKind("clusters", CohortClustering)
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ class DiscoveryCohort:
 
 @dataclass(frozen=True)
 class Clustered(DiscoveryCohort):
-    clusters: Clusters
+    clusters: CohortClustering
     q_value: float
 
     @property
@@ -75,7 +75,7 @@ class Clustered(DiscoveryCohort):
         return len(self.clusters.centroids_kg)
 
 
-class Member(NamedTuple):
+class CohortCluster(NamedTuple):
     """One cohort's cluster."""
 
     cohort: str
@@ -140,12 +140,12 @@ def cluster_cohorts(
     ]
 
 
-def _cluster(seed: int, options: dict, view: StudyView, argument: tuple[np.ndarray, np.ndarray]) -> Clusters:
+def _cluster(seed: int, options: dict, view: StudyView, argument: tuple[np.ndarray, np.ndarray]) -> CohortClustering:
     places, sex_columns = argument
     values_sg = view.reader.read(samples=places)
     values_sg[:, sex_columns] = np.nan
     clustering = consensus_clusters(values_sg, stream(seed, "consensus", view.study), **options)
-    return Clusters(*clustering, class_means(z_scores(values_sg), clustering.cluster_s))
+    return CohortClustering(*clustering, class_means(z_scores(values_sg), clustering.cluster_s))
 
 
 def match_clusters(context: Context[DiscoverSettings], cohorts: Sequence[Clustered]) -> pd.DataFrame:
@@ -231,16 +231,16 @@ def _criteria(
     )
 
 
-def replicated(matches: pd.DataFrame, cohorts: int) -> list[list[Member]]:
+def replicated(matches: pd.DataFrame, cohorts: int) -> list[list[CohortCluster]]:
     """One tissue's subtypes: groups of equivalent clusters, joined best first, with at most one from a cohort.
 
     ``cohorts`` is how many of the tissue's cohorts have clusters.
     """
-    group_of: dict[Member, list[Member]] = {}
+    group_of: dict[CohortCluster, list[CohortCluster]] = {}
     equivalent = matches[matches["equivalent"].astype(bool)].sort_values("correlation", ascending=False, kind="stable")
     for cohort_a, cluster_a, cohort_b, cluster_b in equivalent[list(Match._fields[:4])].to_numpy():
-        a = Member(cohort_a, cluster_a - 1)
-        b = Member(cohort_b, cluster_b - 1)
+        a = CohortCluster(cohort_a, cluster_a - 1)
+        b = CohortCluster(cohort_b, cluster_b - 1)
         group_a = group_of.setdefault(a, [a])
         group_b = group_of.setdefault(b, [b])
         if {member.cohort for member in group_a}.isdisjoint(member.cohort for member in group_b):

@@ -11,7 +11,7 @@ from exprlake.analyses.context import Context, Outcome
 from exprlake.analyses.discover import classes, tables
 from exprlake.analyses.discover.clustering import (
     Clustered,
-    Member,
+    CohortCluster,
     cluster_cohorts,
     discovery_cohorts,
     match_clusters,
@@ -36,8 +36,8 @@ TIED_FDR = 0.05
 class Subtype(NamedTuple):
     name: str
     tissue: str
-    members: list[Member]
-    profile: classes.Profile
+    members: list[CohortCluster]
+    profile: classes.SubtypeProfile
 
 
 def run(context: Context[DiscoverSettings]) -> Outcome:
@@ -151,7 +151,7 @@ def _call(
             score_sk[np.ix_(view.rows, own)] = answer.score_sk[:, : len(own)]
 
     keys = samples[["study", "sample"]]
-    sure_s = np.where(margin_s >= context.settings.min_margin, subtype_s, None)
+    sure_s = np.where(margin_s >= context.settings.min_margin, subtype_s, np.array(None))
     calls = keys.assign(subtype=sure_s, nearest=subtype_s, tissue=samples[TISSUE], margin=margin_s)
     calls = calls.assign(cluster=cluster_s, stability=stability_s).dropna(subset="nearest")
     rows, columns = np.nonzero(np.isfinite(score_sk))

@@ -8,7 +8,7 @@ import pandas as pd
 from exprlake.analyses.context import Context, Outcome
 from exprlake.analyses.duplicates.settings import DuplicatesSettings
 from exprlake.analyses.duplicates.tables import PAIRS
-from exprlake.compendium.specimens.search import KINDS, Rule, find_pairs
+from exprlake.compendium.specimens.search import KINDS, MatchRule, find_pairs
 from exprlake.compendium.specimens.tables import MAX_GENES, MIN_CORRELATION, MIN_LEAD
 from exprlake.errors import counted, few
 
@@ -26,7 +26,7 @@ def run(context: Context[DuplicatesSettings]) -> Outcome:
     if is_shared_rule:
         pairs = context.specimens.pairs(studies)
     else:
-        rule = Rule(settings.min_correlation, settings.min_lead)
+        rule = MatchRule(settings.min_correlation, settings.min_lead)
         pairs = find_pairs(context.cache, studies, studies, rule, settings.max_genes)
 
     pairs = _surest_first(_with_conflicts(pairs, samples, settings.compare))

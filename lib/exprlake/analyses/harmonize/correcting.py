@@ -109,7 +109,7 @@ def _fidelity(before_sg: np.ndarray, after_sg: np.ndarray) -> float:
     return float(np.median(correlations)) if len(correlations) else np.nan
 
 
-class Sketches(NamedTuple):
+class BeforeAndAfter(NamedTuple):
     """The task of comparing one population before and after."""
 
     paths: list[str]
@@ -117,7 +117,7 @@ class Sketches(NamedTuple):
     anchors_d: list[int]
 
 
-def compare_stages(scratch: Scratch, sketches: Sketches) -> list[tuple[float, np.ndarray]]:
+def compare_stages(scratch: Scratch, sketches: BeforeAndAfter) -> list[tuple[float, np.ndarray]]:
     """For each of ``STAGES``: the share of the anchors' variance between studies, and samples by two components."""
     answers = []
     for part in range(len(STAGES)):

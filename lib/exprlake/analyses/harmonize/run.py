@@ -11,7 +11,7 @@ import pandas as pd
 from exprlake.analyses.context import Context, Outcome
 from exprlake.analyses.harmonize import tables
 from exprlake.analyses.harmonize.cohorts import Member, Plan, plan
-from exprlake.analyses.harmonize.correcting import STAGES, Corrected, Corrector, Sketches, compare_stages
+from exprlake.analyses.harmonize.correcting import STAGES, BeforeAndAfter, Corrected, Corrector, compare_stages
 from exprlake.analyses.harmonize.founding import FOUNDING_VALUES, Foundation, Founders, merge_founders
 from exprlake.analyses.harmonize.settings import HarmonizeSettings
 from exprlake.analyses.harmonize.summary import summarise
@@ -148,7 +148,7 @@ def _before_and_after(
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The tables of populations and of scores."""
     tasks = [
-        Sketches(
+        BeforeAndAfter(
             paths=[batch.sketches for batch in corrected[number]],
             samples_d=[len(member.samples) for member in own.members],
             anchors_d=[member.anchors for member in own.members],

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from exprlake.analyses.context import Context
-from exprlake.analyses.metagene.cohorts import CohortReader, Design
+from exprlake.analyses.metagene.cohorts import CohortLabels, CohortReader
 from exprlake.analyses.metagene.settings import MetageneSettings
 from exprlake.analyses.signatures.cohorts import Cohorts
 from exprlake.cluster import planner
@@ -25,7 +25,7 @@ RANDOM_SETS = 499
 MIN_POOL = 2000
 POOL_PER_SEED = 25
 
-_Task = tuple[StudyView, Design]
+_Task = tuple[StudyView, CohortLabels]
 _Sums = tuple[np.ndarray, ...]
 
 
@@ -107,7 +107,7 @@ class SeedSets:
         return Null(spread_g, score_bg[0], np.sort(np.fmax.reduce(score_bg[1:], axis=1, initial=0)))
 
     def _tasks(self) -> list[_Task]:
-        return list(zip(self.cohorts.views, Design.of(self.cohorts, self.reader.settings.within), strict=True))
+        return list(zip(self.cohorts.views, CohortLabels.of(self.cohorts, self.reader.settings.within), strict=True))
 
 
 def _add(first: _Sums, second: _Sums) -> _Sums:

@@ -136,10 +136,14 @@ def _suitable(context: Context[MetageneSettings], cohorts: Cohorts, seeds: list[
     is_seed_g = np.isin(cohorts.aligned.features, seeds)
     seed_columns = np.flatnonzero(is_seed_g)
 
+    def has_most_seeds(cohort: Cohort) -> bool:
+        measured = int(np.sum(cohort.view.positions[seed_columns] >= 0))
+        return 2 * measured > len(seeds)
+
     rules: dict[str, Callable[[Cohort], bool]] = {}
     rules[f"with under {MIN_PATIENTS} patients"] = lambda cohort: patients[cohort.name] >= MIN_PATIENTS
     if not context.settings.where:
-        rules["without most seeds"] = lambda cohort: 2 * np.sum(cohort.view.positions[seed_columns] >= 0) > len(seeds)
+        rules["without most seeds"] = has_most_seeds
     if not context.settings.where and context.settings.by_connectivity:
         genes = min(NETWORK_GENES, max(view.reader.shape[1] for view in cohorts.views) // 2)
         rules[f"with under {NETWORK_PATIENTS} patients"] = lambda cohort: patients[cohort.name] >= NETWORK_PATIENTS
@@ -154,7 +158,7 @@ def _suitable(context: Context[MetageneSettings], cohorts: Cohorts, seeds: list[
     return samples
 
 
-class Design(NamedTuple):
+class CohortLabels(NamedTuple):
     """The labels that shape a deriving cohort's values. Each is a number for each sample."""
 
     patient_s: np.ndarray
@@ -214,7 +218,7 @@ class CohortReader:
         """How many of the cohort's samples are used."""
         return min(len(view.rows), MAX_VALUES // view.reader.shape[1])
 
-    def read(self, view: StudyView, design: Design, only: np.ndarray | None = None) -> Values:
+    def read(self, view: StudyView, design: CohortLabels, only: np.ndarray | None = None) -> Values:
         """The cohort's values, for all of its features or ``only`` for some of the alignment's."""
         features = self.order if only is None else only
         features = features[view.positions[features] >= 0]

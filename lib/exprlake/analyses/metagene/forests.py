@@ -14,11 +14,11 @@ import pandas as pd
 from exprlake.analyses.context import Context
 from exprlake.analyses.metagene import tables
 from exprlake.analyses.metagene.settings import MetageneSettings
-from exprlake.analyses.signatures.clinical import Clinical, Design, clinical_of
+from exprlake.analyses.signatures.clinical import Clinical, CoxDesign, clinical_of
 from exprlake.analyses.signatures.cohorts import Cohorts
 from exprlake.analyses.signatures.hazards import MODEL_SETTINGS, complete_scores, designs_of
 from exprlake.analyses.signatures.scoring import CohortScorer, gene_hashes, method_for
-from exprlake.analyses.signatures.sources import Signatures, Source
+from exprlake.analyses.signatures.sources import GivenSignature, Signatures
 from exprlake.compendium.align import StudyView
 from exprlake.compendium.summaries import SummaryKind
 from exprlake.errors import counted
@@ -61,7 +61,7 @@ def grow_forests(
     """The rows of ``FOREST`` and ``CONTROLS``; and by cohort, its ``best_size`` and ``best_size_p``."""
     settings = context.settings
     features = cohorts.aligned.features
-    signature = Signatures.match(context, {tables.DERIVED: Source(weights)}, features)
+    signature = Signatures.match(context, {tables.DERIVED: GivenSignature(weights)}, features)
     genes = np.array(list(weights))
     random_sets = min(random_sets, MAX_RANDOM_SETS)
     places = pd.Index(features).get_indexer(pd.Index(genes))
@@ -108,7 +108,7 @@ class _Grower:
     def __call__(self, view: StudyView, clinical: Clinical) -> Forest:
         settings = self.settings
         design = designs_of(clinical, settings)[settings.model != "alone"]
-        assert isinstance(design, Design)
+        assert isinstance(design, CoxDesign)
         cohort = CohortScorer(view.reader, view.positions, self.signature, settings, self.hash_g)
         scorer = cohort.scorer(method_for(len(self.genes), settings))
         columns = np.where(self.places >= 0, cohort.column_g[self.places], -1)
@@ -154,7 +154,7 @@ class _Grower:
         )
 
 
-def _fit(design: Design, replicates: Iterable[np.ndarray], sizes: int) -> tuple[np.ndarray, np.ndarray]:
+def _fit(design: CoxDesign, replicates: Iterable[np.ndarray], sizes: int) -> tuple[np.ndarray, np.ndarray]:
     """The score's coefficient and its error, replicates by sizes, from each replicate's sizes by samples."""
     follow_up = design.follow_up()
     base = survival.fit_cox(follow_up, design.covariates_sp)

@@ -9,7 +9,7 @@ import pandas as pd
 
 from exprlake.analyses.context import Context
 from exprlake.analyses.metagene import tables
-from exprlake.analyses.metagene.cohorts import COHORT_SETTINGS, CohortReader, Design
+from exprlake.analyses.metagene.cohorts import COHORT_SETTINGS, CohortLabels, CohortReader
 from exprlake.analyses.metagene.settings import MetageneSettings
 from exprlake.analyses.signatures.cohorts import Cohort, Cohorts
 from exprlake.compendium.align import Aligned, StudyView
@@ -29,7 +29,7 @@ _SETTINGS = COHORT_SETTINGS | {"direction", "membership", "alpha", "threshold", 
 _NONE = np.empty(0)
 
 
-class Network(NamedTuple):
+class CohortNetwork(NamedTuple):
     """One cohort's network. Arrays by ``g`` follow ``columns``. With under two seeds, only the counts are given."""
 
     samples: int
@@ -74,17 +74,17 @@ def literature_lists(context: Context[MetageneSettings], aligned: Aligned) -> tu
 
 def summarise_networks(
     context: Context[MetageneSettings], cohorts: Cohorts, reader: CohortReader, listed_lg: np.ndarray
-) -> Summaries[Network]:
+) -> Summaries[CohortNetwork]:
     """The network of each of these cohorts, from the cache where it is there."""
     settings = context.settings
     genes = cohorts.aligned.genes
     inputs = settings.model_dump(include=_SETTINGS), sorted(set(genes[reader.is_seed_g])), [genes[g] for g in listed_lg]
     return context.cache.summarise(
-        SummaryKind("seed network", Network),
+        SummaryKind("seed network", CohortNetwork),
         _NetworkBuilder(reader, listed_lg),
         cohorts.views,
         f"Resampling the seed networks of {counted(len(cohorts), 'cohort')}",
-        arguments=Design.of(cohorts, settings.within),
+        arguments=CohortLabels.of(cohorts, settings.within),
         settings=inputs,
         passes=settings.bootstraps / 20 + settings.seed_sets / 200,
     )
@@ -105,14 +105,14 @@ class _NetworkBuilder:
     reader: CohortReader
     listed_lg: np.ndarray
 
-    def __call__(self, view: StudyView, design: Design) -> Network:
+    def __call__(self, view: StudyView, design: CohortLabels) -> CohortNetwork:
         settings = self.reader.settings
         values_gs, features, patient_s, filled = self.reader.read(view, design)
         _, first_feature, gene_g = np.unique(self.reader.gene_g[features], return_index=True, return_inverse=True)
         seeds = np.unique(gene_g[self.reader.is_seed_g[features]])
         counts = len(patient_s), filled, view.positions[features], first_feature[seeds]
         if len(seeds) < 2:
-            return Network(*counts)
+            return CohortNetwork(*counts)
         moments = [values_gs.mean(axis=1), values_gs.var(axis=1)] if settings.pool == "matched" else []
         ranked = stats.Ranked.of(values_gs, gene_g)
         del values_gs
@@ -142,7 +142,7 @@ class _NetworkBuilder:
         draws = replicates.connectivity_bc, replicates.rank_bc
         shared_p, seed_p_k = null.shared_p(observed.shared_kk)
         mean_shared_p = replicates.shared_bp.mean(axis=0, dtype=np.float64)
-        return Network(
+        return CohortNetwork(
             *counts,
             threshold=threshold,
             connectivity_g=observed.connectivity_g,
@@ -176,7 +176,11 @@ class _NetworkBuilder:
 
 
 def network_tables(
-    cohorts: Cohorts, networks: Sequence[Network], lists: list[str], listed_lg: np.ndarray, settings: MetageneSettings
+    cohorts: Cohorts,
+    networks: Sequence[CohortNetwork],
+    lists: list[str],
+    listed_lg: np.ndarray,
+    settings: MetageneSettings,
 ) -> dict[Table, pd.DataFrame]:
     """The rows of ``tables.NETWORK_TABLES``, and the networks' columns of ``tables.COHORTS``."""
     names = pd.DataFrame({"gene": cohorts.aligned.genes, "feature": cohorts.aligned.features})
@@ -203,7 +207,7 @@ def literature_rows(scores_g: np.ndarray, lists: list[str], listed_lg: np.ndarra
 def _rows(
     names: pd.DataFrame,
     cohort: Cohort,
-    network: Network,
+    network: CohortNetwork,
     lists: list[str],
     listed_lg: np.ndarray,
     settings: MetageneSettings,
@@ -260,7 +264,7 @@ def _rows(
         "shared": np.nanmean(network.shared_kk, axis=1),
         "p_value": network.seed_p_k,
         "sign": sign_k,
-        "flag": np.where(sign_k < 0, "opposite", np.where(network.seed_p_k > 0.05, "isolated", None)),
+        "flag": np.select([sign_k < 0, network.seed_p_k > 0.05], ["opposite", "isolated"], np.array(None)),
     }
     shares = literature_rows(network.connectivity_g[is_other_g], lists, listed_lg[:, places[is_other_g]])
     columns[tables.LITERATURE] = shares.assign(std_error=network.share_errors_lk.ravel())

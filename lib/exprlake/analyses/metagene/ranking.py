@@ -11,8 +11,8 @@ from scipy.special import ndtr
 
 from exprlake.analyses.context import Context
 from exprlake.analyses.metagene.chance import Null, directed
-from exprlake.analyses.metagene.cohorts import COHORT_SETTINGS, CohortReader, Design
-from exprlake.analyses.metagene.networks import Network, places_of
+from exprlake.analyses.metagene.cohorts import COHORT_SETTINGS, CohortLabels, CohortReader
+from exprlake.analyses.metagene.networks import CohortNetwork, places_of
 from exprlake.analyses.metagene.settings import MetageneSettings
 from exprlake.analyses.signatures.cohorts import Cohorts
 from exprlake.compendium.align import StudyView
@@ -25,7 +25,7 @@ MIN_COHORTS_TO_SPARE_ONE = 3
 
 
 class Excess(NamedTuple):
-    """One cohort's excess correlations. Its first fields are those of ``Network``."""
+    """One cohort's excess correlations. Its first fields are those of ``CohortNetwork``."""
 
     samples: int
     filled: int
@@ -46,7 +46,7 @@ class Vote(NamedTuple):
     is_connected_g: np.ndarray | bool = False
 
 
-class Totals(NamedTuple):
+class TypeTotals(NamedTuple):
     """Over some cohorts of one tumour type, for each feature of the alignment."""
 
     sums_5g: np.ndarray
@@ -54,9 +54,9 @@ class Totals(NamedTuple):
     lowest_g: np.ndarray
     highest_g: np.ndarray
 
-    def plus(self, other: "Totals") -> "Totals":
+    def plus(self, other: "TypeTotals") -> "TypeTotals":
         lowest_g = np.fmin(self.lowest_g, other.lowest_g)
-        return Totals(self.sums_5g + other.sums_5g, lowest_g, np.fmax(self.highest_g, other.highest_g))
+        return TypeTotals(self.sums_5g + other.sums_5g, lowest_g, np.fmax(self.highest_g, other.highest_g))
 
 
 def summarise_excess(context: Context[MetageneSettings], cohorts: Cohorts, reader: CohortReader) -> Summaries[Excess]:
@@ -67,13 +67,13 @@ def summarise_excess(context: Context[MetageneSettings], cohorts: Cohorts, reade
         partial(_excess, reader),
         cohorts.views,
         f"Correlating genes with the seeds in {counted(len(cohorts), 'cohort')}",
-        arguments=Design.of(cohorts, settings.within),
+        arguments=CohortLabels.of(cohorts, settings.within),
         settings=(settings.model_dump(include=COHORT_SETTINGS), cohorts.aligned.genes[reader.is_seed_g]),
         passes=3,
     )
 
 
-def _excess(reader: CohortReader, view: StudyView, design: Design) -> Excess:
+def _excess(reader: CohortReader, view: StudyView, design: CohortLabels) -> Excess:
     values_gs, features, patient_s, filled = reader.read(view, design)
     seeds = np.flatnonzero(reader.is_seed_g[features])
     patients = patient_s.max() + 1
@@ -84,7 +84,7 @@ def _excess(reader: CohortReader, view: StudyView, design: Design) -> Excess:
     return Excess(*counts, excess_g, stats.cohort_weight(patients), variance)
 
 
-def vote_of(weights: str, summary: Excess | Network) -> Vote | str:
+def vote_of(weights: str, summary: Excess | CohortNetwork) -> Vote | str:
     """A cohort's vote, or the status that says why it has none."""
     if len(summary.seeds) < 2:
         return "too_few_seeds"
@@ -99,12 +99,12 @@ def vote_of(weights: str, summary: Excess | Network) -> Vote | str:
     return Vote(summary.mean_rank_g, weight_g, summary.connectivity_g * summary.sign_g, is_connected_g)
 
 
-_Answer = tuple[dict[str, Totals], dict[int, dict[str, Any]]]
+_Answer = tuple[dict[str, TypeTotals], dict[int, dict[str, Any]]]
 """The totals by tumour type, and a record by number of cohort."""
 
 
 @dataclass(frozen=True)
-class _Adder:
+class _CorrelationSummer:
     """The task: sum one file of summaries."""
 
     vote_of: Callable[[Any], Vote | str]
@@ -115,7 +115,7 @@ class _Adder:
     seeds: list[str]
 
     def __call__(self, file: SummaryFile[Any]) -> _Answer:
-        totals: dict[str, Totals] = {}
+        totals: dict[str, TypeTotals] = {}
         records = {}
         for cohort, summary in sorted(file.load().items()):
             places = self.places_by_cohort[cohort][summary.columns]
@@ -135,7 +135,7 @@ class _Adder:
             name = self.type_by_cohort[cohort]
             if name not in totals:
                 features = len(self.gene_g)
-                totals[name] = Totals(np.zeros((5, features)), np.full(features, np.nan), np.full(features, np.nan))
+                totals[name] = TypeTotals(np.zeros((5, features)), np.full(features, np.nan), np.full(features, np.nan))
             sums_5g, lowest_g, highest_g = totals[name]
             for sums_g, term in zip(sums_5g, (1, vote.weight_g, vote.weight_g * vote.value_g, *vote[2:]), strict=True):
                 if np.any(term):
@@ -163,7 +163,7 @@ class Ranking:
         self._seeds = seeds
         by_list = {view.feature_list: view for view in cohorts.views}
         places = {name: places_of(view, np.arange(view.reader.shape[1])) for name, view in by_list.items()}
-        adder = _Adder(
+        adder = _CorrelationSummer(
             partial(vote_of, self._settings.weights),
             [cohort.tumour_type for cohort in cohorts.members],
             [places[view.feature_list] for view in cohorts.views],
@@ -256,7 +256,9 @@ class Ranking:
             }
         )
 
-    def profiles(self, genes: pd.DataFrame, cohorts: Cohorts, summaries: Sequence[Excess | Network]) -> pd.DataFrame:
+    def profiles(
+        self, genes: pd.DataFrame, cohorts: Cohorts, summaries: Sequence[Excess | CohortNetwork]
+    ) -> pd.DataFrame:
         """The rows of ``PROFILES``, for these cohorts."""
         top = pd.Index(self._aligned.features).get_indexer(pd.Index(genes["feature"][:PROFILED_GENES]))
         parts = []

@@ -20,7 +20,7 @@ from exprlake.analyses.signatures.cohorts import Cohorts, cohorts_of
 from exprlake.analyses.signatures.describe import HazardReport, above_median
 from exprlake.analyses.signatures.hazards import MODEL_SETTINGS, fit_signatures
 from exprlake.analyses.signatures.scoring import RANKING_PASSES, SCALES, CohortScorer, note_opposed
-from exprlake.analyses.signatures.sources import HELD_OUT, Signatures, Source, metagene_weights, named_sources
+from exprlake.analyses.signatures.sources import HELD_OUT, GivenSignature, Signatures, metagene_weights, named_sources
 from exprlake.compendium.align import StudyView
 from exprlake.compendium.summaries import SummaryKind
 from exprlake.errors import counted, few
@@ -47,7 +47,7 @@ def run(context: Context[MetageneSettings]) -> Outcome:
     weights = metagene_weights(results[tables.GENES], settings.direction)
     sources = {f"{name} (given)" if name == DERIVED else name: source for name, source in sources.items()}
     if weights:
-        sources = {DERIVED: Source(weights)} | sources
+        sources = {DERIVED: GivenSignature(weights)} | sources
     if sources:
         results[tables.HAZARDS.scores] = _scores(context, by_gene, sources)
     if sources and testing:
@@ -176,7 +176,7 @@ class _Levels(NamedTuple):
     coverage_ks: np.ndarray
 
 
-def _scores(context: Context[MetageneSettings], cohorts: Cohorts, sources: dict[str, Source]) -> pd.DataFrame:
+def _scores(context: Context[MetageneSettings], cohorts: Cohorts, sources: dict[str, GivenSignature]) -> pd.DataFrame:
     """The signatures in the deriving cohorts, which may then serve as references for new samples."""
     signatures = Signatures.match(context, sources, cohorts.aligned.features)
     levels = context.cache.summarise(
@@ -196,7 +196,7 @@ def _levels(signatures: Signatures, settings: MetageneSettings, view: StudyView,
 
 
 def _validate(
-    context: Context[MetageneSettings], cohorts: Cohorts, sources: dict[str, Source], results: Results
+    context: Context[MetageneSettings], cohorts: Cohorts, sources: dict[str, GivenSignature], results: Results
 ) -> HazardReport:
     """Test the signatures, and add the tables of that to ``results``."""
     signatures = Signatures.match(context, sources, cohorts.aligned.features)

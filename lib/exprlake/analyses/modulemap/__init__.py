@@ -1,7 +1,7 @@
 """The module map: gene programmes, and the conditions under which they are induced or repressed."""
 
 from exprlake.analyses.job import Finding, Job, Query
-from exprlake.analyses.modulemap.settings import ExportSettings, ModuleMapSettings, ScoreSettings
+from exprlake.analyses.modulemap.settings import ModuleGmtSettings, ModuleMapSettings, ModuleScoreSettings
 from exprlake.analyses.modulemap.tables import GENES, TABLES
 
 JOB = Job(
@@ -17,10 +17,12 @@ JOB = Job(
         Query(
             "modulescore",
             "Score a study against stored modules, or against any gene sets.",
-            ScoreSettings,
+            ModuleScoreSettings,
             f"{__name__}.queries:score",
         ),
-        Query("modulegmt", "Write a module map's modules as a GMT file.", ExportSettings, f"{__name__}.queries:export"),
+        Query(
+            "modulegmt", "Write a module map's modules as a GMT file.", ModuleGmtSettings, f"{__name__}.queries:export"
+        ),
     ),
     findings=(Finding("modules", GENES, ("gene",), group="module"),),
     demo={"gene_sets": "pathways.gmt"},

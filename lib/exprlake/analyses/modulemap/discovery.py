@@ -31,7 +31,7 @@ from exprlake.stats.fdr import benjamini_hochberg
 from exprlake.stats.modulemap.calls import MEASURED, PLANES, Calls, pack
 from exprlake.stats.modulemap.conditional import ConditionalNull
 from exprlake.stats.modulemap.consistency import Judge, binomial_test, bracket, calibrated, random_order
-from exprlake.stats.modulemap.screen import Screened, arrays_moved, screen
+from exprlake.stats.modulemap.screen import SetTests, arrays_moved, screen
 from exprlake.stats.modulemap.tails import ArrayNull
 from exprlake.stats.modulemap.tree import clusters_of, merge_sets, set_vectors
 from exprlake.stats.streams import stream
@@ -195,23 +195,23 @@ def _call_study(threshold: float, view: StudyView, _: None) -> StudyCalls:
 
 def _significant_sets(
     context: Context[ModuleMapSettings], calls: Calls, members: sparse.csr_array, hidden: np.ndarray
-) -> Screened:
+) -> SetTests:
     fdr = context.settings.fdr
     runs = planner.pack([1] * members.shape[0], SETS_AT_ONCE)
     tasks = [(run.start, members[run.start : run.stop], hidden[run.start : run.stop]) for run in runs]
     sizes = [(COST_OF_CALL * own.nnz + own.shape[0]) * calls.arrays for _, own, _ in tasks]
     label = f"Testing {counted(members.shape[0], 'set')} in {counted(calls.arrays, 'array')}"
-    return Screened.join(context.map(partial(_screen_sets, calls, fdr), tasks, label, sizes)).significant(fdr)
+    return SetTests.join(context.map(partial(_screen_sets, calls, fdr), tasks, label, sizes)).significant(fdr)
 
 
-def _screen_sets(calls: Calls, ceiling: float, task: tuple[int, sparse.csr_array, np.ndarray]) -> Screened:
+def _screen_sets(calls: Calls, ceiling: float, task: tuple[int, sparse.csr_array, np.ndarray]) -> SetTests:
     first, members, hidden = task
     screened = screen(calls, members, ceiling, hidden)
     return replace(screened, pairs=screened.pairs.assign(set=screened.pairs["set"] + first))
 
 
 def _find_clusters(
-    context: Context[ModuleMapSettings], members: sparse.csr_array, significant: Screened, arrays: int
+    context: Context[ModuleMapSettings], members: sparse.csr_array, significant: SetTests, arrays: int
 ) -> list[Cluster]:
     """The tree's clusters that are not too large, then the significant sets that are in none of them."""
     settings = context.settings
@@ -299,7 +299,7 @@ def _refine(
     starts: np.ndarray,
     members: sparse.csr_array,
     hidden: np.ndarray,
-    significant: Screened,
+    significant: SetTests,
 ) -> list[Module]:
     """Every cluster's consistent genes and leave-one-out p-value, in the order of ``clusters``."""
     if not clusters:

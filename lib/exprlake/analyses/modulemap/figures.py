@@ -4,8 +4,8 @@ from collections.abc import Collection
 
 import numpy as np
 
-from exprlake.analyses.modulemap.map_figure import MAX_CONDITIONS, Map, recurring
-from exprlake.analyses.modulemap.module_figure import ARRAYS_SHOWN, GENES_SHOWN, Modules
+from exprlake.analyses.modulemap.map_figure import MAX_CONDITIONS, MapCells, recurring
+from exprlake.analyses.modulemap.module_figure import ARRAYS_SHOWN, GENES_SHOWN, ModuleTables
 from exprlake.analyses.result import Result
 from exprlake.errors import InputError
 from exprlake.figures.charts import histogram
@@ -14,7 +14,7 @@ from exprlake.figures.style import Drawing
 
 def tumour_map(result: Result) -> Drawing:
     """How much higher or lower each leading module is in tumours than in normals, study by study."""
-    whole = Map(result)
+    whole = MapCells(result)
     return whole.draw_tumours(whole.legible(whole.tumours), "Tumours against normals")
 
 
@@ -30,7 +30,7 @@ def module_map(
     By default it shows as many of the leading ones as can be labelled. ``modules`` chooses rows by number, and
     ``conditions`` chooses columns by text in their names.
     """
-    whole = Map(result)
+    whole = MapCells(result)
     cells = whole.general if general else whole.specific
     if conditions:
         cells = whole.conditions[whole.conditions["general"] == general]
@@ -44,10 +44,10 @@ def module_map(
 
 def module(result: Result, module: int = 1, genes: int = GENES_SHOWN, arrays: int = ARRAYS_SHOWN) -> Drawing:
     """A module's best genes in an even sample of its significant arrays, with their sets and annotations."""
-    whole = Map(result)
+    whole = MapCells(result)
     if module not in whole.labels:
         raise InputError(f"There is no module {module}; the map has {len(whole.labels):,}.")
-    return Modules(result, whole).draw(module, genes, arrays)
+    return ModuleTables(result, whole).draw(module, genes, arrays)
 
 
 def kept_share(result: Result) -> Drawing:

@@ -30,7 +30,7 @@ def condition_names(rows: Any) -> Any:
     return rows["category"] + ": " + rows["annotation"]
 
 
-class Map:
+class MapCells:
     """A result's significant cells, of three kinds that are never drawn together.
 
     Each frame has ``module``, ``condition``, ``direction``, ``share`` and ``p_value``. Of the annotations that mark

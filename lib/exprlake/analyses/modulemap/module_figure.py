@@ -6,7 +6,7 @@ import pandas as pd
 from exprlake.analyses.modulemap import tables
 from exprlake.analyses.modulemap.annotations import TUMOUR_OR_NORMAL
 from exprlake.analyses.modulemap.discovery import read_calls
-from exprlake.analyses.modulemap.map_figure import Map
+from exprlake.analyses.modulemap.map_figure import MapCells
 from exprlake.analyses.names import sample_names
 from exprlake.analyses.parts import arrays_of
 from exprlake.analyses.result import Result
@@ -23,10 +23,10 @@ _STATES = {"repressed": DIVERGING[1][1], "unchanged": DIVERGING[2][1], "induced"
 _MARKS = ("#F1F3F5", INK)
 
 
-class Modules:
+class ModuleTables:
     """What all of a result's module figures need, read once."""
 
-    def __init__(self, result: Result, whole: Map) -> None:
+    def __init__(self, result: Result, whole: MapCells) -> None:
         self.result = result
         self.map = whole
         snapshot = result.snapshot

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from exprlake.analyses.modulemap import figures, tables
-from exprlake.analyses.modulemap.map_figure import MAX_CATEGORIES, MAX_CONDITIONS, MAX_MODULES, Map, signed_shares
-from exprlake.analyses.modulemap.module_figure import ARRAYS_SHOWN, GENES_SHOWN, Modules
+from exprlake.analyses.modulemap.map_figure import MAX_CATEGORIES, MAX_CONDITIONS, MAX_MODULES, MapCells, signed_shares
+from exprlake.analyses.modulemap.module_figure import ARRAYS_SHOWN, GENES_SHOWN, ModuleTables
 from exprlake.analyses.pages import Blocks, Chart, GeneBlocks, GeneTable, Grid, Page, Section, sections_of
 from exprlake.analyses.parts import arrays_of
 from exprlake.analyses.result import Result
@@ -33,8 +33,8 @@ def pages(result: Result) -> list[Page]:
     tested = Grid(sets, "Every set, with the discovery arrays in which it is induced and repressed.")
     if result.frame(tables.MODULES).empty:
         return [Page(result.job.title, [Section("Gene sets", [tested])])]
-    whole = Map(result)
-    modules = Modules(result, whole)
+    whole = MapCells(result)
+    modules = ModuleTables(result, whole)
     listed = whole.modules.reset_index()
     parts = _parts(whole)
     sections: dict[str, Blocks] = {
@@ -56,7 +56,7 @@ def pages(result: Result) -> list[Page]:
     ]
 
 
-def _chart(whole: Map, drawing: Drawing, shown: pd.DataFrame, cells: pd.DataFrame, caption: str) -> Blocks:
+def _chart(whole: MapCells, drawing: Drawing, shown: pd.DataFrame, cells: pd.DataFrame, caption: str) -> Blocks:
     """A map of the ``shown`` cells, whose caption says what it leaves out of ``cells``."""
     if shown.empty:
         return []
@@ -75,24 +75,24 @@ def _chart(whole: Map, drawing: Drawing, shown: pd.DataFrame, cells: pd.DataFram
     return [Chart(drawing, f"{caption} Click a cell to open its module.", wide=True, links=links)]
 
 
-def _tumour_map(whole: Map, cells: pd.DataFrame) -> Blocks:
+def _tumour_map(whole: MapCells, cells: pd.DataFrame) -> Blocks:
     shown = whole.legible(cells)
     caption = "The mean of a module's genes in a study's tumours less that in its normals, where that is significant."
     return _chart(whole, whole.draw_tumours(shown, "Tumours against normals"), shown, cells, caption)
 
 
-def _specific_map(whole: Map, cells: pd.DataFrame) -> Blocks:
+def _specific_map(whole: MapCells, cells: pd.DataFrame) -> Blocks:
     shown = whole.legible(cells)
     caption = "Each condition against its category's other arrays. Those that mark the same arrays share a column."
     return _chart(whole, whole.draw(shown, "Modules by conditions"), shown, cells, caption)
 
 
-def _general_map(whole: Map) -> Blocks:
+def _general_map(whole: MapCells) -> Blocks:
     shown = whole.legible(whole.general)
     return _chart(whole, whole.draw(shown, "Modules against all arrays"), shown, whole.general, _GENERAL)
 
 
-def _parts(whole: Map) -> list[np.ndarray]:
+def _parts(whole: MapCells) -> list[np.ndarray]:
     """Where the modules are too many for one map, runs of those that behave alike."""
     cells = pd.concat([whole.tumours, whole.specific])
     if cells["module"].nunique() <= MAX_MODULES:
@@ -102,12 +102,12 @@ def _parts(whole: Map) -> list[np.ndarray]:
     return np.array_split(order, -(-len(order) // MAX_MODULES))
 
 
-def _part_list(whole: Map, parts: list[np.ndarray]) -> pd.DataFrame:
+def _part_list(whole: MapCells, parts: list[np.ndarray]) -> pd.DataFrame:
     names = [few(whole.modules["name"][np.sort(rows)[:3]]) for rows in parts]
     return pd.DataFrame({"part": [f"part-{number + 1}" for number in range(len(parts))], "first modules": names})
 
 
-def _part_page(whole: Map, number: int, rows: np.ndarray) -> Page:
+def _part_page(whole: MapCells, number: int, rows: np.ndarray) -> Page:
     blocks = [
         *_tumour_map(whole, whole.tumours[whole.tumours["module"].isin(rows)]),
         *_specific_map(whole, whole.specific[whole.specific["module"].isin(rows)]),
@@ -116,7 +116,7 @@ def _part_page(whole: Map, number: int, rows: np.ndarray) -> Page:
     return Page(f"Part {number} of the map", [Section("Modules", blocks)], f"part-{number}", "map")
 
 
-def _conditions(whole: Map) -> Grid:
+def _conditions(whole: MapCells) -> Grid:
     counts = whole.conditions.groupby(["category", "annotation", "general", "arrays"])["module"].nunique()
     rows = counts.reset_index(name="modules").sort_values(["general", "modules"], ascending=[True, False])
     caption = "How many modules are tied to each condition. A general one was compared with all arrays."
@@ -125,7 +125,7 @@ def _conditions(whole: Map) -> Grid:
     return Grid(rows.assign(page="in " + rows["category"]), caption, "page")
 
 
-def _category_page(whole: Map, category: str, ties: pd.DataFrame) -> Page:
+def _category_page(whole: MapCells, category: str, ties: pd.DataFrame) -> Page:
     listed = ties.sort_values(["general", "p_value"]).join(whole.modules["name"], on="module")
     cells = whole.specific[whole.specific["category"] == category]
     blocks = [
@@ -139,7 +139,7 @@ def _category_page(whole: Map, category: str, ties: pd.DataFrame) -> Page:
     return Page(title, [Section("Modules", blocks)], f"in {category}", "category", terms, topic)
 
 
-def _module_page(modules: Modules, about: dict) -> Page:
+def _module_page(modules: ModuleTables, about: dict) -> Page:
     number = about["module"]
     opening = (
         f"{about['genes']:,} of the {about['candidates']:,} genes in {counted(about['sets'], 'set')} move together "

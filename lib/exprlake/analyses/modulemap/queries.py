@@ -8,7 +8,7 @@ from exprlake.analyses.modulemap import JOB, tables
 from exprlake.analyses.modulemap.annotations import Annotated
 from exprlake.analyses.modulemap.arrays import select_arrays
 from exprlake.analyses.modulemap.scoring import score_modules
-from exprlake.analyses.modulemap.settings import ExportSettings, ScoreSettings, ScoringSettings
+from exprlake.analyses.modulemap.settings import ModuleGmtSettings, ModuleScoreSettings, ScoringSettings
 from exprlake.analyses.result import Result
 from exprlake.analyses.settings import AnalysisSettings, inheriting
 from exprlake.compendium.genes import match_sets
@@ -18,13 +18,13 @@ from exprlake.formats.gene_sets import write_gmt
 from exprlake.stats.enrichment import GeneSets
 
 
-def score(lake: Handle, settings: ScoreSettings) -> pd.DataFrame:
+def score(lake: Handle, settings: ModuleScoreSettings) -> pd.DataFrame:
     """Rows as in ``modulemap_conditions``, ``modulemap_arrays`` or ``modulemap_tumours``, with the sets' names."""
     with query_context(lake, AnalysisSettings.resolve({"matrix": settings.matrix})) as context:
         return _score(context, settings)
 
 
-def _score(context: Context[AnalysisSettings], settings: ScoreSettings) -> pd.DataFrame:
+def _score(context: Context[AnalysisSettings], settings: ModuleScoreSettings) -> pd.DataFrame:
     aligned = select_arrays(context, settings.where)
     genes = aligned.features.tolist()
     if settings.gene_sets:
@@ -55,7 +55,7 @@ def _score(context: Context[AnalysisSettings], settings: ScoreSettings) -> pd.Da
     return pd.concat([named, rows[shown].reset_index(drop=True)], axis=1)
 
 
-def export(lake: Handle, settings: ExportSettings) -> pd.DataFrame:
+def export(lake: Handle, settings: ModuleGmtSettings) -> pd.DataFrame:
     """Write the GMT file, and return what it lists."""
     result = Result(JOB, lake, lake.snapshot(), settings.name)
     sets = _modules(result)

@@ -10,7 +10,7 @@ from exprlake.analyses.modulemap import tables
 from exprlake.analyses.modulemap.annotations import Annotated
 from exprlake.analyses.modulemap.arrays import select_arrays
 from exprlake.analyses.modulemap.discovery import discover
-from exprlake.analyses.modulemap.scoring import Scored, score_modules
+from exprlake.analyses.modulemap.scoring import ModuleScores, score_modules
 from exprlake.analyses.modulemap.settings import ModuleMapSettings
 from exprlake.analyses.modulemap.summary import summarise
 from exprlake.lake.schema import Table
@@ -56,7 +56,7 @@ def run(context: Context[ModuleMapSettings]) -> Outcome:
     return Outcome(results, summarise(results, facts, settings), facts)
 
 
-def _with_activity(modules: pd.DataFrame, scored: Scored, conditions: pd.DataFrame) -> pd.DataFrame:
+def _with_activity(modules: pd.DataFrame, scored: ModuleScores, conditions: pd.DataFrame) -> pd.DataFrame:
     """Add to each module what scoring found."""
     moved = np.diff(scored.moves.indptr).reshape(len(modules), 2)
     contrasts = scored.contrasts

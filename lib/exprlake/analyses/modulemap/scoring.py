@@ -49,7 +49,7 @@ SCORES = SummaryKind("modulemap scores", StudyScores, version=2)
 
 
 @dataclass(frozen=True)
-class Scorer:
+class ModuleScorer:
     """The function that summarises a study."""
 
     members: sparse.csr_array
@@ -110,7 +110,7 @@ class Scorer:
         return self._by_list[view.feature_list]
 
 
-class Scored(NamedTuple):
+class ModuleScores(NamedTuple):
     arrays: list[Any]
     """The rows of ``modulemap_arrays``, as files or, for a query, as Arrow tables."""
     moves: sparse.csr_array
@@ -122,7 +122,7 @@ class Scored(NamedTuple):
 
 def score_modules(
     context: Context[Any], aligned: Aligned, modules: Sequence[Sequence[str]], settings: ScoringSettings
-) -> Scored:
+) -> ModuleScores:
     """Score lists of genes, which the tables number from 1, in all of the aligned studies."""
     sizes = [len(genes) for genes in modules]
     names = [gene for genes in modules for gene in genes]
@@ -135,7 +135,7 @@ def score_modules(
     method = {name: getattr(settings, name) for name in ("threshold", "fdr", "fdr_scope", "both_directions")}
     summaries = context.cache.summarise(
         SCORES,
-        Scorer(members, settings),
+        ModuleScorer(members, settings),
         views,
         f"Scoring {counted(len(modules), 'module')} in {counted(len(views), 'study', 'studies')}",
         arguments=[side_s[view.rows] for view in views],
@@ -149,7 +149,7 @@ def score_modules(
     batches = _batches(views, summaries.files, len(modules))
     parts = context.map(task, batches, "Listing the arrays", len(modules) * len(aligned.samples))
     estimates = np.concatenate([part.contrasts for part in parts])
-    return Scored(
+    return ModuleScores(
         [part.arrays for part in parts],
         sparse.hstack([part.moves for part in parts], format="csr"),
         np.hstack([part.totals for part in parts]),
@@ -158,7 +158,7 @@ def score_modules(
 
 
 def _comparisons(samples: pd.DataFrame) -> tuple[np.ndarray, pd.DataFrame]:
-    """Each sample's ``side_a`` for ``Scorer``, and a row for each tissue of a study that has tumours and normals."""
+    """Each sample's ``side_a`` for ``ModuleScorer``, and a row for each study and tissue with tumours and normals."""
     labels = samples.reindex(columns=["study", "tissue", "disease"]).astype(object)
     cells = labels[["study", "tissue"]].assign(
         tumours=labels["disease"] == "cancer", normals=labels["disease"] == "normal"

@@ -97,7 +97,7 @@ class ModuleMapSettings(ScoringSettings, AnalysisSettings):
         return [self.where, self.tissue_panel] if self.tissue_panel else [self.where]
 
 
-class ScoreSettings(ScoringSettings):
+class ModuleScoreSettings(ScoringSettings):
     where: str | None = None
     """An SQL condition that selects the samples to score, such as `study = 'GSE10072'`."""
     name: str = "default"
@@ -110,7 +110,7 @@ class ScoreSettings(ScoringSettings):
     """Whether to list the conditions in which each module moves, the arrays, or tumours against normals."""
 
 
-class ExportSettings(Settings):
+class ModuleGmtSettings(Settings):
     gmt: File
     """The file to write."""
     name: str = "default"

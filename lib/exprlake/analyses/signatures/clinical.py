@@ -47,7 +47,7 @@ class Clinical(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Design:
+class CoxDesign:
     """The patients and the covariates of one Cox model."""
 
     rows: np.ndarray
@@ -69,7 +69,7 @@ class Design:
     def follow_up(self) -> FollowUp:
         return FollowUp.of(self.time_s, self.event_s, ties=self.ties)
 
-    def among(self, kept_s: np.ndarray) -> "Design":
+    def among(self, kept_s: np.ndarray) -> "CoxDesign":
         """The same model on some of its patients. Raises ``Untestable`` if they are too few or have no event."""
         if np.count_nonzero(kept_s) < MIN_PATIENTS:
             raise Untestable("too_few_samples", f"Under {MIN_PATIENTS} patients have follow-up and a score")
@@ -132,14 +132,14 @@ def clinical_of(cohorts: Cohorts, settings: FollowUpSettings) -> list[Clinical]:
     ]
 
 
-def unadjusted(clinical: Clinical, ties: Ties) -> Design:
+def unadjusted(clinical: Clinical, ties: Ties) -> CoxDesign:
     """The model with no covariates."""
     patients = len(clinical.time_s)
-    design = Design(np.arange(patients), clinical.time_s, clinical.event_s, ties, np.empty((patients, 0)))
+    design = CoxDesign(np.arange(patients), clinical.time_s, clinical.event_s, ties, np.empty((patients, 0)))
     return design.among(np.ones(patients, bool))
 
 
-def adjusted(clinical: Clinical, settings: Any) -> Design:
+def adjusted(clinical: Clinical, settings: Any) -> CoxDesign:
     """The model with every covariate that the cohort has, on the patients who have them all.
 
     Where the settings' ``model`` is ``stepwise``, it is then reduced by backward selection, in which no score

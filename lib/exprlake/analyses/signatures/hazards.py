@@ -14,7 +14,7 @@ import pandas as pd
 from exprlake.analyses.context import Context
 from exprlake.analyses.signatures.clinical import (
     Clinical,
-    Design,
+    CoxDesign,
     Untestable,
     adjusted,
     clinical_of,
@@ -165,9 +165,9 @@ def _overlaps(context: Context[Any], cohorts: Cohorts, signatures: Signatures) -
 class _ModelFits:
     """One model for every signature. A signature with gaps is fitted on the patients who have its score."""
 
-    def __init__(self, design: Design | Untestable, score_ks: np.ndarray, is_covered_k: np.ndarray) -> None:
+    def __init__(self, design: CoxDesign | Untestable, score_ks: np.ndarray, is_covered_k: np.ndarray) -> None:
         count = len(score_ks)
-        self.label_p = [*design.label_p, "score"] if isinstance(design, Design) else []
+        self.label_p = [*design.label_p, "score"] if isinstance(design, CoxDesign) else []
         self.fits_kq = np.full((count, len(_QUANTITIES)), np.nan)
         self.status_k = np.full(count, "low_coverage", dtype=object)
         self.remark_k = np.full(count, NO_ESTIMATE["low_coverage"], dtype=object)
@@ -181,7 +181,7 @@ class _ModelFits:
         self.fits_kq[:, _SAMPLES] = len(design.rows)
         self.fits_kq[:, _EVENTS] = design.event_s.sum()
         by_gaps: dict[bytes, list[int]] = {}
-        for k in np.flatnonzero(is_covered_k):
+        for k in np.flatnonzero(is_covered_k).tolist():
             by_gaps.setdefault(np.isnan(score_ks[k]).tobytes(), []).append(k)
         for rows in by_gaps.values():
             known_s = ~np.isnan(score_ks[rows[0]])
@@ -194,7 +194,7 @@ class _ModelFits:
         self.status_k[rows] = problem.status
         self.remark_k[rows] = problem.remark
 
-    def _fit(self, rows: np.ndarray, design: Design, score_ks: np.ndarray) -> None:
+    def _fit(self, rows: np.ndarray, design: CoxDesign, score_ks: np.ndarray) -> None:
         follow_up = design.follow_up()
         covariates_sp = design.covariates_sp
         base = survival.fit_cox(follow_up, covariates_sp)
@@ -227,9 +227,9 @@ class _ModelFits:
             self.remark_k[k] = "; ".join(remarks + changing) if status == "ok" else NO_ESTIMATE[status]
 
 
-def designs_of(clinical: Clinical, settings: Any) -> list[Design | Untestable]:
+def designs_of(clinical: Clinical, settings: Any) -> list[CoxDesign | Untestable]:
     """The model alone and the adjusted one, or for either the reason why it cannot be fitted."""
-    designs: list[Design | Untestable] = []
+    designs: list[CoxDesign | Untestable] = []
     try:
         designs.append(unadjusted(clinical, settings.ties))
         designs.append(adjusted(clinical, settings))
@@ -267,15 +267,15 @@ class _Fitter:
 
         designs = designs_of(clinical, settings)
         alone = _ModelFits(designs[0], score_ks, is_covered_k)
-        has_covariates = not isinstance(designs[1], Design) or designs[1].term_p or designs[1].remarks
+        has_covariates = not isinstance(designs[1], CoxDesign) or designs[1].term_p or designs[1].remarks
         full = _ModelFits(designs[1], score_ks, is_covered_k) if has_covariates else alone
 
         primary, design = (alone, designs[0]) if settings.model == "alone" else (full, designs[1])
         random_kr2 = np.full((len(level_ks), self.random_sets, 2), np.nan, np.float32)
-        if self.random_sets and isinstance(design, Design):
+        if self.random_sets and isinstance(design, CoxDesign):
             follow_up = design.follow_up()
             base = survival.fit_cox(follow_up, design.covariates_sp)
-            for k in np.flatnonzero(primary.status_k == "ok"):
+            for k in np.flatnonzero(primary.status_k == "ok").tolist():
                 score_rs = complete_scores(scorer.random_levels(k, self.random_sets), settings.per)
                 fits = survival.fit_each(follow_up, design.covariates_sp, score_rs[:, design.rows], base)
                 random_kr2[k] = np.column_stack([fits.coefficients[:, -1], fits.std_errors[:, -1]])
@@ -286,7 +286,7 @@ class _Fitter:
             fits_mkq=np.stack([alone.fits_kq, full.fits_kq]),
             status_mk=np.stack([alone.status_k, full.status_k]).astype(str),
             remark_mk=np.stack([alone.remark_k, full.remark_k]).astype(str),
-            covariates=designs[1].covariates if isinstance(designs[1], Design) else "",
+            covariates=designs[1].covariates if isinstance(designs[1], CoxDesign) else "",
             label_p=np.array(full.label_p, dtype=str),
             terms_kp3=full.terms_kp3,
             term_status_kp=full.term_status_kp.astype(str),
@@ -337,10 +337,10 @@ class _Results:
             **survival.hazard_ratios(rows["log_ratio"], rows["std_error"]),
             random_p=np.where(m == self.primary, random_p_dk[d, k], np.nan),
             coverage=np.stack([summary.coverage_ks.mean(axis=1) for summary in self.summaries])[d, k],
-            covariates=np.where(m == 1, covariates_d[d], None),
+            covariates=np.where(m == 1, covariates_d[d], np.array(None)),
             overlap=self.overlap_dk[d, k],
             status=texts("status_mk"),
-            remark=np.where(remarks == "", None, remarks),
+            remark=np.where(remarks == "", np.array(None), remarks),
         )
 
     def pooled(self) -> pd.DataFrame:

@@ -23,7 +23,7 @@ HELD_OUT = "validation"
 _GENES_IN_A_NAME = 3
 
 
-class Source(NamedTuple):
+class GivenSignature(NamedTuple):
     """A signature as it was given."""
 
     weights: Weights
@@ -45,7 +45,7 @@ class Signatures:
     runs: list[Run | None] = field(default_factory=list)
 
     @classmethod
-    def match(cls, context: Context[Any], sources: Mapping[str, Source], genes: np.ndarray) -> Self:
+    def match(cls, context: Context[Any], sources: Mapping[str, GivenSignature], genes: np.ndarray) -> Self:
         """Find the sources' genes among ``genes``, whatever their letter case or alias."""
         given = list(dict.fromkeys(gene for source in sources.values() for gene in source.weights))
         column_of = {gene: column for column, gene in enumerate(genes)}
@@ -100,21 +100,23 @@ class Signatures:
             context.notes.append(f"No selected study measures {len(absent):,} of the {total}: {few(absent, 8)}.")
 
 
-def named_sources(context: Context[Any]) -> dict[str, Source]:
+def named_sources(context: Context[Any]) -> dict[str, GivenSignature]:
     """Every signature that the settings ``genes``, ``signatures`` and ``result`` name."""
     settings = context.settings
     origins = [("--genes", _listed(settings.genes))]
     if settings.signatures:
         in_file = read_signatures(settings.signatures)
-        origins.append((base_name(settings.signatures), {name: Source(weights) for name, weights in in_file.items()}))
+        origins.append(
+            (base_name(settings.signatures), {name: GivenSignature(weights) for name, weights in in_file.items()})
+        )
     origins += [(word, stored_sources(context.snapshot, word, settings.top)) for word in settings.result]
-    sources: dict[str, Source] = {}
+    sources: dict[str, GivenSignature] = {}
     for origin, own in origins:
         sources |= {f"{name} ({origin})" if name in sources else name: source for name, source in own.items()}
     return sources
 
 
-def sources_or_metagene(context: Context[Any]) -> dict[str, Source]:
+def sources_or_metagene(context: Context[Any]) -> dict[str, GivenSignature]:
     """For a query: the named signatures, or else the one that the metagene analysis ``name`` derived."""
     settings = context.settings
     if settings.names_a_signature:
@@ -130,7 +132,7 @@ def no_signature() -> InputError:
     return InputError("Name a signature by --genes FOXM1,-ESR1, by --signatures FILE or by --result differential.")
 
 
-def stored_sources(snapshot: Snapshot, word: str, top: int) -> dict[str, Source]:
+def stored_sources(snapshot: Snapshot, word: str, top: int) -> dict[str, GivenSignature]:
     """The signatures of a stored result, with up to ``top`` genes in each direction where it ranks them."""
     job, analysis, part = split_result(word)
     if job not in RESULT_JOBS:
@@ -147,7 +149,7 @@ def stored_sources(snapshot: Snapshot, word: str, top: int) -> dict[str, Source]
             raise InputError(f"The {job} analysis '{analysis}' has no part '{part}'.{did_you_mean(part, parts)}")
         parts = {part: parts[part]}
     title = job if analysis == "default" else f"{job} {analysis}"
-    return {f"{title} {name}".strip(): Source(weights, run) for name, weights in parts.items()}
+    return {f"{title} {name}".strip(): GivenSignature(weights, run) for name, weights in parts.items()}
 
 
 def metagene_weights(genes: pd.DataFrame, direction: str) -> Weights:
@@ -168,19 +170,19 @@ def deriving_samples(snapshot: Snapshot, run: Run) -> pd.DataFrame:
     )
 
 
-def _listed(words: list[str]) -> dict[str, Source]:
+def _listed(words: list[str]) -> dict[str, GivenSignature]:
     """A word with a name is a signature of its own, and all other words make one together."""
     by_name: dict[str, list[str]] = {}
     for word in words:
-        name, _, genes = word.rpartition("=")
-        by_name.setdefault(name, []).extend(filter(None, map(str.strip, genes.split(","))))
+        name, _, listed = word.rpartition("=")
+        by_name.setdefault(name, []).extend(filter(None, map(str.strip, listed.split(","))))
     signatures = {}
     for name, genes in by_name.items():
         if not genes:
             raise InputError(f"--genes: {name or 'the list'} has no genes.")
         own_name = ",".join(genes) if len(genes) <= _GENES_IN_A_NAME else f"{len(genes)} genes"
         signatures[name or own_name] = parse_genes(genes, "--genes")
-    return {name: Source(weights) for name, weights in join_directions(signatures).items()}
+    return {name: GivenSignature(weights) for name, weights in join_directions(signatures).items()}
 
 
 def _parts_of(snapshot: Snapshot, run: Run, top: int) -> dict[str, Weights]:

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from exprlake.analyses.context import Context
-from exprlake.analyses.signatures.clinical import Clinical, Design, clinical_of
+from exprlake.analyses.signatures.clinical import Clinical, CoxDesign, clinical_of
 from exprlake.analyses.signatures.cohorts import Cohorts
 from exprlake.analyses.signatures.hazards import FIT_PASSES, designs_of, pools_of, set_up_passes
 from exprlake.analyses.signatures.scoring import SCALES
@@ -128,7 +128,7 @@ class GeneScreen:
         for number, pool in enumerate(self._pools):
             for cohort in pool.cohorts:
                 pools_by_cohort[cohort].append(number)
-        adder = _Adder(pools_by_cohort, [view.positions for view in views], between)
+        adder = _HazardSummer(pools_by_cohort, [view.positions for view in views], between)
         size = 20 * len(views) * len(self._cohorts.aligned.features)
         return self._context.reduce(adder, self._summaries.files, _merge, "Pooling the genes", size)
 
@@ -143,12 +143,12 @@ def _fit_genes(settings: FollowUpSettings, view: StudyView, clinical: Clinical) 
     status_g = np.full(genes, _STATUSES.index("constant_or_missing"), np.int8)
     arrays = log_ratio_mg, std_error_mg, p_g, status_g
     events = int(clinical.event_s.sum())
-    if not isinstance(designs[0], Design):
+    if not isinstance(designs[0], CoxDesign):
         return GeneFits(*arrays, samples, events, "", designs[0].status, designs[0].remark)
 
-    models = []
+    models: list[tuple[CoxDesign, survival.FollowUp, survival.CoxFit]] = []
     for design in designs:
-        if isinstance(design, Design) and (design.term_p or not models):
+        if isinstance(design, CoxDesign) and (design.term_p or not models):
             follow_up = design.follow_up()
             models.append((design, follow_up, survival.fit_cox(follow_up, design.covariates_sp)))
     for tile in view.reader.feature_tiles():
@@ -164,7 +164,7 @@ def _fit_genes(settings: FollowUpSettings, view: StudyView, clinical: Clinical) 
                 if m == 0:
                     p_g[tile.start + rows] = survival.likelihood_ratio_p(fits, base)
                     status_g[tile.start + rows] = [_STATUSES.index(status) for status in fits.status[:, -1]]
-    if isinstance(designs[1], Design) and not designs[1].term_p:
+    if isinstance(designs[1], CoxDesign) and not designs[1].term_p:
         log_ratio_mg[1] = log_ratio_mg[0]
         std_error_mg[1] = std_error_mg[0]
     return GeneFits(*arrays, samples, events, models[-1][0].covariates, "ok", "")
@@ -175,7 +175,7 @@ _Answer = tuple[dict[int, _Sums], dict[int, dict[str, Any]]]
 
 
 @dataclass(frozen=True)
-class _Adder:
+class _HazardSummer:
     """The task: sum one file of summaries."""
 
     pools_by_cohort: list[list[int]]

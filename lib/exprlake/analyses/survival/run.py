@@ -11,7 +11,7 @@ from exprlake.analyses.signatures.cohorts import Cohorts, cohorts_of
 from exprlake.analyses.signatures.describe import DRAWN_SIGNATURES, HazardReport, endpoint_name, write_figures
 from exprlake.analyses.signatures.hazards import fit_signatures
 from exprlake.analyses.signatures.scoring import note_opposed, signature_rows
-from exprlake.analyses.signatures.sources import Signatures, Source, named_sources, sources_or_metagene
+from exprlake.analyses.signatures.sources import GivenSignature, Signatures, named_sources, sources_or_metagene
 from exprlake.analyses.signatures.tables import ALL_TYPES
 from exprlake.analyses.survival.genes import GeneScreen
 from exprlake.analyses.survival.settings import PrognosisSettings, ScreenSettings, SurvivalSettings
@@ -95,7 +95,9 @@ def screen(lake: Handle, settings: ScreenSettings) -> pd.DataFrame:
         return pd.concat(parts, ignore_index=True).reindex(columns=_SCREEN_COLUMNS)
 
 
-def _test(context: Context[Any], cohorts: Cohorts, sources: Mapping[str, Source]) -> tuple[HazardReport, pd.DataFrame]:
+def _test(
+    context: Context[Any], cohorts: Cohorts, sources: Mapping[str, GivenSignature]
+) -> tuple[HazardReport, pd.DataFrame]:
     """The signatures' models, and the rows of ``WEIGHTS``."""
     signatures = Signatures.match(context, sources, cohorts.aligned.features)
     signatures.require_measured(context)

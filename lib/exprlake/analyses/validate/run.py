@@ -12,7 +12,13 @@ from exprlake.analyses.signatures.cohorts import Cohorts, cohorts_of, dependence
 from exprlake.analyses.signatures.describe import DESCRIBED_SIGNATURES, write_figures
 from exprlake.analyses.signatures.hazards import MAX_SCORES
 from exprlake.analyses.signatures.scoring import CohortScorer, method_for, note_opposed, scoring_cost, signature_rows
-from exprlake.analyses.signatures.sources import Signatures, Source, deriving_samples, named_sources, no_signature
+from exprlake.analyses.signatures.sources import (
+    GivenSignature,
+    Signatures,
+    deriving_samples,
+    named_sources,
+    no_signature,
+)
 from exprlake.analyses.validate.curves import charts
 from exprlake.analyses.validate.settings import AucSettings, ValidateSettings
 from exprlake.analyses.validate.tables import AUC, SCORES, WEIGHTS
@@ -78,7 +84,7 @@ def auc(lake: Handle, settings: AucSettings) -> pd.DataFrame:
         return areas
 
 
-def _classes(settings: ValidateSettings, sources: Mapping[str, Source]) -> tuple[str, str | None, str | None]:
+def _classes(settings: ValidateSettings, sources: Mapping[str, GivenSignature]) -> tuple[str, str | None, str | None]:
     """The column, the case and the control. Unless the user names any, a stored result brings its own."""
     given = settings.contrast, settings.case, settings.control
     run = next(iter(sources.values())).run

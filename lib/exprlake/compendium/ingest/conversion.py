@@ -8,7 +8,7 @@ import pandas as pd
 from exprlake.compendium.counts import normalise_counts
 from exprlake.compendium.ingest import sample_checks
 from exprlake.compendium.ingest.identifiers import kind_of
-from exprlake.compendium.scale import Reading, read_scale, stated_scale, to_log2, to_unit
+from exprlake.compendium.scale import ScaleVerdict, read_scale, stated_scale, to_log2, to_unit
 from exprlake.formats.matrix import UNITS, Matrix
 from exprlake.formats.units import Wording, read_wording, unit_in
 
@@ -47,7 +47,7 @@ def convert(matrix: Matrix, given_scale: str | None, file_name: str) -> Conversi
     return Conversion(reading.scale, origin, str(reading), None)
 
 
-def _read(matrix: Matrix, given_scale: str | None, wording: Wording) -> tuple[Reading, str]:
+def _read(matrix: Matrix, given_scale: str | None, wording: Wording) -> tuple[ScaleVerdict, str]:
     """The reading of the values, and where their scale came from."""
     if given_scale:
         return stated_scale(matrix.values_sg, given_scale, wording), "given"

@@ -32,7 +32,7 @@ _PACKED_ENDINGS = (".gz", ".bz2", ".xz", ".zst", ".zip", ".tgz", ".h5", ".rds", 
 _UNPACKING_FACTOR = 4
 
 
-class Source(NamedTuple):
+class SourceState(NamedTuple):
     """What is known of a request's files."""
 
     fingerprint: str = ""
@@ -43,7 +43,7 @@ class Source(NamedTuple):
     problem: str | None = None
 
 
-def identify(requests: Sequence[Request], known: Mapping[str, str], executors: Executors) -> list[Source]:
+def identify(requests: Sequence[Request], known: Mapping[str, str], executors: Executors) -> list[SourceState]:
     """Each request's fingerprint and stamp.
 
     Parameters
@@ -122,17 +122,17 @@ def _options(request: Request) -> tuple[tuple[Any, ...], dict[str, Any]]:
     return layout, {name: value for name, value in others.items() if value}
 
 
-def _stamped(request: Request) -> Source:
+def _stamped(request: Request) -> SourceState:
     files = list(request.members or [request.file])
     try:
         states = [_state(file) for file in [*files, *_describing_files(request)]]
     except InputError as error:
-        return Source(problem=str(error))
+        return SourceState(problem=str(error))
     sizes = [state.size for state in states[: len(files)]]
     cost = sum(map(_reading_cost, files, sizes))
     is_settled = all(0 < state.modified < time.time() - SETTLING_SECONDS for state in states)
     stamp = fingerprint(states, _options(request)) if is_settled else ""
-    return Source(stamp=stamp, bytes=sum(sizes), cost=cost)
+    return SourceState(stamp=stamp, bytes=sum(sizes), cost=cost)
 
 
 def _reading_cost(file: str, size: int) -> int:

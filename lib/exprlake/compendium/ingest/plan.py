@@ -36,7 +36,7 @@ _REMAPPING_COST = 1_000_000
 """Of a study, besides its values, in the units of a stage's size."""
 
 
-class Plan:
+class IngestPlan:
     """The tasks of one ingest, and the studies that it leaves as they are.
 
     Parameters
@@ -231,7 +231,7 @@ class Plan:
 def pending(lake: Handle, settings: IngestSettings) -> list[str]:
     """What the ingest of a refresh would do, in words, found with no JVM and no download."""
     snapshot = Snapshot.latest(lake.storage)
-    plan = Plan(snapshot, settings, offline=True, refreshing=True)
+    plan = IngestPlan(snapshot, settings, offline=True, refreshing=True)
     work = [*(plan.raw.pending if plan.raw else ()), *plan.problems]
     if plan.new_genes is not None:
         work.append("gene names")

@@ -15,7 +15,7 @@ MATCHING_SHARE_OF_NUMBERS = 0.9
 """Unrelated tables with numeric ids overlap by chance."""
 
 
-class _Table(NamedTuple):
+class _ProbeTable(NamedTuple):
     genes: dict[str, str]
     """By probe, and also by its name in lower case, since a series may spell its platform's probes in another."""
     probes: int
@@ -28,7 +28,7 @@ class _Table(NamedTuple):
 
 
 @lru_cache(maxsize=64)
-def _table(path: str, fingerprint: str) -> _Table | InputError:
+def _table(path: str, fingerprint: str) -> _ProbeTable | InputError:
     try:
         genes = {unversioned(probe): gene for probe, gene in read_platform(path).items()}
     except InputError as error:
@@ -36,7 +36,7 @@ def _table(path: str, fingerprint: str) -> _Table | InputError:
     of_symbols = 2 * sum(probe == gene for probe, gene in genes.items()) > len(genes)
     # The case of a symbol tells its species, so symbols must match exactly.
     folded = {} if of_symbols else {probe.lower(): gene for probe, gene in genes.items()}
-    return _Table(folded | genes, len(genes), of_symbols)
+    return _ProbeTable(folded | genes, len(genes), of_symbols)
 
 
 @lru_cache(CHIPS_REMEMBERED)
@@ -68,9 +68,9 @@ def match_probes(
     return None
 
 
-def _readable(paths: list[str], fingerprint: str) -> dict[str, _Table]:
+def _readable(paths: list[str], fingerprint: str) -> dict[str, _ProbeTable]:
     """A folder may hold other files too, but it must hold some table."""
     loaded = {path: _table(path, fingerprint) for path in paths}
-    if tables := {path: table for path, table in loaded.items() if isinstance(table, _Table)}:
+    if tables := {path: table for path, table in loaded.items() if isinstance(table, _ProbeTable)}:
         return tables
     raise next(error for error in loaded.values() if isinstance(error, InputError))

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field, replace
 
 from exprlake.compendium.ingest.requests import Request
-from exprlake.compendium.ingest.splitting import Part, divide_archs4, divide_matrix
+from exprlake.compendium.ingest.splitting import StudyGroup, divide_archs4, divide_matrix
 from exprlake.compendium.ingest.tasks import Attempt, Ingester, Task
 from exprlake.compendium.scratch import Scratch
 from exprlake.errors import InputError, counted, few
@@ -24,7 +24,7 @@ class Reading:
     """About the source, rather than one of its studies."""
     relation: str | None = None
     """Whether it is a GEO ``SuperSeries`` or ``SubSeries``."""
-    parts: list[Part] = field(default_factory=list)
+    parts: list[StudyGroup] = field(default_factory=list)
     """Of a compendium: its studies, which are still to be read."""
 
     def say_shared_notes_once(self, source: str) -> None:
@@ -61,7 +61,7 @@ class SourceReader:
         except InputError as error:
             return Reading([_refusal(request, error)])
 
-    def read_part(self, task_and_part: tuple[Task, Part]) -> list[Attempt]:
+    def read_part(self, task_and_part: tuple[Task, StudyGroup]) -> list[Attempt]:
         task, part = task_and_part
         request = task.request
         attempts = []
@@ -76,7 +76,7 @@ class SourceReader:
 
     def _divide(self, request: Request) -> Reading:
         notes: list[str] = []
-        parts: list[Part]
+        parts: list[StudyGroup]
         if is_archs4(request.file):
             parts = list(divide_archs4(request, notes))
         else:

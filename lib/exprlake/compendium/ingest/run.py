@@ -12,7 +12,7 @@ from exprlake.compendium.catalog import catalog_changes, known_lists
 from exprlake.compendium.handle import Handle
 from exprlake.compendium.ingest.draft import check_draft, write_draft
 from exprlake.compendium.ingest.frames import Frame
-from exprlake.compendium.ingest.plan import Plan
+from exprlake.compendium.ingest.plan import IngestPlan
 from exprlake.compendium.ingest.reading import Reading, SourceReader
 from exprlake.compendium.ingest.report import IngestError, IngestReport
 from exprlake.compendium.ingest.settings import IngestSettings
@@ -69,7 +69,7 @@ def ingest(
         check_draft(settings.draft)
     try:
         with transaction(lake.storage) as opened:
-            plan = Plan(
+            plan = IngestPlan(
                 opened.snapshot,
                 settings,
                 labels,
@@ -113,7 +113,7 @@ class _StoredStudies(Mapping[str, Study]):
 
 
 class _Ingest:
-    def __init__(self, executors: Executors, settings: IngestSettings, opened: Transaction, plan: Plan) -> None:
+    def __init__(self, executors: Executors, settings: IngestSettings, opened: Transaction, plan: IngestPlan) -> None:
         self.executors = executors
         self.settings = settings
         self.opened = opened

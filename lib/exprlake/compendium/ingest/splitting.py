@@ -39,7 +39,7 @@ Group = tuple[str, np.ndarray]
 """A study's name, and the positions of its samples in the source."""
 
 
-class Part(Protocol):
+class StudyGroup(Protocol):
     """Some whole studies of a compendium, for one task to read."""
 
     @property

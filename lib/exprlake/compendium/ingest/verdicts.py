@@ -6,7 +6,7 @@ from dataclasses import replace
 import pandas as pd
 
 from exprlake.compendium.catalog import new_labels
-from exprlake.compendium.ingest.plan import Plan
+from exprlake.compendium.ingest.plan import IngestPlan
 from exprlake.compendium.ingest.report import IngestReport
 from exprlake.compendium.ingest.sample_sheet import NoMatchError, SampleSheet
 from exprlake.compendium.ingest.tasks import Attempt
@@ -23,7 +23,7 @@ _INCOMPLETE = "-incomplete"
 class Verdicts:
     """``attempts`` has a list for each file, since a file may hold several studies."""
 
-    def __init__(self, snapshot: Snapshot, plan: Plan, attempts: list[list[Attempt]], dry_run: bool) -> None:
+    def __init__(self, snapshot: Snapshot, plan: IngestPlan, attempts: list[list[Attempt]], dry_run: bool) -> None:
         self._before = plan.before
         self._dry_run = dry_run
         self.report = IngestReport(problems=dict(plan.problems), notes=list(plan.notes))
@@ -52,7 +52,7 @@ class Verdicts:
             elif not reads[name] and stored.study != self._before[name]:
                 self._take(attempt, stored, "remapped")
 
-    def _new_labels(self, snapshot: Snapshot, plan: Plan) -> pd.DataFrame | None:
+    def _new_labels(self, snapshot: Snapshot, plan: IngestPlan) -> pd.DataFrame | None:
         labels = self._match(snapshot, plan.sheet) if plan.sheet else None
         labels = self._with_endpoints(labels, plan.endpoints)
         if labels is None:

@@ -37,10 +37,10 @@ class Specimens:
         """The rows of ``specimen_pairs`` among these studies. Only studies that are new are searched."""
         wanted = set(studies) & self._sources.keys()
         if new := wanted - self._searched:
-            from exprlake.compendium.specimens.search import Rule, find_pairs  # it loads Numba
+            from exprlake.compendium.specimens.search import MatchRule, find_pairs  # it loads Numba
 
             self._searched |= new
-            added = find_pairs(self.cache, self._searched, new, Rule(MIN_CORRELATION, MIN_LEAD), MAX_GENES)
+            added = find_pairs(self.cache, self._searched, new, MatchRule(MIN_CORRELATION, MIN_LEAD), MAX_GENES)
             self._pairs = pd.concat([self._pairs, added], ignore_index=True) if len(self._pairs) else added
             self._is_changed = True
         return _among(self._pairs, wanted)

@@ -24,7 +24,7 @@ from exprlake.lake.snapshot import Snapshot
 from exprlake.stats.specimens import (
     MIN_SHARED_GENES,
     SKETCH_BITS,
-    Rule,
+    MatchRule,
     candidate_studies,
     matching_pairs,
     sketch,
@@ -32,7 +32,7 @@ from exprlake.stats.specimens import (
     varies,
 )
 
-__all__ = ["KINDS", "Rule", "find_pairs"]
+__all__ = ["KINDS", "MatchRule", "find_pairs"]
 
 KINDS = ("identical", "near copy", "stands out")
 SAMPLES_PER_PART = 2048
@@ -69,7 +69,7 @@ class Platform(NamedTuple):
 
 
 def find_pairs(
-    cache: SummaryCache, studies: Collection[str], new: Collection[str], rule: Rule, max_genes: int
+    cache: SummaryCache, studies: Collection[str], new: Collection[str], rule: MatchRule, max_genes: int
 ) -> pd.DataFrame:
     """Rows of ``specimen_pairs``: the pairs among ``studies`` of which at least one sample is in a ``new`` study."""
     stored = studies_of(cache.snapshot)
@@ -186,7 +186,7 @@ def _candidates(
     platforms: Mapping[str, Platform],
     sketches: Sequence[Sketches],
     new_d: np.ndarray,
-    rule: Rule,
+    rule: MatchRule,
 ) -> list[tuple[int, int]]:
     """The pairs of parts that the index puts forward on any panel."""
     members: dict[int, list[tuple[int, int]]] = defaultdict(list)
@@ -220,11 +220,12 @@ class _Pair(NamedTuple):
 
 
 def _compare(
-    gene_hashes: Mapping[str, np.ndarray], rule: Rule, max_genes: int, parts: tuple[StudyView, StudyView]
+    gene_hashes: Mapping[str, np.ndarray], rule: MatchRule, max_genes: int, parts: tuple[StudyView, StudyView]
 ) -> list[_Pair]:
     """The task that correlates two parts on the genes that they share, and applies the rule."""
     a, b = parts
-    _, columns_a, columns_b = np.intersect1d(*(gene_hashes[part.feature_list] for part in parts), return_indices=True)
+    genes_a, genes_b = (gene_hashes[part.feature_list] for part in parts)
+    _, columns_a, columns_b = np.intersect1d(genes_a, genes_b, return_indices=True)
     if len(columns_a) < MIN_SHARED_GENES:
         return []
     is_one_part = (a.study, a.key) == (b.study, b.key)

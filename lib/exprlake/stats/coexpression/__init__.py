@@ -9,7 +9,7 @@ Further axes: ``a`` and ``b`` two blocks of genes, ``e`` pairs or edges, ``t`` s
 """
 
 from exprlake.stats.coexpression.communities import find_communities
-from exprlake.stats.coexpression.difference import Design, compare_candidates, compare_sides, significance
+from exprlake.stats.coexpression.difference import DatasetDesign, compare_candidates, compare_sides, significance
 from exprlake.stats.coexpression.edges import Criteria, Pairs, find_edges, relabelled_edges
 from exprlake.stats.coexpression.modules import build_hierarchy, select_modules
 from exprlake.stats.coexpression.moments import sample_background, z_moments
@@ -19,7 +19,7 @@ from exprlake.stats.coexpression.screen import Screen, screen_pairs
 
 __all__ = [
     "Criteria",
-    "Design",
+    "DatasetDesign",
     "Pairs",
     "RankSum",
     "Screen",

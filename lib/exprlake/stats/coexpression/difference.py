@@ -43,7 +43,7 @@ def pooled(values_ed: np.ndarray, weight_d: np.ndarray | None = None) -> np.ndar
 
 
 @dataclass(frozen=True)
-class Design:
+class DatasetDesign:
     """The datasets of a comparison. Those of one stratum must be neighbours."""
 
     case_d: np.ndarray
@@ -87,7 +87,7 @@ class Differences(NamedTuple):
 class SideComparison:
     """Weighted least squares of Fisher's z on the side, with a mean for each stratum, for many pairs at once."""
 
-    def __init__(self, design: Design, pairs: int) -> None:
+    def __init__(self, design: DatasetDesign, pairs: int) -> None:
         self._design = design
         # Control then case; and for each, the sums that ``add`` lists.
         self._stratum = np.zeros((2, 6, pairs))
@@ -146,7 +146,7 @@ class SideComparison:
             )
 
 
-def compare_sides(r_ed: np.ndarray, design: Design) -> Differences:
+def compare_sides(r_ed: np.ndarray, design: DatasetDesign) -> Differences:
     """The differences of pairs or modules by datasets, whose correlations are all at hand."""
     comparison = SideComparison(design, len(r_ed))
     for d, r_e in enumerate(r_ed.T):
@@ -185,7 +185,7 @@ class Candidates(NamedTuple):
 
 
 def compare_candidates(
-    load: Load, a_e: np.ndarray, b_e: np.ndarray, screen: Screen, design: Design, fold_d: np.ndarray
+    load: Load, a_e: np.ndarray, b_e: np.ndarray, screen: Screen, design: DatasetDesign, fold_d: np.ndarray
 ) -> Candidates:
     """Recompute screened pairs in float64, and compare the sides for those that do pass ``screen``.
 

@@ -7,7 +7,7 @@ from exprlake.stats.modulemap.calls import DIRECTIONS, Calls
 from exprlake.stats.modulemap.conditional import ConditionalNull
 from exprlake.stats.modulemap.conditions import Annotations, enriched_conditions
 from exprlake.stats.modulemap.consistency import Judge
-from exprlake.stats.modulemap.screen import Screened, screen
+from exprlake.stats.modulemap.screen import SetTests, screen
 from exprlake.stats.modulemap.tails import ArrayNull
 from exprlake.stats.modulemap.tree import clusters_of, merge_sets
 
@@ -18,7 +18,7 @@ __all__ = [
     "Calls",
     "ConditionalNull",
     "Judge",
-    "Screened",
+    "SetTests",
     "clusters_of",
     "enriched_conditions",
     "merge_sets",

@@ -111,10 +111,10 @@ def _cumulants(
     """Genes by five: the hits, their mean, variance and third cumulant under the null, and the arrays that count."""
     studies = len(first_pieces) - 1
     propensity = np.empty((studies, 2))
-    for study in range(studies):
-        own = slice(first_pieces[study], first_pieces[study + 1])
+    for each in range(studies):
+        own = slice(first_pieces[each], first_pieces[each + 1])
         for d in range(2):
-            propensity[study, d] = _mean_propensity(if_still[d], words[own], masks[own], propensity_da[d])
+            propensity[each, d] = _mean_propensity(if_still[d], words[own], masks[own], propensity_da[d])
     active = np.flatnonzero((propensity[:, 0] >= 0) | (propensity[:, 1] >= 0))
 
     sums = np.zeros((len(bits), 5))

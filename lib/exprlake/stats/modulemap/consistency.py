@@ -17,7 +17,7 @@ GENE_LEVEL = 0.01
 _ONE_MEASURED = np.array([[0], [0], [1]], np.int32)
 
 
-class Scores(NamedTuple):
+class GeneScores(NamedTuple):
     scores: np.ndarray
     p_values: np.ndarray
     """NaN for a gene that none of the significant arrays measured."""
@@ -34,12 +34,12 @@ class Judge:
         self.null = null
         self._critical = critical_counts(calls.totals, largest, cutoff)
 
-    def consistency(self, genes: Calls) -> Scores:
+    def consistency(self, genes: Calls) -> GeneScores:
         """Each gene on the arrays where the whole set is significant."""
         significant = self._significant(genes.totals)
-        return Scores(*self.null.scores(genes.bits, significant, significant))
+        return GeneScores(*self.null.scores(genes.bits, significant, significant))
 
-    def left_out(self, genes: Calls) -> Scores:
+    def left_out(self, genes: Calls) -> GeneScores:
         """Each gene on the arrays where the rest of the set is significant, which depends only on whether it moved."""
         return self._left_out(genes.bits, genes.totals)
 
@@ -53,7 +53,7 @@ class Judge:
         """In how many arrays the set is significant, counting each direction."""
         return int(np.count_nonzero(reaching(genes.totals[None], self._critical)))
 
-    def _left_out(self, bits: np.ndarray, totals: np.ndarray) -> Scores:
+    def _left_out(self, bits: np.ndarray, totals: np.ndarray) -> GeneScores:
         if_moved = self._significant(totals - 1)
         if_still = self._significant(totals - _ONE_MEASURED)
         if isinstance(self.null, ConditionalNull):
@@ -63,7 +63,7 @@ class Judge:
             opposite_da = hits_da[::-1]
             if_moved &= pack(_outnumber(hits_da - 1, opposite_da))
             if_still &= pack(_outnumber(hits_da, np.maximum(opposite_da - 1, 0)))
-        return Scores(*self.null.scores(bits, if_moved, if_still))
+        return GeneScores(*self.null.scores(bits, if_moved, if_still))
 
     def _significant(self, counts: np.ndarray) -> np.ndarray:
         return pack(reaching(counts[None], self._critical)[0])

@@ -22,7 +22,7 @@ _RUN = 16
 
 
 @dataclass(frozen=True)
-class Screened:
+class SetTests:
     pairs: pd.DataFrame
     """The tests with small p-values: set, direction, array, hits, opposite (genes that moved the other way), size
     (the set's measured genes) and p_value."""
@@ -30,7 +30,7 @@ class Screened:
     """How many tests there were: two wherever an array measured any gene of a set."""
 
     @classmethod
-    def join(cls, parts: Sequence["Screened"]) -> Self:
+    def join(cls, parts: Sequence["SetTests"]) -> Self:
         return cls(pd.concat([part.pairs for part in parts], ignore_index=True), sum(part.tests for part in parts))
 
     def significant(self, fdr: float) -> Self:
@@ -43,7 +43,7 @@ class Screened:
         return fdr * len(self.pairs) / max(self.tests, 1)
 
 
-def screen(calls: Calls, members_sg: sparse.csr_array, ceiling: float, hidden_s: np.ndarray | None = None) -> Screened:
+def screen(calls: Calls, members_sg: sparse.csr_array, ceiling: float, hidden_s: np.ndarray | None = None) -> SetTests:
     """Test every set in every array and direction by the hypergeometric tail, among the genes that the array measured.
 
     Parameters
@@ -63,8 +63,8 @@ def screen(calls: Calls, members_sg: sparse.csr_array, ceiling: float, hidden_s:
         counts = calls.counts(members_sg.indptr[first : first + step + 1], members_sg.indices)
         if hidden_s is not None:
             ranges = hidden_s[first : first + step]
-            for s in np.flatnonzero(ranges[:, 1]):
-                counts[s, :, ranges[s, 0] : ranges[s, 1]] = 0
+            for hidden in np.flatnonzero(ranges[:, 1]):
+                counts[hidden, :, ranges[hidden, 0] : ranges[hidden, 1]] = 0
         reached = reaching(np.ascontiguousarray(counts), critical)
         s, d, a = np.unravel_index(np.flatnonzero(reached), reached.shape)
         chunk = [first + s, d, a, counts[s, d, a], counts[s, 1 - d, a], counts[s, MEASURED, a]]
@@ -74,7 +74,7 @@ def screen(calls: Calls, members_sg: sparse.csr_array, ceiling: float, hidden_s:
     s, d, a, hits, opposite, size = np.hstack(chunks)
     p_values = at_least(hits, calls.totals[MEASURED, a], calls.totals[d, a], size)
     columns = {"set": s, "direction": d.astype(np.int8), "array": a, "hits": hits, "opposite": opposite, "size": size}
-    return Screened(_rows(columns | {"p_value": p_values}, p_values <= ceiling), tests)
+    return SetTests(_rows(columns | {"p_value": p_values}, p_values <= ceiling), tests)
 
 
 def arrays_moved(pairs: pd.DataFrame, sets: int) -> dict[str, np.ndarray]:

@@ -11,7 +11,7 @@ SLOPE_LIMITS = (0.6, 1.5)
 """Without limits, the noise of a cohort that has only one subtype would be stretched until it reached the others."""
 
 
-class Calls(NamedTuple):
+class SubtypeCalls(NamedTuple):
     class_s: np.ndarray
     margin_s: np.ndarray
     """1 at the called centroid, and 0 halfway to the nearest other."""
@@ -29,7 +29,7 @@ def class_means(values_sg: np.ndarray, class_s: np.ndarray) -> np.ndarray:
     return np.array([values_sg[class_s == k].mean(axis=0) for k in range(class_s.max() + 1)])
 
 
-def nearest_centroids(scores_sg: np.ndarray, centroids_kg: np.ndarray, known_s: np.ndarray) -> Calls:
+def nearest_centroids(scores_sg: np.ndarray, centroids_kg: np.ndarray, known_s: np.ndarray) -> SubtypeCalls:
     """Call each sample of one cohort.
 
     Z-scores put a cohort's mean at zero whatever its mix of subtypes, and a noisy platform shrinks them. So the
@@ -62,4 +62,4 @@ def nearest_centroids(scores_sg: np.ndarray, centroids_kg: np.ndarray, known_s: 
     apart_kk = squared_k[:, None] + squared_k - 2 * centroids_kg @ centroids_kg.T
     np.fill_diagonal(apart_kk, np.nan)
     further_sk = distances_sk - distances_sk.min(axis=1, keepdims=True)
-    return Calls(class_s, np.nanmin(further_sk / apart_kk[class_s], axis=1), placed_sk / squared_k)
+    return SubtypeCalls(class_s, np.nanmin(further_sk / apart_kk[class_s], axis=1), placed_sk / squared_k)

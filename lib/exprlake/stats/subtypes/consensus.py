@@ -192,7 +192,7 @@ def _two_means(points_pcs: np.ndarray, starts: np.ndarray, min_side: float) -> t
                     for s in range(samples):
                         total += inside_s[s] * points_cs[c, s]
                     direction_c[c] = total
-                    squared_length += total * total
+                    squared_length += float(total * total)
                 threshold = np.float32(squared_length * (1 / inside - 1 / outside) / 2)
                 before = separation
                 separation = squared_length * samples / (inside * outside)

@@ -52,7 +52,7 @@ def concordance(follow_up: FollowUp, risks_bs: np.ndarray) -> np.ndarray:
 @leaf
 def _count_wins(risks_bs: np.ndarray, failures: np.ndarray, outlasting: np.ndarray, wins_b: np.ndarray) -> None:
     for b in range(len(risks_bs)):
-        halves = 0
+        halves = np.int64(0)
         for i in range(len(failures)):
             risk = risks_bs[b, failures[i]]
             for other in range(outlasting[i]):
