@@ -24,10 +24,10 @@ def explained_shares(scores_sk: np.ndarray, labels: pd.Series, study_s: np.ndarr
     by_label, by_study, by_both = (
         _residual_squares(scores_sk, group_s) / total for group_s in (level_s, study_s, cell_s)
     )
-    freedom = (len(level_s) - 1) / (len(level_s) - levels) if len(level_s) > levels else np.nan
+    df_ratio = (len(level_s) - 1) / (len(level_s) - levels) if len(level_s) > levels else np.nan
     shares = {
         "share": 1 - by_label,
-        "adjusted_share": 1 - by_label * freedom,
+        "adjusted_share": 1 - by_label * df_ratio,
         "within_study": by_study - by_both,
         "study_within": by_label - by_both,
     }

@@ -71,6 +71,7 @@ def shuffle_fdr(scores: np.ndarray, null_scores_p: np.ndarray) -> np.ndarray:
     observed count.
     """
     ordered = np.sort(scores)
-    false = (1 + np.searchsorted(np.sort(null_scores_p, axis=None), ordered, "right")) / (len(null_scores_p) + 1)
-    rate = false / np.searchsorted(ordered, ordered, "right")
+    null_counts = np.searchsorted(np.sort(null_scores_p, axis=None), ordered, "right")
+    false_calls = (1 + null_counts) / (len(null_scores_p) + 1)
+    rate = false_calls / np.searchsorted(ordered, ordered, "right")
     return least_rates(rate)[np.searchsorted(ordered, scores)]

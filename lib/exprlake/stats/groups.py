@@ -61,7 +61,9 @@ def _accumulate(values_sg: np.ndarray, group_s: np.ndarray, groups: int) -> tupl
     for s in range(samples):
         values = values_sg[s]
         group = group_s[s]
-        count, total, square = counts[group], sums[group], squares[group]
+        count = counts[group]
+        total = sums[group]
+        square = squares[group]
         for g in range(features):
             present = not np.isnan(values[g])
             value = values[g] - origin[g] if present else 0.0
@@ -72,12 +74,21 @@ def _accumulate(values_sg: np.ndarray, group_s: np.ndarray, groups: int) -> tupl
 
 
 def between_group_variance(moments: GroupMoments) -> tuple[np.ndarray, np.ndarray]:
-    """Per feature, ``sum N (mean - grand)^2 / (G - 1)``, and the groups whose mean +/- SD excludes ``grand``."""
+    """Measure how much each feature differs between groups.
+
+    Returns
+    -------
+    variance : (features,)
+        The mean square between groups, ``sum N (mean - grand)^2 / (G - 1)``; NaN for under two groups.
+    outlying_groups : (features,)
+        How many groups have a mean more than their own standard deviation from the grand mean.
+    """
     with np.errstate(divide="ignore", invalid="ignore"):
         distance = moments.means - moments.origin - moments.sums.sum(0) / moments.counts.sum(0)
         groups = np.count_nonzero(moments.counts, axis=0)
         variance = np.nansum(moments.counts * distance**2, axis=0) / (groups - 1)
-    return np.where(groups > 1, variance, np.nan), np.count_nonzero(np.abs(distance) > moments.deviations, 0)
+    outlying_groups = np.count_nonzero(np.abs(distance) > moments.deviations, axis=0)
+    return np.where(groups > 1, variance, np.nan), outlying_groups
 
 
 def above_whisker(values: np.ndarray) -> np.ndarray:

@@ -1,8 +1,7 @@
 """Compiling kernels with Numba, and the only module that imports its private interfaces or LLVM's.
 
 Those can change with any release of Numba, so this is the place to look when its upper bound is raised.
-Kernels that
-emit their own vector instructions take ``intrinsic``, ``ir`` and the like from here.
+Kernels that emit their own vector instructions take ``intrinsic``, ``ir`` and the like from here.
 """
 
 import contextlib

@@ -12,6 +12,8 @@ SEEDING_ROWS = 10_000
 
 
 class Clusters(NamedTuple):
+    """The result of k-means."""
+
     labels: np.ndarray
     """Each row's cluster. None is empty, unless there are fewer distinct rows than clusters."""
     centres: np.ndarray
@@ -100,6 +102,7 @@ def _spread_out(points: np.ndarray, clusters: int, generator: np.random.Generato
 
 
 def _lloyd(points: np.ndarray, centres: np.ndarray, angular: bool, iterations: int, tolerance: float) -> Clusters:
+    """One run from these centres. Only rows whose slack has run out are assigned again (Hamerly 2010)."""
     squares = _squares(points)
     labels = np.full(len(points), -1)
     sums = np.zeros(centres.shape)
@@ -113,6 +116,7 @@ def _lloyd(points: np.ndarray, centres: np.ndarray, angular: bool, iterations: i
             rows = unsure[first : first + ROWS_AT_ONCE]
             nearest, slack[rows] = _nearest(centres @ points.take(rows, axis=0).T, squares[rows], _squares(centres))
             moved += _move(points, rows, nearest, labels, sums, sizes)
+        # An empty cluster takes the row that is furthest from its centre.
         for empty in (sizes == 0).nonzero()[0]:
             misfit = _squares(points - centres[labels]) * (sizes[labels] > 1)
             if misfit.max() > 1e-10 * squares.max():

@@ -67,6 +67,8 @@ def splat(_: Any, value: Any) -> Any:
 
 @intrinsic
 def log(_: Any, value: Any) -> Any:
+    """The natural logarithm of each lane."""
+
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         kind = ir.FunctionType(_VECTOR, [_VECTOR])
         function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.log.v{WIDTH}f64")
@@ -99,11 +101,13 @@ _define("fdiv", operator.truediv)
 
 @kernel(inline="always")
 def add(rows: Any, row: int, value: Any) -> None:
+    """Add lanes, or one number, to row ``row`` of a workspace, unchecked."""
     store(rows, row, load(rows, row) + value)
 
 
 @kernel(inline="always")
 def clear(rows: np.ndarray) -> None:
+    """Set a whole workspace to zero."""
     for row in range(len(rows)):
         store(rows, row, 0.0)
 

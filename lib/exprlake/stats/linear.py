@@ -203,7 +203,9 @@ def _absorb_patient(sums: np.ndarray, penalty: np.ndarray, explained: np.ndarray
         df[g] -= (total_weight[g] > 0) & (penalty[g] == 0)
     for i in range(len(sums)):
         for j in range(i, len(sums)):
-            entry, left, right = explained[i, j], sums[i], sums[j]
+            entry = explained[i, j]
+            left = sums[i]
+            right = sums[j]
             for g in range(len(df)):
                 entry[g] += left[g] * right[g] * inverse[g]
     sums[:] = 0

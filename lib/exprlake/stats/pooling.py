@@ -7,7 +7,8 @@ A study's standardised effects are divided by that study's own scale, and then t
 A feature has too few studies to estimate the variances of the two deviations. So their distribution over features
 is estimated, on a grid, and each feature's p-value is averaged over the posterior of its own two variances.
 
-Axes: ``d`` study, ``g`` feature, ``t`` tissue, ``k`` point of the grid. Studies of one tissue are adjacent.
+Axes: ``d`` study, ``g`` feature, ``t`` tissue, ``j`` variance between studies, and ``k`` point of the grid,
+which pairs one of those with a variance between tissues. Studies of one tissue are adjacent.
 """
 
 import itertools
@@ -42,6 +43,8 @@ _SMALLEST_P = 1e-300
 
 
 class PooledTest(NamedTuple):
+    """Each feature's test of its mean effect, and how each study compares with the others."""
+
     statistic_g: np.ndarray
     """The normal deviate of the p-value, with the sign of the mean effect."""
     p_value_g: np.ndarray
@@ -223,14 +226,17 @@ class _Hierarchy:
         return tissues if tissues > 1 else len(self.variance_d)
 
     def fit(self, effects_dg: np.ndarray) -> _GridFit:
-        """A study has one weight for all features, so the sums over studies are matrix products."""
+        """Fit every feature at every point of the grid.
+
+        A study has one weight for all features, so the sums over studies are matrix products.
+        """
         values_dg, measured_dg = _split_gaps(effects_dg)
-        total_jd = self.study_variances[:, None] + self.variance_d
-        weight_jd = 1 / total_jd
+        variance_jd = self.study_variances[:, None] + self.variance_d
+        weight_jd = 1 / variance_jd
         spans = [slice(*ends) for ends in itertools.pairwise(self.bounds)]
         weight_tjg = np.stack([weight_jd[:, span] @ measured_dg[span] for span in spans])
         sum_tjg = np.stack([weight_jd[:, span] @ values_dg[span] for span in spans])
-        deviance_jg = np.log(total_jd) @ measured_dg + weight_jd @ np.square(values_dg)
+        deviance_jg = np.log(variance_jd) @ measured_dg + weight_jd @ np.square(values_dg)
 
         deviance_kg, determinant_kg, score_kg, precision_kg = _over_tissues(
             weight_tjg, sum_tjg, deviance_jg, self.tissue_variances
@@ -265,7 +271,8 @@ class _Hierarchy:
             chosen = np.flatnonzero(worst_p_g < HOPELESS_P)
             left_out = support_dg.take(chosen, axis=1).argmin(axis=0)
             is_new = np.isfinite(support_dg[left_out, chosen])
-            chosen, left_out = chosen[is_new], left_out[is_new]
+            chosen = chosen[is_new]
+            left_out = left_out[is_new]
             support_dg[left_out, chosen] = np.inf
 
             reduced_dg = effects_dg.take(chosen, axis=1)
@@ -332,10 +339,14 @@ def _over_tissues(
     for k in range(shape[0]):
         j, i = divmod(k, len(tissue_variances))
         variance = tissue_variances[i]
-        deviance, determinant, score, precision = deviance_kg[k], determinant_kg[k], score_kg[k], precision_kg[k]
+        deviance = deviance_kg[k]
+        determinant = determinant_kg[k]
+        score = score_kg[k]
+        precision = precision_kg[k]
         deviance[:] = deviance_jg[j]
         for t in range(tissues):
-            weight, total = weight_tjg[t, j], sum_tjg[t, j]
+            weight = weight_tjg[t, j]
+            total = sum_tjg[t, j]
             for g in range(features):
                 inflation = 1 + variance * weight[g]
                 shrink = 1 / inflation

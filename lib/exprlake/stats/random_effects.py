@@ -55,9 +55,14 @@ def prediction_margin(std_error: np.ndarray, between_variance: np.ndarray, studi
 def _weighted_sums(estimates_dg: np.ndarray, std_errors_dg: np.ndarray, between_g: np.ndarray) -> np.ndarray:
     """Rows for the count, the weights, their squares, the weighted estimates and the weighted squared estimates."""
     sums = np.zeros((5, len(between_g)))
-    count, weights, squared_weights, totals, squares = sums[0], sums[1], sums[2], sums[3], sums[4]
+    count = sums[0]
+    weights = sums[1]
+    squared_weights = sums[2]
+    totals = sums[3]
+    squares = sums[4]
     for d in range(len(estimates_dg)):
-        estimates, errors = estimates_dg[d], std_errors_dg[d]
+        estimates = estimates_dg[d]
+        errors = std_errors_dg[d]
         for g in range(len(between_g)):
             is_measured = not np.isnan(estimates[g])
             estimate = np.float64(estimates[g]) if is_measured else 0.0

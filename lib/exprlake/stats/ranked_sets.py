@@ -63,6 +63,16 @@ def within_strata(statistic_g: np.ndarray, coverage_g: np.ndarray) -> np.ndarray
     """Give genes of every coverage, such as a number of studies, the same mean and spread of statistics.
 
     Widely measured genes have larger statistics, and are also those that gene sets tend to hold.
+
+    Parameters
+    ----------
+    statistic_g, coverage_g : (genes,)
+        Adjacent values of coverage are joined into strata of ``MIN_STRATUM`` genes or more.
+
+    Returns
+    -------
+    (genes,)
+        The statistics, centred within each stratum and scaled to the pooled spread within strata.
     """
     _, level_g, counts = np.unique(coverage_g, return_inverse=True, return_counts=True)
     stratum_of_level = np.empty(len(counts), int)

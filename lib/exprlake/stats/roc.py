@@ -11,6 +11,8 @@ _BISECTIONS = 40
 
 
 class Area(NamedTuple):
+    """For each row of scores: the area under the ROC curve, its test, and the samples that it rests on."""
+
     auc: np.ndarray
     p_value: np.ndarray
     """Two-sided, of the Mann-Whitney test, by the normal approximation with corrections for ties and continuity."""

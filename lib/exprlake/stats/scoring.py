@@ -113,7 +113,9 @@ class Scorer:
             The only genes that signatures will name, which saves memory. They then count from 0 in this order.
         """
         kept = slice(None) if columns is None else columns
-        values, places, counts = [], [], []
+        values = []
+        places = []
+        counts = []
         for tile_sg in tiles:
             for start in range(0, len(tile_sg), _SAMPLES_AT_ONCE):
                 part_sg = np.ascontiguousarray(tile_sg[start : start + _SAMPLES_AT_ONCE], np.float32)

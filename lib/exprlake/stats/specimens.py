@@ -170,6 +170,10 @@ def candidate_studies(
         The share of the panel that each study measures. Missing genes weaken a correlation of sketches.
     new_d : (studies,)
         Only pairs with at least one of these studies are sought.
+
+    Returns
+    -------
+    Pairs of study numbers, the lower first. A study may be paired with itself.
     """
     near_copy = fisher_z(min(rule.min_correlation, MIN_WITHIN_STUDY)) - SKETCH_MARGIN
     weakest = fisher_z(CHANCE_CORRELATION) + rule.min_lead - SKETCH_MARGIN
@@ -216,7 +220,8 @@ def _search(
     max_distance = SKETCH_BITS * np.arccos(np.tanh(min(limits[0], limits[2])) * strength_d.min() ** 2) / np.pi
 
     for table in range(len(words)):
-        first, second = by_word[words[table, 0]], by_word[words[table, 1]]
+        first = by_word[words[table, 0]]
+        second = by_word[words[table, 1]]
         for i in range(len(samples)):
             keys[i] = _mixed(_mixed(first[i] & masks[table, 0]) ^ (second[i] & masks[table, 1]))
         latest[:] = -1
@@ -247,7 +252,8 @@ def _judge(
 ) -> None:
     """Apply a lenient form of the rule to two samples that met, and record the verdict on their studies."""
     near_copy, sure, weakest, lead = limits
-    a, b = study_s[one], study_s[other]
+    a = study_s[one]
+    b = study_s[other]
     strength = strength_d[a] * strength_d[b]
     z = _estimated_z(_distance(sketches, one, other), strength)
     pair = min(a, b) * len(source_d) + max(a, b)
@@ -256,7 +262,8 @@ def _judge(
         return
     if z < weakest or source_d[a] == source_d[b] or judged.get(pair, False):
         return
-    rows, columns = (starts_d[a], starts_d[a + 1]), (starts_d[b], starts_d[b + 1])
+    rows = (starts_d[a], starts_d[a + 1])
+    columns = (starts_d[b], starts_d[b + 1])
     if not _leads(sketches, one, other, rows, columns, z - lead, strength):
         return
     if z >= sure:
@@ -281,6 +288,7 @@ def _leads(
     max_rival_z: float,
     strength: float,
 ) -> bool:
+    """Whether neither sample reaches ``max_rival_z`` with any further sample of the other's study."""
     min_distance = SKETCH_BITS * np.arccos(np.tanh(max_rival_z) * strength) / np.pi
     for column in range(*columns):
         if column != other and _distance(sketches, one, column) < min_distance:

@@ -183,7 +183,9 @@ def _local_lines(
         while left + neighbours < len(x) and centre - x[left] > x[left + neighbours] - centre:
             left += 1
         near = slice(left, left + neighbours)
-        near_x, near_y, near_robustness = x[near], y[near], robustness[near]
+        near_x = x[near]
+        near_y = y[near]
+        near_robustness = robustness[near]
         inverse_radius = 1 / max(centre - near_x[0], near_x[-1] - centre, 1e-300)
         total = sum_x = sum_y = sum_xx = sum_xy = 0.0
         for i in range(neighbours):

@@ -74,7 +74,7 @@ def gcrma_background(pm_p: np.ndarray, mm_p: np.ndarray, basis: AffinityBasis) -
     pm_p = np.asarray(pm_p, np.float64) - optical
     log_mm_p = np.log(np.asarray(mm_p, np.float64) - optical)
     known = basis.known_p
-    log_mm = log_mm_p[basis.known_p]
+    log_mm = log_mm_p[known]
     coefficients = basis.inverse_gram @ (basis.mm @ log_mm)
     pm_affinity = coefficients @ basis.pm
     mm_affinity = coefficients @ basis.mm

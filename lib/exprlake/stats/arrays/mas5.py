@@ -141,8 +141,9 @@ def _biweights(values_p: np.ndarray, sizes_g: np.ndarray) -> np.ndarray:
 
 @leaf
 def _subtract(cells_yx: np.ndarray, zones: np.ndarray, sums: np.ndarray) -> None:
-    """Take the smoothed background from each cell. A row of ``zones`` is a centre's y and x, its level and its
-    noise.
+    """Take the smoothed background from each cell.
+
+    A row of ``zones`` is a centre's y and x, its level and its noise.
     """
     total = sums[0]
     level = sums[1]

@@ -150,7 +150,10 @@ def _eliminate_arrays(
 
 @_in_any_order
 def _solve(system: np.ndarray) -> None:
-    """Symmetric Gaussian elimination in place. The solution replaces the right-hand side."""
+    """Solve the ``system`` of ``_eliminate_arrays`` in place, by Gaussian elimination on its upper triangle.
+
+    The solution replaces the right-hand side, which is the last column.
+    """
     size = len(system)
     for p in range(size):
         for q in range(p + 1, size):

@@ -8,9 +8,22 @@ from scipy.special import stdtr
 def mean_correlations(scores_gs: np.ndarray, members_mg: sparse.csr_array, pairs: np.ndarray) -> np.ndarray:
     """For each listed pair of gene sets, the mean correlation of a gene of one with another gene of the other.
 
-    ``members_mg`` marks each set's genes, and ``pairs`` is two by pairs of sets. Sums over sets stand in for all
-    their gene pairs. With gaps it is the mean product of standardised values over all gene pairs and the samples that
-    they share.
+    Sums over sets stand in for all their gene pairs. With gaps it is the mean product of standardised values over all
+    gene pairs and the samples that they share.
+
+    Parameters
+    ----------
+    scores_gs : (genes, samples)
+        From ``to_scores``.
+    members_mg : (sets, genes)
+        1 for a member.
+    pairs : (2, pairs)
+        Rows of ``members_mg``. A set may be paired with itself.
+
+    Returns
+    -------
+    (pairs,)
+        NaN where no two genes share a sample.
     """
     measured_gs = (~np.isnan(scores_gs)).astype(float)
     standard_gs = np.nan_to_num(scores_gs) * np.sqrt(measured_gs.sum(axis=1, keepdims=True))

@@ -57,7 +57,8 @@ def sample_background(scores_gs: np.ndarray, generator: np.random.Generator) -> 
         first, second = np.triu_indices(len(usable), 1)
     else:
         # Each gene meets its next neighbours in a shuffled ring, so all genes count alike.
-        first, step = np.divmod(np.arange(SAMPLED_PAIRS // len(usable) * len(usable)), SAMPLED_PAIRS // len(usable))
+        neighbours = SAMPLED_PAIRS // len(usable)
+        first, step = np.divmod(np.arange(neighbours * len(usable)), neighbours)
         second = (first + step + 1) % len(usable)
     r_e, shared_e = pair_correlations(scores_gs, scores_gs, usable[first], usable[second])
     valid_e = ~np.isnan(r_e)

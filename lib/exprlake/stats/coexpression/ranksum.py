@@ -57,7 +57,8 @@ def expected_rank_sum(cases_et: np.ndarray, controls_et: np.ndarray) -> np.ndarr
 
 def two_sided_p(shifts: np.ndarray, rows: np.ndarray, cases_et: np.ndarray, controls_et: np.ndarray) -> np.ndarray:
     """P-values of ``shifts``, each under the group sizes of its row. A tie's half step counts against it."""
-    smaller_et, larger_et = np.minimum(cases_et, controls_et), np.maximum(cases_et, controls_et)
+    smaller_et = np.minimum(cases_et, controls_et)
+    larger_et = np.maximum(cases_et, controls_et)
     # Neither the order of strata nor that of sides changes the null.
     sizes_et = np.sort(np.where(smaller_et > 0, smaller_et << 32 | larger_et, 0), axis=1)
     pattern_e = pd.DataFrame(sizes_et).groupby(list(range(sizes_et.shape[1])), sort=False).ngroup().to_numpy()

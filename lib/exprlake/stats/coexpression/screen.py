@@ -48,6 +48,8 @@ class Correlates(NamedTuple):
 
 
 class Screened(NamedTuple):
+    """The pairs of two blocks that deserve an exact test, and the best correlates of each block's genes."""
+
     a_e: np.ndarray
     b_e: np.ndarray
     """With ``a_e``, the rows in the two blocks of every pair that passes, and of a few that nearly do."""
@@ -82,17 +84,20 @@ def screen_pairs(load: Load, screen: Screen) -> Screened:
 
     usable_ad = np.stack(usable_left, axis=-1)
     usable_bd = np.stack(usable_right, axis=-1)
-    return _harvest(sums, usable_ad, usable_bd, screen, diagonal=left is right)
+    return _select_pairs(sums, usable_ad, usable_bd, screen, diagonal=left is right)
 
 
-def _harvest(
+def _select_pairs(
     sums: dict[tuple[int, int], np.ndarray],
     usable_ad: np.ndarray,
     usable_bd: np.ndarray,
     screen: Screen,
     diagonal: bool,
 ) -> Screened:
-    """``usable_ad`` and ``usable_bd`` are strips by genes by screened datasets."""
+    """Read the passing pairs and the best correlates off each tile's sums.
+
+    ``usable_ad`` and ``usable_bd`` are strips by genes by screened datasets.
+    """
     counts_d = screen.counts_d[screen.datasets].astype(float32)
     weight_d = screen.weight_d[screen.datasets].astype(float32)
     of_left = _no_correlates(len(usable_ad) * TILE)
@@ -146,7 +151,10 @@ def _accumulate(r: np.ndarray, weights: np.ndarray, terms: np.ndarray, surplus: 
     With ``t = r^2``, ``atanh(r)`` lies between ``r`` and ``r (1 - 2t/3 - 2t^2/15) / (1 - t)``;
     and ``tanh(x)^2 <= x^2 / (1 + 2x^2/3)``.
     """
-    scale, shift, due, pooling_weight = terms[0], terms[1], terms[2], terms[3]
+    scale = terms[0]
+    shift = terms[1]
+    due = terms[2]
+    pooling_weight = terms[3]
     own_weights = len(weights) > 1
     common_scale = scale * weights[0]
     for e in range(len(r)):
@@ -170,7 +178,11 @@ def _keep_best(
     of_left: tuple[np.ndarray, np.ndarray, np.ndarray],
     of_right: tuple[np.ndarray, np.ndarray, np.ndarray],
 ) -> None:
-    """Offer each pair of a tile to the lists of both its genes."""
+    """Offer each pair of a tile to the lists of both its genes.
+
+    ``of_left`` and ``of_right`` are ``Correlates`` as plain tuples, in which the tile's genes start at ``first_a``
+    and ``first_b``.
+    """
     worst_b = of_right[0][first_b : first_b + TILE, -1].copy()
     for a in range(TILE):
         worst = of_left[0][first_a + a, -1]

@@ -61,7 +61,9 @@ class Correlator:
         if not left.has_gaps and not right.has_gaps:
             self._weight[0] = (left.samples - 3) ** 0.5
             return r_ab.ravel(), self._weight
-        if over_shared_samples(left.gaps[i], right.gaps[j], r_ab, weights_ab, self._work):
+        imprecise_pairs = over_shared_samples(left.gaps[i], right.gaps[j], r_ab, weights_ab, self._work)
+        if imprecise_pairs:
+            # Those are marked with infinity, and are worked out again in float64.
             a_e, b_e = np.divmod(np.flatnonzero(np.isinf(r_ab)).astype(np.int32), TILE)
             r_ab[a_e, b_e] = pair_correlations(left.scores_of(i), right.scores_of(j), a_e, b_e)[0]
         return r_ab.ravel(), weights_ab.ravel()

@@ -2,6 +2,8 @@
 
 Every gene's memberships in one block of features come from one matrix product, and all the random sets
 then read their rows from it. Only counts and sums are kept.
+
+Further axes: ``p`` pairs of seeds, ``r`` the genes that any set drew, and ``f`` those genes' features.
 """
 
 from dataclasses import dataclass
@@ -23,11 +25,14 @@ _ROUNDING = 1e-6
 
 @dataclass(frozen=True)
 class NullCounts:
+    """What the random sets of seeds gave, from which the network's p-values follow."""
+
     sets: int
     reached_g: np.ndarray
     """How many sets give the feature at least its own connectivity."""
     minima_bp: np.ndarray
     totals_bp: np.ndarray
+    """With ``minima_bp``, the two sums that ``jaccard`` takes, for the first sets by their pairs of seeds."""
 
     @property
     def connectivity_p(self) -> np.ndarray:
@@ -37,12 +42,12 @@ class NullCounts:
         """The p-value of the mean shared neighbourhood over all pairs, and over each seed's pairs."""
         first, second = np.triu_indices(len(shared_kk), 1)
         seeds = np.arange(len(shared_kk))
-        means_pk = ((first[:, None] == seeds) | (second[:, None] == seeds)) / (len(seeds) - 1)
-        null_bk = jaccard(self.minima_bp, self.totals_bp) @ means_pk
-        own_k = np.nanmean(shared_kk, axis=1)
-        whole = np.count_nonzero(null_bk.mean(axis=1) >= own_k.mean() * (1 - _ROUNDING))
-        each_k = np.count_nonzero(null_bk >= own_k * (1 - _ROUNDING), axis=0)
-        return add_one_p(whole, len(null_bk)), add_one_p(each_k, len(null_bk))
+        averaging_pk = ((first[:, None] == seeds) | (second[:, None] == seeds)) / (len(seeds) - 1)
+        null_bk = jaccard(self.minima_bp, self.totals_bp) @ averaging_pk
+        observed_k = np.nanmean(shared_kk, axis=1)
+        reached_overall = np.count_nonzero(null_bk.mean(axis=1) >= observed_k.mean() * (1 - _ROUNDING))
+        reached_k = np.count_nonzero(null_bk >= observed_k * (1 - _ROUNDING), axis=0)
+        return add_one_p(reached_overall, len(null_bk)), add_one_p(reached_k, len(null_bk))
 
 
 def draw_seed_sets(pools_kg: np.ndarray, sets: int, generator: np.random.Generator) -> np.ndarray:
@@ -77,7 +82,7 @@ def random_seed_counts(network: SeedNetwork, sets_bk: np.ndarray) -> NullCounts:
     genes = np.unique(sets_bk)
     rows_bk = np.searchsorted(genes, sets_bk)
     drawn_fs = unit_gs[np.isin(gene_g, genes)]
-    own_r2 = np.column_stack([np.searchsorted(gene_g, genes), np.searchsorted(gene_g, genes + 1)])
+    feature_range_r2 = np.column_stack([np.searchsorted(gene_g, genes), np.searchsorted(gene_g, genes + 1)])
 
     count, k = sets_bk.shape
     pairs = k * (k - 1) // 2
@@ -86,14 +91,16 @@ def random_seed_counts(network: SeedNetwork, sets_bk: np.ndarray) -> NullCounts:
     reached_g = np.zeros(len(gene_g), np.int32)
     rho_fg = np.empty((len(drawn_fs), BLOCK), np.float32)
     block_gs = np.empty((BLOCK, unit_gs.shape[1]), np.float32)
-    tables = *np.empty((2, len(genes), BLOCK), np.float32), np.empty(len(genes), np.float32)
+    size_rg, directed_rg = np.empty((2, len(genes), BLOCK), np.float32)
+    total_r = np.empty(len(genes), np.float32)
+    tables = size_rg, directed_rg, total_r
     for first in range(0, len(gene_g), BLOCK):
         block = slice(first, min(first + BLOCK, len(gene_g)))
         block_gs[: block.stop - first] = unit_gs[block]
         block_gs[block.stop - first :] = 0
         np.matmul(drawn_fs, block_gs.T, out=rho_fg)
-        _memberships(rho_fg, own_r2 - first, rule, *tables)
-        _count(rows_bk, own_r2 - first, *tables, needed_g[block], reached_g[block], minima_bp, totals_bp)
+        _memberships(rho_fg, feature_range_r2 - first, rule, *tables)
+        _count(rows_bk, feature_range_r2 - first, *tables, needed_g[block], reached_g[block], minima_bp, totals_bp)
     return NullCounts(count, reached_g, minima_bp, totals_bp)
 
 
@@ -103,28 +110,32 @@ _summing = kernel(fastmath={"reassoc", "nnan", "nsz"})
 @_summing
 def _memberships(
     rho_fg: np.ndarray,
-    own_r2: np.ndarray,
+    feature_range_r2: np.ndarray,
     rule: tuple,
     size_rg: np.ndarray,
     directed_rg: np.ndarray,
     total_r: np.ndarray,
 ) -> None:
-    """A row per drawn gene: the mean over its features, which run from ``own[0]`` to ``own[1]`` of the block."""
+    """Fill in each drawn gene's memberships in one block, as the mean over that gene's features.
+
+    ``size_rg`` has members of either sign, ``total_r`` its row sums, and ``directed_rg`` only those of the rule's sign.
+    ``feature_range_r2`` has the start and stop of each gene's own features, counted from the start of the block.
+    """
     threshold, power, sign = rule
     zero = np.float32(0)
     f = 0
-    for r in range(len(own_r2)):
+    for r in range(len(feature_range_r2)):
         for g in range(BLOCK):
             size_rg[r, g] = directed_rg[r, g] = zero
-        weight = np.float32(1 / (own_r2[r, 1] - own_r2[r, 0]))
-        for _ in range(own_r2[r, 0], own_r2[r, 1]):
+        weight = np.float32(1 / (feature_range_r2[r, 1] - feature_range_r2[r, 0]))
+        for _ in range(feature_range_r2[r, 0], feature_range_r2[r, 1]):
             for g in range(BLOCK):
                 rho = rho_fg[f, g]
                 gamma = weight * strength(rho, power) if rho * rho > threshold else zero
                 size_rg[r, g] += gamma
                 directed_rg[r, g] += gamma if rho * sign >= 0 else zero
             f += 1
-        for g in range(max(own_r2[r, 0], 0), min(own_r2[r, 1], BLOCK)):
+        for g in range(max(feature_range_r2[r, 0], 0), min(feature_range_r2[r, 1], BLOCK)):
             size_rg[r, g] = directed_rg[r, g] = zero
         total = zero
         for g in range(BLOCK):
@@ -135,7 +146,7 @@ def _memberships(
 @_summing
 def _count(
     rows_bk: np.ndarray,
-    own_r2: np.ndarray,
+    feature_range_r2: np.ndarray,
     size_rg: np.ndarray,
     directed_rg: np.ndarray,
     total_r: np.ndarray,
@@ -144,6 +155,11 @@ def _count(
     minima_bp: np.ndarray,
     totals_bp: np.ndarray,
 ) -> None:
+    """Add one block of features to the fields of ``NullCounts``, from the tables that ``_memberships`` filled in.
+
+    ``rows_bk`` has each set's rows in those tables. A set reaches a feature if its summed membership is ``needed_g``
+    or more. Only the sets that have a row in ``totals_bp`` count towards shared neighbourhood.
+    """
     k = rows_bk.shape[1]
     sums_g = np.empty(BLOCK, np.float32)
     for b in range(len(rows_bk)):
@@ -156,19 +172,22 @@ def _count(
                     sums_g[g] += directed_rg[r, g]
         for i in range(k):
             # A drawn gene is connected through the other seeds only, and is nobody's shared member.
-            for g in range(max(own_r2[rows_bk[b, i], 0], 0), min(own_r2[rows_bk[b, i], 1], BLOCK)):
+            r = rows_bk[b, i]
+            for g in range(max(feature_range_r2[r, 0], 0), min(feature_range_r2[r, 1], BLOCK)):
                 sums_g[g] *= k / (k - 1)
                 for j in range(k if b < len(totals_bp) else 0):
                     if j != i:
                         low, high = min(i, j), max(i, j)
-                        totals_bp[b, low * (2 * k - low - 3) // 2 + high - 1] -= size_rg[rows_bk[b, j], g]
+                        pair = low * (2 * k - low - 3) // 2 + high - 1  # as ``numpy.triu_indices`` orders them
+                        totals_bp[b, pair] -= size_rg[rows_bk[b, j], g]
         for g in range(len(needed_g)):
             reached_g[g] += sums_g[g] >= needed_g[g]
 
         pair = 0
         for i in range(k if b < len(totals_bp) else 0):
             for j in range(i + 1, k):
-                one, other = rows_bk[b, i], rows_bk[b, j]
+                one = rows_bk[b, i]
+                other = rows_bk[b, j]
                 totals_bp[b, pair] += total_r[one] + total_r[other]
                 if total_r[one] > 0 and total_r[other] > 0:
                     smaller = np.float32(0)

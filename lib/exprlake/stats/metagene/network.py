@@ -99,6 +99,7 @@ class SeedNetwork:
         return np.vstack([rho_gkb[:, : len(self._features), 0].copy() for _, rho_gkb in parts])
 
     def members(self) -> Members:
+        """List each pair of a seed's feature and another gene's whose squared correlation passes the threshold."""
         rho_gf = self._rho_gf
         seed_f = self.ranked.gene_g[self._features]
         feature, column = np.nonzero((rho_gf**2 > self.rule.threshold) & (self.ranked.gene_g[:, None] != seed_f))
@@ -140,7 +141,7 @@ def jaccard(minima: np.ndarray, totals: np.ndarray) -> np.ndarray:
 
 @kernel(inline="always")
 def strength(rho: Any, power: int) -> Any:
-    """Float32 stays float32."""
+    """A member's strength under ``Rule.power``: 1, the size of its correlation, or the square. Float32 stays so."""
     return abs(rho) if power == 1 else rho * rho if power == 2 else np.float32(1)
 
 

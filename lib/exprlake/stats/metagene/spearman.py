@@ -125,6 +125,7 @@ def _in_lanes(counts_bs: np.ndarray) -> np.ndarray:
 def _centred_ranks(
     unit_gs: np.ndarray, order_gs: np.ndarray, g: int, counts: np.ndarray, ranks: np.ndarray, squares: np.ndarray
 ) -> None:
+    """Fill in feature ``g``'s centred ranks in each resample, and their sum of squares over the drawn samples."""
     samples = len(counts)
     below: Any = splat(0.0)
     for s in range(samples):

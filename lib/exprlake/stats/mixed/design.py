@@ -42,6 +42,8 @@ class Estimand:
 
 @dataclass(frozen=True)
 class Design:
+    """A formula on a table of samples: all that is needed to build the ``MixedModel`` of one estimand."""
+
     formula: Formula
     """As fitted: without the random terms that these samples cannot identify."""
     estimand: Estimand
@@ -91,6 +93,7 @@ def fixed_matrix(samples: pd.DataFrame, formula: Formula, estimand: Estimand) ->
     if estimand.column not in formula.fixed_columns:
         raise InputError(f"The contrast is on '{estimand.column}', which is not a fixed term of {formula}.")
     model_sc, weight_c, terms = _columns_and_weights(samples, formula, estimand)
+    # Change basis so that the contrast ``weight_c`` is one coefficient, in place of the one that it weighs most.
     pivot = int(np.argmax(np.abs(weight_c)))
     tested_s = model_sc[:, pivot] / (weight_c[pivot] or np.inf)
     others = [c for c in range(model_sc.shape[1]) if c != pivot]

@@ -20,12 +20,15 @@ class Factor(NamedTuple):
 
     feature: np.ndarray
     pattern: np.ndarray
+    """Each lane's pattern of gaps, whose rows of ``Sums`` are in ``cross`` and ``usable``."""
     cross: np.ndarray
     usable: np.ndarray
     ratios: np.ndarray
     slots: np.ndarray
+    """The factor's entries, laid out as ``Elimination`` describes."""
     shrink: np.ndarray
     inverse: np.ndarray
+    """With ``shrink``, each column's pivot, as the module's docstring defines them."""
     scratch: np.ndarray
 
 
@@ -64,7 +67,8 @@ def factorise(
         _gather(sums.usable, factor.pattern, factor.usable)
 
     slots = factor.slots
-    start, target = plan.start, plan.target
+    start = plan.start
+    target = plan.target
     random = len(plan.term)
     clear(slots)
     for j in range(len(plan.filled)):
@@ -102,7 +106,8 @@ def factorise(
 def forward(plan: Elimination, factor: Factor, z: np.ndarray) -> Any:
     """Forward substitution in place. Returns ``z' C^-1 z`` of the ``z`` that came in."""
     slots = factor.slots
-    row, start = plan.row, plan.start
+    row = plan.row
+    start = plan.start
     total = splat(0.0)
     for i in range(len(start) - 1):
         scaled = load(z, i) * load(factor.inverse, i)
@@ -129,7 +134,8 @@ def backward(plan: Elimination, factor: Factor, z: np.ndarray, per_ratio: np.nda
     the sum of its squares in each term.
     """
     slots = factor.slots
-    row, start = plan.row, plan.start
+    row = plan.row
+    start = plan.start
     clear(norms)
     for i in range(len(start) - 2, -1, -1):
         rest = load(z, i)
@@ -147,7 +153,8 @@ def traces(plan: Elimination, factor: Factor, out: np.ndarray) -> None:
     """``tr(Z_k' P Z_k)`` for each term, by Takahashi's recurrence. The selected inverse replaces the factor."""
     slots = factor.slots
     product = factor.scratch
-    start, target = plan.start, plan.target
+    start = plan.start
+    target = plan.target
     clear(out)
     first_step = np.int64(len(target))
     for i in range(len(start) - 2, -1, -1):
@@ -157,7 +164,8 @@ def traces(plan: Elimination, factor: Factor, out: np.ndarray) -> None:
         step = first_step
         for a in range(length):
             store(product, a, 0.0)
-        shrink, inverse = load(factor.shrink, i), load(factor.inverse, i)
+        shrink = load(factor.shrink, i)
+        inverse = load(factor.inverse, i)
         quadratic = splat(0.0)
         for a in range(length):
             entry = load(slots, begin + a)

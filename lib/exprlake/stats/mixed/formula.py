@@ -39,6 +39,8 @@ _PREFIX = "x_"
 
 @dataclass(frozen=True)
 class Formula:
+    """A model's fixed terms, as text, and its random intercepts. ``parse_formula`` makes a checked one."""
+
     fixed: str
     random: tuple[tuple[str, ...], ...]
     """Each random intercept, as the columns whose combinations are its levels."""
@@ -97,6 +99,7 @@ def _random_terms(right_side: str) -> tuple[tuple[str, ...], ...]:
 
 
 def _check_fixed_terms(fixed: str) -> None:
+    """Raise ``InputError`` unless every term is of an allowed form. Powers have been rewritten from ^ to ** already."""
     if not re.fullmatch(r"[\w +*:/(),=.-]*", fixed):
         raise InputError("fixed terms may hold only column names, numbers and + - * : / ^ ( ).")
     # Python has no ":" operator, so "@" stands in for it.

@@ -135,6 +135,8 @@ def last_coefficient(plan: Elimination, sums: Sums, features: np.ndarray, ratios
 
 
 class Scores(NamedTuple):
+    """Each feature's null fit: its residual ``y'Py``, and the score and information of the held-out columns."""
+
     residual: np.ndarray
     score: np.ndarray
     """Features by held-out columns: ``X_t' P y``."""
@@ -146,7 +148,10 @@ class Scores(NamedTuple):
 def scores(
     plan: Elimination, sums: Sums, features: np.ndarray, ratios: np.ndarray, held_out: int, slots: np.ndarray
 ) -> Scores:
-    """Columns that are never eliminated are left holding their score and information."""
+    """Compute the score statistics of the last ``held_out`` columns at ``ratios``, a row per feature.
+
+    Those columns are never eliminated, so the factor is left holding their score and information.
+    """
     count = len(features)
     size = len(plan.start) - 1
     factor = allocate(plan, ratios.shape[1])

@@ -200,7 +200,10 @@ def bounded_steps(gradients: np.ndarray, hessians: np.ndarray, ratios: np.ndarra
     free = np.empty(terms, dtype=np.bool_)
     system = np.empty((terms, terms + 1))
     for i in range(count):
-        gradient, hessian, ratio, step = gradients[i], hessians[i], ratios[i], steps[i]
+        gradient = gradients[i]
+        hessian = hessians[i]
+        ratio = ratios[i]
+        step = steps[i]
         for k in range(terms):
             free[k] = ratio[k] > 0 and hessian[k, k] > 0
         for _ in range(4 * terms + 4):

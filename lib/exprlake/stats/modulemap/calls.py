@@ -24,6 +24,8 @@ def pack(flags: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Calls:
+    """Whether each gene is induced, repressed and measured in each array, packed as bits."""
+
     bits: np.ndarray
     """Genes by planes (induced, repressed, measured) by words, with a bit for each array."""
     arrays: int
@@ -76,7 +78,7 @@ class Calls:
 
 @kernel
 def bits_in(word: np.uint64) -> int:
-    """LLVM knows this loop as one instruction."""
+    """Count the bits that are set. LLVM knows this loop as one instruction."""
     count = 0
     while word:
         word &= word - np.uint64(1)

@@ -18,6 +18,8 @@ _ONE_MEASURED = np.array([[0], [0], [1]], np.int32)
 
 
 class GeneScores(NamedTuple):
+    """How strongly each gene of a set moves with that set."""
+
     scores: np.ndarray
     p_values: np.ndarray
     """NaN for a gene that none of the significant arrays measured."""

@@ -23,6 +23,8 @@ _RUN = 16
 
 @dataclass(frozen=True)
 class SetTests:
+    """The hypergeometric tests of sets in arrays: those that were kept, and how many were made."""
+
     pairs: pd.DataFrame
     """The tests with small p-values: set, direction, array, hits, opposite (genes that moved the other way), size
     (the set's measured genes) and p_value."""
@@ -98,7 +100,9 @@ def critical_counts(totals: np.ndarray, largest: int, level: float) -> np.ndarra
     arrays = totals.shape[1]
     critical = np.empty((largest // _RUN + 1, 2, arrays), np.uint32)
     state = np.zeros((3, arrays))
-    below, mass, tail = state[0], state[1], state[2]
+    below = state[0]
+    mass = state[1]
+    tail = state[2]
     for d in range(2):
         state.fill(0.0)
         mass.fill(1.0)

@@ -37,7 +37,20 @@ class ArrayNull:
 
 
 def cumulants(chances: np.ndarray, saddlepoint: bool = True) -> np.ndarray:
-    """For each term, ``K``, ``K'`` and ``K''`` at each tilt in turn. The normal tail needs only the first tilt, 0."""
+    """Tabulate the cumulant generating function ``K`` of terms that are ``-log p`` with chance ``p``, and otherwise 0.
+
+    Parameters
+    ----------
+    chances
+        Each term's ``p``, in any shape.
+    saddlepoint
+        Whether to use all of ``TILTS``. The normal tail needs only the first, which is 0.
+
+    Returns
+    -------
+    (*chances.shape, 3 * tilts)
+        ``K``, ``K'`` and ``K''`` at each tilt in turn.
+    """
     p = chances[..., None]
     weight = -np.log(p)
     occurring = p * np.exp(weight * (TILTS if saddlepoint else TILTS[:1]))

@@ -16,7 +16,7 @@ class Tree(NamedTuple):
 
     children: np.ndarray
     correlations: np.ndarray
-    """Each inner node's label: the correlation of its two children."""
+    """For each inner node, the correlation of its two children."""
 
 
 def set_vectors(pairs: pd.DataFrame, sets: int, arrays: int) -> sparse.csr_array:
@@ -34,19 +34,24 @@ def merge_sets(vectors_sa: sparse.csr_array) -> Tree:
 
 
 def clusters_of(tree: Tree, gap: float = 0.05) -> list[tuple[np.ndarray, float]]:
-    """The leaves and label of each node whose label differs from its parent's by over ``gap``. Clusters may nest.
+    """Find the nodes whose correlation differs from their parent's by over ``gap``. Clusters may nest.
 
-    The root is one if its label is over ``gap``.
+    A node's correlation is that of its two children. The root is a cluster if its own is over ``gap``.
+
+    Returns
+    -------
+    Each cluster's leaves, in order, and its correlation.
     """
     leaves = len(tree.children) + 1
-    parent_labels = np.full(2 * leaves - 1, tree.correlations[-1:].min(initial=0))
-    parent_labels[tree.children] = tree.correlations[:, None]
+    parent_correlations = np.full(2 * leaves - 1, tree.correlations[-1:].min(initial=0))
+    parent_correlations[tree.children] = tree.correlations[:, None]
     below: dict[int, np.ndarray] = {}
     clusters = []
-    for node, (children, label) in enumerate(zip(tree.children.tolist(), tree.correlations, strict=True), leaves):
+    merges = zip(tree.children.tolist(), tree.correlations, strict=True)
+    for node, (children, correlation) in enumerate(merges, start=leaves):
         below[node] = np.concatenate([below.pop(child, [child]) for child in children])
-        if abs(label - parent_labels[node]) > gap:
-            clusters.append((np.sort(below[node]), float(label)))
+        if abs(correlation - parent_correlations[node]) > gap:
+            clusters.append((np.sort(below[node]), float(correlation)))
     return clusters
 
 
@@ -93,7 +98,7 @@ def _agglomerate(gram: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """
     count = len(gram)
     children = np.empty((count - 1, 2), np.int64)
-    labels = np.empty(count - 1)
+    correlations = np.empty(count - 1)
     node = np.arange(count)
     alive = np.arange(count)
     partner = np.full(count, -1)
@@ -115,12 +120,13 @@ def _agglomerate(gram: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             for k in living:
                 correlation = gram[i, k] * (scale[i] * scale[k])
                 if correlation > best[i] and k != i:
-                    best[i], partner[i] = correlation, k
+                    best[i] = correlation
+                    partner[i] = k
             continue
 
         children[merges, 0] = node[i]
         children[merges, 1] = node[j]
-        labels[merges] = best[i]
+        correlations[merges] = best[i]
         square = gram[i, i] + 2 * gram[i, j] + gram[j, j]
         node[i] = count + merges
         scale[i] = _inverse_length(square)
@@ -130,7 +136,8 @@ def _agglomerate(gram: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
                 gram[k, i] = gram[i, k] = gram[i, k] + gram[j, k]
                 correlation = gram[i, k] * (scale[i] * scale[k])
                 if correlation > best[k]:
-                    best[k], partner[k] = correlation, i
+                    best[k] = correlation
+                    partner[k] = i
                 elif partner[k] == i or partner[k] == j:
                     partner[k] = -1
                 alive[kept] = k
@@ -139,4 +146,4 @@ def _agglomerate(gram: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         best[i] = np.inf
         partner[i] = -1
         merges += 1
-    return children, labels
+    return children, correlations

@@ -34,6 +34,8 @@ BLOCKS_KEPT = 6
 
 
 class Components(NamedTuple):
+    """Principal components, with the largest variance first."""
+
     scores_sk: np.ndarray
     loadings_gk: np.ndarray
     """Orthonormal; the largest of each column is positive."""
@@ -122,17 +124,19 @@ class BlockKrylov:
         self._product_gb = np.hstack([self._product_gb, product_gb])
         projected = self._basis_gb.T @ self._product_gb
         values, vectors = np.linalg.eigh((projected + projected.T) / 2)
-        self._values = values[::-1]
-        self._vectors = np.ascontiguousarray(vectors[:, ::-1])
+        self._ritz_values = values[::-1]
+        self._ritz_vectors = np.ascontiguousarray(vectors[:, ::-1])
 
-        if self._precision is np.float32 and self._values[0] > MAX_RANGE_IN_SINGLE * self._values[self.count - 1]:
+        has_wide_range = self._ritz_values[0] > MAX_RANGE_IN_SINGLE * self._ritz_values[self.count - 1]
+        if self._precision is np.float32 and has_wide_range:
             self._precision = np.float64
-            self._block = self._basis_gb @ self._vectors
+            self._block = self._basis_gb @ self._ritz_vectors
             self._basis_gb = self._product_gb = self._basis_gb[:, :0]
             return
 
-        leading = self._values[: self._width]
-        residuals_gb = _outside(self._basis_gb, self._product_gb @ self._vectors[:, self._worth_refining(leading)])
+        leading = self._ritz_values[: self._width]
+        refined = self._ritz_vectors[:, self._worth_refining(leading)]
+        residuals_gb = _outside(self._basis_gb, self._product_gb @ refined)
         # The loadings go half a step beyond these vectors, which helps by as much as a component outweighs the rest.
         negligible = NEGLIGIBLE * leading[0]
         allowance = np.clip(leading / max(leading[-1], negligible, np.finfo(float).tiny), 1, MAX_ALLOWANCE)
@@ -151,14 +155,14 @@ class BlockKrylov:
         block_gb = orthonormal(_outside(self._basis_gb, block_gb))
         self._block = block_gb if block_gb.size else None
         if self._block is not None and self._basis_gb.shape[1] >= BLOCKS_KEPT * self._width:
-            best = self._vectors[:, : BLOCKS_KEPT // 2 * self._width]
+            best = self._ritz_vectors[:, : BLOCKS_KEPT // 2 * self._width]
             self._basis_gb = self._basis_gb @ best
             self._product_gb = self._product_gb @ best
 
     @property
     def rank(self) -> int:
         """In how many of the directions that were searched the samples differ."""
-        return int(np.sum(self._values > NEGLIGIBLE * self._values[0]))
+        return int(np.sum(self._ritz_values > NEGLIGIBLE * self._ritz_values[0]))
 
     def loadings(self, count: int | None = None) -> np.ndarray:
         """Features by components, by default as many as were sought. The largest of each column is positive."""
@@ -169,8 +173,8 @@ class BlockKrylov:
                 f"too few for {counted(count, 'component')}."
             )
         # Nyström's approximation uses the products themselves, which are a step further on than the basis.
-        kept = max(count, int(np.sum(self._values[: self._width] > self._values[count - 1] / 10)))
-        root_gb = self._product_gb @ (self._vectors[:, :kept] / np.sqrt(self._values[:kept]))
+        kept = max(count, int(np.sum(self._ritz_values[: self._width] > self._ritz_values[count - 1] / 10)))
+        root_gb = self._product_gb @ (self._ritz_vectors[:, :kept] / np.sqrt(self._ritz_values[:kept]))
         squares, vectors = np.linalg.eigh(root_gb.T @ root_gb)
         loadings_gk = root_gb @ (vectors / np.sqrt(squares))[:, ::-1][:, :count]
         signs = np.sign(loadings_gk[np.abs(loadings_gk).argmax(axis=0), np.arange(count)])
@@ -185,6 +189,7 @@ class BlockKrylov:
 
 
 def _outside(basis_gb: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """The columns less their projection on an orthonormal basis."""
     return columns - basis_gb @ (basis_gb.T @ columns)
 
 

@@ -1,8 +1,7 @@
 """Backward-chaining rule induction (Fisher et al. 2006).
 
 Shallow classification trees after C4.5 are read as rules. The first tree predicts the subtype, and the
-conditions of
-one round's rules are the goals of the next.
+conditions of one round's rules are the goals of the next.
 """
 
 from collections import Counter

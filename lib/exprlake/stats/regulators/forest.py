@@ -59,8 +59,7 @@ def rank_codes(values_gs: np.ndarray) -> np.ndarray:
 def importances(codes_gs: np.ndarray, status_s: np.ndarray, trees: int, generator: np.random.Generator) -> np.ndarray:
     """Grow a random forest, and return each gene's standardised permutation importance.
 
-    Trees are grown in full by Gini impurity, trying the square root of the genes at each node, as
-    ``randomForest``.
+    Trees are grown in full by Gini impurity, trying the square root of the genes at each node, as ``randomForest``.
 
     Parameters
     ----------
@@ -72,8 +71,7 @@ def importances(codes_gs: np.ndarray, status_s: np.ndarray, trees: int, generato
     Returns
     -------
     (genes,)
-        The mean drop in out-of-bag accuracy when the gene is shuffled, over its standard error; 0 if that is
-        0.
+        The mean drop in out-of-bag accuracy when the gene is shuffled, over its standard error; 0 if that is 0.
     """
     genes, samples = codes_gs.shape
     work = _Workspace(
@@ -152,9 +150,8 @@ def _count_lost_votes(
             if work.last_met[gene] != sample:
                 work.last_met[gene] = sample
                 donor = outside[(i + work.shift[gene]) % len(outside)]
-                work.lost_votes[gene] += right - (
-                    _classify(codes_gs, tree, node, sample, gene, donor) == status_s[sample]
-                )
+                right_if_shuffled = _classify(codes_gs, tree, node, sample, gene, donor) == status_s[sample]
+                work.lost_votes[gene] += right - right_if_shuffled
             node = tree.child[node] + (2 * codes_gs[gene, sample] > tree.cut[node])
 
 
@@ -206,8 +203,7 @@ def _grow(codes_gs: np.ndarray, inside: int, tries: int, state: np.ndarray, tree
 def _best_cut(codes_s: np.ndarray, members: np.ndarray, tally: int, best: float, work: _Workspace) -> tuple[float, int]:
     """Return the purity and the cut of one gene's best split of a node, if that is purer than ``best``.
 
-    With two classes, the least Gini impurity is the greatest purity: the sum of ``positives^2 / size`` over the
-    sides.
+    With two classes, the least Gini impurity is the greatest purity: the sum of ``positives^2 / size`` over the sides.
     """
     slots = work.slots
     occupied = work.occupied

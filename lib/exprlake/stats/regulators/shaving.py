@@ -1,12 +1,10 @@
 """Gene shaving (Hastie et al. 2000): coherent clusters of genes, each uncorrelated with those before it.
 
 One pass drops the genes least aligned with the leading component, again and again, which leaves nested sets.
-The
-cluster is the set that is furthest above those of shuffled data.
+The cluster is the set that is furthest above those of shuffled data.
 
 No step decomposes a matrix. While genes outnumber samples, the samples' Gram matrix is kept and the dropped
-rows
-subtracted; the component is refined by conjugate gradients from the step before.
+rows subtracted; the component is refined by conjugate gradients from the step before.
 """
 
 import math

@@ -12,6 +12,8 @@ SLOPE_LIMITS = (0.6, 1.5)
 
 
 class SubtypeCalls(NamedTuple):
+    """Each sample's subtype, as a row of the centroids, and how clearly it has it."""
+
     class_s: np.ndarray
     margin_s: np.ndarray
     """1 at the called centroid, and 0 halfway to the nearest other."""

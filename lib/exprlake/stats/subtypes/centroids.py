@@ -53,6 +53,7 @@ class Centroids:
         class_s : (samples of all cohorts,)
             Each sample's class, with 0 for the subtype.
         unit_g : (features,)
+            The scale of each feature in distances. It is stored, and plays no part in the fit.
         """
         values_sg = np.vstack(cohorts, dtype=np.float64)
         class_s = np.unique(class_s, return_inverse=True)[1]
@@ -84,7 +85,8 @@ class Centroids:
                 break
             values_sg = values_sg - means(values_sg - self.centres_kg[nearest])
         misfit = distances.min(axis=1).sum()
-        if np.mean(nearest == 0) > 0.5:
+        subtype_share = np.mean(nearest == 0)
+        if subtype_share > 0.5:
             misfit *= MAJORITY_PENALTY
         return misfit, values_sg
 

@@ -37,7 +37,8 @@ class SamScorer:
         self._inverse_sizes = 1 / inside + 1 / (count - inside)
         self._df = count - 2
         squares = np.concatenate([np.einsum("sg,sg->g", part, part) for _, part in self._centred()])
-        self._total = self._inverse_sizes * squares / self._df
+        # The squared standard error of a difference, if the classes explained none of the variance.
+        self._total_variance = self._inverse_sizes * squares / self._df
         [self.difference] = self._differences(labels_s[None])
         self.error = self._errors(self.difference)
         self.s0 = fudge_factor(self.difference, self.error)
@@ -63,7 +64,7 @@ class SamScorer:
         """The within-class sum of squares is the total less what the difference of means explains."""
         errors = np.square(differences)
         errors *= -1 / self._df
-        errors += self._total
+        errors += self._total_variance
         return np.sqrt(np.maximum(errors, 0, out=errors), out=errors)
 
     def blocks(self, labels_ps: np.ndarray, min_difference: float = 0.0) -> Iterator[np.ndarray]:

@@ -3,6 +3,8 @@
 follow_up = FollowUp.of(time, event)
 fit = fit_cox(follow_up, covariates_sp)
 fits = fit_each(follow_up, covariates_sp, scores_bs)  # the covariates plus one score at a time
+
+Axes: ``s`` sample, ``b`` model of a batch, ``p`` column of a model, ``d`` cohort.
 """
 
 from exprlake.stats.survival.checks import (

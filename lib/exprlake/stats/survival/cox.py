@@ -101,6 +101,7 @@ def inverted(information_bpp: np.ndarray, events: int) -> np.ndarray:
 
 
 def _maximise(likelihood: Likelihood, beta_bp: np.ndarray) -> CoxFit:
+    """Newton's method with step halving, from ``beta_bp``, which is overwritten. Settled models leave the batch."""
     active = np.arange(len(beta_bp))
     loglik_b, step_bp, variance_bp, promised_b = _newton_step(likelihood, beta_bp, active)
     aliased_bp = variance_bp == 0
@@ -147,6 +148,7 @@ def _newton_step(likelihood: Likelihood, beta_bp: np.ndarray, models: np.ndarray
 
 @leaf
 def _sweep(matrices: np.ndarray, min_pivot: float) -> None:
+    """Invert each matrix in place by the sweep operator. A pivot up to ``min_pivot`` zeroes its row and column."""
     count, size, _ = matrices.shape
     for b in range(count):
         for k in range(size):

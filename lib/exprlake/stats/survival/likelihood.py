@@ -56,6 +56,8 @@ class FollowUp:
 
 
 class Derivatives(NamedTuple):
+    """Each model's log partial likelihood, its gradient, and minus its second derivatives."""
+
     loglik_b: np.ndarray
     gradient_bp: np.ndarray
     information_bpp: np.ndarray
@@ -72,13 +74,24 @@ class Likelihood:
         self.scales_bp = np.column_stack([np.tile(scales_p, (len(scales_b), 1)), scales_b])
 
     def at(self, beta_bp: np.ndarray, models: np.ndarray, weight_s: np.ndarray | None = None) -> Derivatives:
-        """``weight_s`` multiplies what each event adds, and must be equal for tied events."""
+        """Evaluate some of the models.
+
+        Parameters
+        ----------
+        beta_bp : (chosen models, columns)
+            Coefficients of the standardised columns.
+        models : (chosen models,)
+            Each one's row of scores.
+        weight_s : (samples,)
+            In the order of the pass. It multiplies what each event adds, and must be equal for tied events.
+        """
         follow_up = self.follow_up
         count, columns = beta_bp.shape
         derivatives = Derivatives(np.empty(count), np.empty((count, columns)), np.empty((count, columns, columns)))
         weight_s = np.ones(len(follow_up.order)) if weight_s is None else weight_s
-        sets = follow_up.event, follow_up.opens_stratum, follow_up.tied_events, weight_s, follow_up.ties == "efron"
-        _evaluate(self.covariates_sp, self.scores_bs, models, np.ascontiguousarray(beta_bp), sets, *derivatives)
+        efron = follow_up.ties == "efron"
+        risk_sets = follow_up.event, follow_up.opens_stratum, follow_up.tied_events, weight_s, efron
+        _evaluate(self.covariates_sp, self.scores_bs, models, np.ascontiguousarray(beta_bp), risk_sets, *derivatives)
         return derivatives
 
 
@@ -114,7 +127,7 @@ def _evaluate(
     scores_bs: np.ndarray,
     models: np.ndarray,
     beta_bp: np.ndarray,
-    sets: tuple,
+    risk_sets: tuple,
     loglik_b: np.ndarray,
     gradient_bp: np.ndarray,
     information_bpp: np.ndarray,
@@ -136,7 +149,7 @@ def _evaluate(
                 scores[s, lane] = scores_bs[model, s]
             for i in range(columns):
                 beta[i, lane] = beta_bp[first + lane, i]
-        _pass(covariates_sp, scores, beta, sets, x, at_risk, tied, totals)
+        _pass(covariates_sp, scores, beta, risk_sets, x, at_risk, tied, totals)
         for lane in range(lanes):
             b = first + lane
             cell = columns + 1
@@ -153,17 +166,19 @@ def _pass(
     covariates_sp: np.ndarray,
     scores: np.ndarray,
     beta: np.ndarray,
-    sets: tuple,
+    risk_sets: tuple,
     x: np.ndarray,
     at_risk: np.ndarray,
     tied: np.ndarray,
     totals: np.ndarray,
 ) -> None:
-    """Sums are the upper triangle of ``exp(eta) x x'`` with ``x = (1, columns)``.
+    """Walk the samples once, latest first, and fill in ``totals`` for ``WIDTH`` models.
 
-    ``totals`` has the same shape: the log-likelihood, the gradient, then the information.
+    ``at_risk`` and ``tied`` sum the upper triangle of ``exp(eta) x x'`` with ``x = (1, columns)``, over the risk set
+    and over the events that have yet to enter it. ``totals`` has the same shape: the log-likelihood, the gradient,
+    then the information. ``x`` is work space, and also holds each term of the first two on its way there.
     """
-    event, opens_stratum, tied_events, weight_s, efron = sets
+    event, opens_stratum, tied_events, weight_s, efron = risk_sets
     columns = len(beta)
     clear(totals)
     for s in range(len(event)):

@@ -12,6 +12,8 @@ from scipy.special import chdtrc
 
 
 class Pooled(NamedTuple):
+    """The random-effects mean over cohorts, and how far they disagree."""
+
     estimate: np.ndarray
     std_error: np.ndarray
     cohorts: np.ndarray

@@ -69,7 +69,7 @@ def shared_clusters(
 
 
 def paired(similarity: np.ndarray) -> np.ndarray:
-    """Each row's column, taking the most similar pair that is left each time."""
+    """Each row's column, taking the most similar pair that is left each time. It overwrites ``similarity``."""
     partner = np.empty(len(similarity), int)
     for _ in range(len(similarity)):
         row, column = np.unravel_index(similarity.argmax(), similarity.shape)

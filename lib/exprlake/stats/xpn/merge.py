@@ -51,6 +51,7 @@ def xpn(first_sg: np.ndarray, second_sg: np.ndarray, options: Options | None = N
 
 
 def _rebuild(joined_sg: np.ndarray, first: int, options: Options, seed: int) -> int:
+    """Harmonise the ``first`` rows with the rest, in place. Returns the fewest sample clusters that a repeat used."""
     cohorts = np.split(joined_sg, [first])
     centres = [medians(values) for values in cohorts]
     for values, centre in zip(cohorts, centres, strict=True):

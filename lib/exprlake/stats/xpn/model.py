@@ -38,7 +38,10 @@ class BlockModel(NamedTuple):
 
 
 def moments_by(values_sg: np.ndarray, labellings: Sequence[np.ndarray]) -> list[GroupMoments]:
-    """Under every repeat's sample clusters, by one product. All that the model needs of the squares is their total."""
+    """Compute the sample clusters' moments under every repeat's labels, by one matrix product.
+
+    The model needs only the total of the squares, so each ``GroupMoments`` has one row of them for all its clusters.
+    """
     sizes = [label_s.max() + 1 for label_s in labellings]
     origin_g = means(values_sg).astype(values_sg.dtype)
     members = np.vstack(
@@ -79,7 +82,10 @@ def _fit(
     starts: np.ndarray,
     tolerance: float,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The patterns, and the slopes, levels and variances as rows. ``starts`` cuts ``order`` into clusters, from -1."""
+    """Fit each feature cluster. Returns ``pattern_jg``, and three rows by features: slope, level and variance.
+
+    ``starts`` cuts ``order`` into runs. The first holds the features of cluster -1, which get only a mean and variance.
+    """
     groups = len(counts_jg)
     pattern_jg = np.empty((groups, len(order)))
     fitted = np.empty((3, len(order)))
@@ -105,7 +111,7 @@ def _fit(
         slope = np.zeros(len(own))
         shift = np.zeros(len(own))
         variance = spread
-        if cluster:
+        if cluster > 0:
             slope, shift, variance = _maximise(shares, excess, sizes, spread, pattern, tolerance)
         for place, g in enumerate(own):
             fitted[0, g] = slope[place]

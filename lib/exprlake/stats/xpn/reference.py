@@ -97,5 +97,7 @@ def _labels(
     for r, correlations_js in enumerate(correlations_rjs):
         own_s = cluster_samples(points, groups, stream(seed, "own samples", r)).labels
         members = np.eye(groups)[own_s]
-        labels.append(paired((correlations_js @ members / np.maximum(members.sum(axis=0), 1)).T)[own_s])
+        # Pair the cohort's own clusters with the reference's, by their samples' mean correlation.
+        mean_correlations_jj = correlations_js @ members / np.maximum(members.sum(axis=0), 1)
+        labels.append(paired(mean_correlations_jj.T)[own_s])
     return labels
