@@ -29,7 +29,7 @@ _FROM_THE_TOP = {"type": "category", "autorange": "reversed"}
 
 
 def histogram(values: np.ndarray, title: str, x: str, y: str, bins: Any = 60) -> Drawing:
-    """Binned here, so that a page carries the bars and not the values."""
+    """A histogram of the finite values. They are binned here, so that a page carries only the bars."""
     counts, edges = np.histogram(values[np.isfinite(values)], bins)
     return figure([bars((edges[1:] + edges[:-1]) / 2, counts, DOWN)], title, x, y, bargap=0.05)
 
@@ -134,10 +134,10 @@ def qq(pairs: Mapping[str, tuple[np.ndarray, np.ndarray]], title: str, x: str, y
 
 
 def minus_log10(p: Any) -> np.ndarray:
-    """Of p-values. Zero gives 300, so that it can be drawn."""
+    """Minus log10 of p-values. Zero gives 300, so that it can be drawn."""
     return -np.log10(np.maximum(np.asarray(p, dtype=float), 1e-300))
 
 
 def evenly(count: int, most: int) -> np.ndarray:
-    """Up to ``most`` of the places from 0 to ``count``, evenly spaced."""
+    """Up to ``most`` of the places from 0 to ``count - 1``, evenly spaced."""
     return np.linspace(0, count - 1, min(count, most)).round().astype(int)

@@ -115,7 +115,7 @@ def category_axis(count: int, domain: list[float], downwards: bool = False) -> d
 
 
 def _tree_shape(tree: np.ndarray, axis: str) -> dict[str, Any]:
-    """A dendrogram along the cells' axis ``x`` or ``y``.
+    """The dendrogram of a SciPy linkage, along the cells' axis ``x`` or ``y``.
 
     A shape, unlike a trace, may lie between the categories of that very axis, and so it zooms with the cells.
     """

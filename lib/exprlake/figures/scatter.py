@@ -9,7 +9,10 @@ from plotly.colors import qualitative, sample_colorscale
 from exprlake.figures.style import GREY, PALETTE, SEQUENTIAL, Drawing, figure, legend_entry, points, shortened
 from exprlake.stats.labels import is_continuous, label_text, quantile_bins
 
-CIRCLE, DIAMOND, CROSS = 0, 2, 4
+# Plotly's numbers for these symbols.
+CIRCLE = 0
+DIAMOND = 2
+CROSS = 4
 _FURTHER_COLOURS = (*qualitative.Dark24, *qualitative.Light24)
 MARKS = [
     *((colour, CIRCLE) for colour in PALETTE),
@@ -39,9 +42,16 @@ def labelled_scatter(
     y_title: str = "component 2",
     height: int = 560,
 ) -> Drawing:
-    """``names`` show on hover. The first column of ``labels`` gives the colours, and a menu offers the others.
+    """A scatter plot of samples, with a menu of labels to colour them by.
 
     All points are one trace that the menu only recolours, so tens of thousands stay smooth and the page small.
+
+    Parameters
+    ----------
+    x, y, names
+        For each sample its place, and the name that shows on hover.
+    labels
+        A row for each sample. The first column gives the colours, and the menu offers the others.
     """
     colourings = {str(name): _colouring(column) for name, column in labels.items()}
     entries = max(len(key) for _, key in colourings.values())
@@ -63,7 +73,7 @@ def labelled_scatter(
 
 
 def _colouring(labels: pd.Series) -> tuple[np.ndarray, list[LegendEntry]]:
-    """Each point's place in a key. Numbers go in bins, and rare labels share a grey."""
+    """Each point's place in the legend, and the legend's entries. Numbers go in bins; rare labels share a grey."""
     if is_continuous(labels):
         labels = quantile_bins(labels)
         levels = list(labels.cat.categories)

@@ -56,7 +56,7 @@ class Drawing(TypedDict):
 
 
 def figure(traces: list[Trace], title: str, x: str = "", y: str = "", **layout: Any) -> Drawing:
-    """Build every figure through this.
+    """A figure in the common style, with the axis titles ``x`` and ``y``. Build every figure through this.
 
     Plotly reads tags and TeX in labels, so all text but ``hovertemplate`` is escaped here; a newline breaks a line.
     Keep users' text out of ``hovertemplate``, and refer to ``text`` or ``customdata`` instead.

@@ -89,6 +89,8 @@ class _Table(_Block):
 
 
 class _Forest(_Block):
+    """A forest plot for each gene. A mark is one estimate with its limits, such as a study's, in every gene's plot."""
+
     def __init__(self, block: GeneForest, study_files: Mapping[str, str]) -> None:
         rows = block.rows
         super().__init__(rows["gene"])
@@ -97,6 +99,7 @@ class _Forest(_Block):
         self._numbers = np.stack([_hundredths(rows[column]) for column in ("estimate", "lower", "upper")])
 
         self._mark_count = int(self._mark_of_row.max(initial=-1)) + 1
+        # A mark's rows differ only in gene and numbers, so any of them can describe it.
         example_rows = np.empty(self._mark_count, int)
         example_rows[self._mark_of_row] = np.arange(len(rows))
         marks = rows.take(example_rows).reindex(columns=[*_MARK_COLUMNS, "detail"]).astype(object)

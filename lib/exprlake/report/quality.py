@@ -31,7 +31,7 @@ _GROUPS = ["tissue", "disease"]
 
 
 def quality_page(snapshot: Snapshot) -> Page | None:
-    """None for a lake with no raw arrays."""
+    """The page about the quality of raw arrays, or None for a lake that has none."""
     if not snapshot.files(QUALITY.name):
         return None
     arrays = _judged(snapshot)
@@ -58,7 +58,10 @@ def quality_page(snapshot: Snapshot) -> Page | None:
 
 
 def _judged(snapshot: Snapshot) -> pd.DataFrame:
-    """The sample table has the last word on an outcome, since a sheet can overrule a verdict either way."""
+    """Each raw array's measures, with its ``outcome`` and ``reason``.
+
+    The sample table has the last word on an outcome, since a sheet can overrule a verdict either way.
+    """
     labels = snapshot.frame(SAMPLES).reindex(columns=["study", "sample", "exclude", *_GROUPS])
     arrays = snapshot.frame(QUALITY).merge(labels, "left", ["study", "sample"])
     is_stored = arrays["status"] == "stored"

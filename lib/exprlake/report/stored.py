@@ -18,6 +18,7 @@ def stored_page(result: Result) -> Page:
 
 
 def _table(result: Result, name: str) -> Blocks:
+    """The first ``MAX_ROWS`` rows of a stored table, in the columns that a cell can show."""
     files = result.snapshot.files(name, result.name)
     total = sum(file.rows for file in files)
     if not total:

@@ -59,13 +59,13 @@ def _labels_by_study(samples: pa.Table, rows_by_study: Mapping[str, np.ndarray])
     """For each study, the labels that any of its samples has. Most labels of a large lake belong to few studies."""
     labels: dict[str, dict[str, np.ndarray]] = {study: {} for study in rows_by_study}
     for name in samples.drop_columns("study").column_names:
-        owners = pc.unique(samples["study"].filter(samples[name].is_valid())).to_pylist()
-        if not owners:
+        studies_with_label = pc.unique(samples["study"].filter(samples[name].is_valid())).to_pylist()
+        if not studies_with_label:
             continue
-        rows = [rows_by_study[study] for study in owners]
+        rows = [rows_by_study[study] for study in studies_with_label]
         values = plain_columns(samples.select([name]).take(np.concatenate(rows)).to_pandas())[name]
         parts = np.split(values, np.cumsum([len(own) for own in rows])[:-1])
-        for study, part in zip(owners, parts, strict=True):
+        for study, part in zip(studies_with_label, parts, strict=True):
             labels[study][name] = part
     return labels
 

@@ -2,7 +2,8 @@
 
 Random sets go through the same steps as the real seeds, in the same cohorts, and the cut is a high quantile of
 their *best* gene's score. So random seeds give a signature with any gene in it only at the stated rate.
-Row 0 of the seed sets is the real seeds.
+
+Axes are ``b`` the seed sets, of which row 0 is the real seeds, and ``k`` the seeds of a set.
 """
 
 from dataclasses import dataclass
@@ -35,6 +36,8 @@ def directed(excess: np.ndarray, direction: str) -> np.ndarray:
 
 
 class Null(NamedTuple):
+    """The null distribution of the best gene's score, from random seed sets."""
+
     spread_g: np.ndarray
     """What a gene's excess correlation is divided by to give its score."""
     score_g: np.ndarray
@@ -62,23 +65,26 @@ class SeedSets:
 
     @classmethod
     def draw(cls, cohorts: Cohorts, reader: CohortReader, count: int) -> "SeedSets":
-        """Random seeds are drawn from the genes that as many cohorts measure as the typical real seed."""
+        """The real seeds, followed by ``count`` random sets of the same size.
+
+        Random seeds are drawn from the genes that as many cohorts measure as the typical real seed.
+        """
         seeds = np.flatnonzero(reader.is_seed_g)
         if not count:
             return cls(cohorts, reader, seeds[None])
         measuring_g = np.sum([view.positions >= 0 for view in cohorts.views], axis=0)
         others = reader.order[~reader.is_seed_g[reader.order]]
-        size = max(MIN_POOL, POOL_PER_SEED * len(seeds))
-        needed = min(
-            np.median(measuring_g[seeds]), np.sort(measuring_g[others])[-size // 4 :].min(initial=len(cohorts))
-        )
+        pool_size = max(MIN_POOL, POOL_PER_SEED * len(seeds))
+        # Ask for fewer cohorts if the genes that qualify would not fill a quarter of the pool.
+        attainable = np.sort(measuring_g[others])[-pool_size // 4 :].min(initial=len(cohorts))
+        min_cohorts = min(np.median(measuring_g[seeds]), attainable)
         generator = stream(reader.settings.seed, "random seeds")
-        pool = generator.permutation(others[measuring_g[others] >= max(needed, 1)])[:size]
+        pool = generator.permutation(others[measuring_g[others] >= max(min_cohorts, 1)])[:pool_size]
         random_bk = stats.draw_seed_sets(np.broadcast_to(pool, (len(seeds), len(pool))), count, generator)
         return cls(cohorts, reader, np.vstack([seeds, random_bk]))
 
     def real_seeds(self) -> list[str]:
-        """Those that have not been dropped."""
+        """The names of the real seeds that have not been dropped."""
         return list(self.cohorts.aligned.features[self.sets_bk[0][self.sets_bk[0] >= 0]])
 
     def without_strays(self, context: Context[MetageneSettings]) -> "SeedSets":
@@ -104,7 +110,8 @@ class SeedSets:
         spread_g = stats.chance_spread(excess_bg)
         excess_bg /= spread_g
         score_bg = directed(excess_bg, self.reader.settings.direction)
-        return Null(spread_g, score_bg[0], np.sort(np.fmax.reduce(score_bg[1:], axis=1, initial=0)))
+        best_b = np.fmax.reduce(score_bg[1:], axis=1, initial=0)
+        return Null(spread_g, score_bg[0], np.sort(best_b))
 
     def _tasks(self) -> list[_Task]:
         return list(zip(self.cohorts.views, CohortLabels.of(self.cohorts, self.reader.settings.within), strict=True))

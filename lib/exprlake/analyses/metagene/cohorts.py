@@ -35,6 +35,8 @@ _OLD_SYMBOLS = {"AK3L1": "AK4", "GLUT1": "SLC2A1", "VEGF": "VEGFA"}
 
 
 class Roles(NamedTuple):
+    """The cohorts that derive the signature, those that test it (if any), and the seeds."""
+
     deriving: Cohorts
     testing: Cohorts | None
     seeds: list[str]
@@ -230,7 +232,8 @@ class CohortReader:
         usable_g, filled = fill_gaps(values_gs)
 
         if self.settings.least_variable and only is None and usable_g.any():
-            spread_g = np.subtract(*np.percentile(values_gs, [75, 25], axis=1))
+            upper_g, lower_g = np.percentile(values_gs, [75, 25], axis=1)
+            spread_g = upper_g - lower_g
             is_wide_g = spread_g >= np.quantile(spread_g[usable_g], self.settings.least_variable)
             usable_g &= is_wide_g | self.is_seed_g[features]
         if not usable_g.all():

@@ -107,7 +107,8 @@ class _Grower:
 
     def __call__(self, view: StudyView, clinical: Clinical) -> Forest:
         settings = self.settings
-        design = designs_of(clinical, settings)[settings.model != "alone"]
+        alone, adjusted = designs_of(clinical, settings)
+        design = alone if settings.model == "alone" else adjusted
         assert isinstance(design, CoxDesign)
         cohort = CohortScorer(view.reader, view.positions, self.signature, settings, self.hash_g)
         scorer = cohort.scorer(method_for(len(self.genes), settings))
@@ -135,7 +136,8 @@ class _Grower:
         # The best size is judged against the best sizes of whole profiles shuffled among the patients.
         own_zs = complete_scores(scorer.score_prefixes(own, weights, lengths), settings.per)[:, design.rows]
         shuffled = (generator.permutation(own_zs, axis=1) for _ in range(self.random_sets))
-        best_null_r = np.fmax.reduce(np.abs(np.divide(*_fit(design, shuffled, len(lengths)))), axis=1)
+        null_log_ratio_rz, null_std_error_rz = _fit(design, shuffled, len(lengths))
+        best_null_r = np.fmax.reduce(np.abs(null_log_ratio_rz / null_std_error_rz), axis=1)
         best = np.fmax.reduce(np.abs(log_ratio_rz[0] / std_error_rz[0]))
 
         name_of_column = self.signature.genes[cohort.column_g >= 0]
@@ -186,6 +188,7 @@ def _forest_rows(forest: Forest) -> pd.DataFrame:
 
 
 def _bands(forest: Forest) -> Iterator[pd.DataFrame]:
+    """The rows of ``CONTROLS`` for each control of one cohort."""
     z_rz = forest.log_ratio_rz / forest.std_error_rz
     for control in np.unique(forest.control_r[1:]):
         is_own_r = forest.control_r == control

@@ -1,4 +1,8 @@
-"""Each cohort's seed network, with its bootstrap and its test for hubs: as a cached summary, and as tables."""
+"""Each cohort's seed network, with its bootstrap and its test for hubs: as a cached summary, and as tables.
+
+Axes are ``k`` seeds, ``p`` pairs of seeds, ``e`` links, ``c`` connected features, ``b`` replicates or random seed sets,
+and ``l`` the literature's lists.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -193,7 +197,10 @@ def network_tables(
 
 
 def literature_rows(scores_g: np.ndarray, lists: list[str], listed_lg: np.ndarray) -> pd.DataFrame:
-    """Each list's share of the genes with the highest positive scores."""
+    """Each list's share of the genes with the highest positive scores: a row for each list and each of ``TOPS``.
+
+    ``listed_lg`` tells which of the genes each of the named ``lists`` has.
+    """
     return pd.DataFrame(
         {
             "gene_set": np.repeat(np.array(lists, dtype=object), len(TOPS)),

@@ -33,6 +33,7 @@ _DIRECTIONS = {"up": "rose with", "down": "fell against", "both": "rose or fell 
 
 
 def pages(result: Result) -> list[Page]:
+    """The analysis's own page, followed by those of the largest deriving and validation cohorts."""
     cohorts = result.frame("cohorts")
     report = HazardReport.of(result) if "hazards" in result.facts else None
     sections: dict[str, Blocks] = {
@@ -115,6 +116,7 @@ def gene_blocks(result: Result) -> GeneBlocks:
 
 
 def methods(result: Result) -> str:
+    """The paragraph for a paper's Methods section."""
     settings = result.settings
     facts = result.facts
     deriving = facts["deriving"]

@@ -137,7 +137,8 @@ class _CorrelationSummer:
                 features = len(self.gene_g)
                 totals[name] = TypeTotals(np.zeros((5, features)), np.full(features, np.nan), np.full(features, np.nan))
             sums_5g, lowest_g, highest_g = totals[name]
-            for sums_g, term in zip(sums_5g, (1, vote.weight_g, vote.weight_g * vote.value_g, *vote[2:]), strict=True):
+            terms = (1, vote.weight_g, vote.weight_g * vote.value_g, vote.signed_connectivity_g, vote.is_connected_g)
+            for sums_g, term in zip(sums_5g, terms, strict=True):
                 if np.any(term):
                     sums_g[places] += term
             lowest_g[places] = np.fmin(lowest_g[places], vote.value_g)
@@ -153,7 +154,10 @@ def _merge(first: _Answer, second: _Answer) -> _Answer:
 
 
 class Ranking:
-    """The cohorts' votes, summed within each tumour type. Arrays are features by types."""
+    """The cohorts' votes, summed within each tumour type. Arrays are features by types (``t``).
+
+    A vote's value is a feature's excess correlation in the cohort or, by connectivity, its mean rank.
+    """
 
     def __init__(
         self, context: Context[MetageneSettings], cohorts: Cohorts, summaries: Summaries[Any], seeds: list[str]
@@ -163,7 +167,7 @@ class Ranking:
         self._seeds = seeds
         by_list = {view.feature_list: view for view in cohorts.views}
         places = {name: places_of(view, np.arange(view.reader.shape[1])) for name, view in by_list.items()}
-        adder = _CorrelationSummer(
+        summer = _CorrelationSummer(
             partial(vote_of, self._settings.weights),
             [cohort.tumour_type for cohort in cohorts.members],
             [places[view.feature_list] for view in cohorts.views],
@@ -171,7 +175,7 @@ class Ranking:
             seeds,
         )
         size = 4 * len(cohorts) * len(cohorts.aligned.features)
-        totals, records = context.reduce(adder, summaries.files, _merge, "Combining the cohorts", size)
+        totals, records = context.reduce(summer, summaries.files, _merge, "Combining the cohorts", size)
         self.cohorts = cohorts.labels().join(pd.DataFrame.from_dict(records, orient="index"))
         """A row for each cohort."""
         if (self.cohorts["status"] == "too_few_seeds").all():
@@ -191,7 +195,9 @@ class Ranking:
         is_measured_gt = self._cohorts_gt > 0
         self._used = self.cohorts[self.cohorts["status"] == "ok"]
         if self._settings.by_connectivity:
-            is_measured_gt = 2 * self._cohorts_gt >= self._used["tumour_type"].value_counts()[self.types].to_numpy()
+            # A feature must be measured by half of a type's cohorts.
+            cohorts_t = self._used["tumour_type"].value_counts()[self.types].to_numpy()
+            is_measured_gt = 2 * self._cohorts_gt >= cohorts_t
         self._mean_gt = self._weighted_gt / np.where(is_measured_gt, self._weight_gt, np.nan)
 
     def by_excess(self, null: Null) -> pd.DataFrame:
@@ -211,13 +217,13 @@ class Ranking:
         sampling_p_g = np.minimum(tests * ndtr(-directed(excess_g, settings.direction) / std_error), 1)
         p_g = np.maximum(null.p_values(score_g), sampling_p_g)
         aligned_gt = self._mean_gt * (np.sign(excess_g * score_g) / null.spread_g)[:, None]
-        following_g = np.count_nonzero(aligned_gt > null.cut(settings.cut_p) / 2, axis=1)
+        cut = null.cut(settings.cut_p)
+        following_g = np.count_nonzero(aligned_gt > cut / 2, axis=1)
         needed_g = self.min_types if settings.types == "all" else np.count_nonzero(self._cohorts_gt, axis=1) // 2 + 1
         selected_g = (p_g <= settings.cut_p) & (following_g >= needed_g)
         if len(self._used) >= MIN_COHORTS_TO_SPARE_ONE:
-            selected_g &= (
-                np.abs(excess_g) * self._share_without_best(excess_g) > null.cut(settings.cut_p) * null.spread_g
-            )
+            without_best_g = np.abs(excess_g) * self._share_without_best(excess_g)
+            selected_g &= without_best_g > cut * null.spread_g
         return self._genes(score_g, selected_g, np.sign(excess_g), following_g, excess=excess_g, p_value=p_g)
 
     def _share_without_best(self, excess_g: np.ndarray) -> np.ndarray:

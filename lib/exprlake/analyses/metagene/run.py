@@ -37,6 +37,7 @@ Results = dict[Table, pd.DataFrame]
 
 
 def run(context: Context[MetageneSettings]) -> Outcome:
+    """Derive the signature, score the deriving cohorts, and test it on survival in independent ones."""
     settings = context.settings
     sources = named_sources(context)
     deriving, testing, seeds = assign_roles(context)

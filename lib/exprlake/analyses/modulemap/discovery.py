@@ -2,6 +2,8 @@
 
 Modules come from a bounded sample of the studies. That keeps the cost linear in a large compendium, and lets most
 new studies be scored against modules that already stand.
+
+The axis ``m`` is modules.
 """
 
 from collections.abc import Sequence
@@ -46,6 +48,8 @@ SETS_AT_ONCE = 1000
 
 
 class StudyCalls(NamedTuple):
+    """Where each gene of one study is induced, repressed and measured."""
+
     bits: np.ndarray
     """Those of ``Calls``, on the study's own genes."""
 
@@ -54,6 +58,8 @@ CALLS = SummaryKind("modulemap calls", StudyCalls)
 
 
 class Cluster(NamedTuple):
+    """Gene sets that move in the same arrays, and the correlation at which they merged (NaN for a lone set)."""
+
     sets: np.ndarray
     correlation: float
     genes: np.ndarray
@@ -61,6 +67,8 @@ class Cluster(NamedTuple):
 
 
 class Module(NamedTuple):
+    """The genes of a cluster that move together, with the leave-one-out test of that cluster."""
+
     cluster: Cluster
     left_out_genes: int
     binomial_p: float
@@ -73,6 +81,8 @@ class Module(NamedTuple):
 
 
 class Discovery(NamedTuple):
+    """The modules and their genes, before they are scored in all studies."""
+
     rows: np.ndarray
     """The rows of the selection that were used, in the order of ``modulemap_calls``."""
     modules: pd.DataFrame
@@ -129,7 +139,8 @@ def discovery_rows(study_s: pd.Series, settings: ModuleMapSettings) -> np.ndarra
     for study in order:
         rows = np.asarray(rows_of[study])
         if len(rows) >= 2 and total < limit:
-            chosen.append(rows[np.linspace(0, len(rows) - 1, min(len(rows), per_study)).round().astype(int)])
+            evenly_spaced = np.linspace(0, len(rows) - 1, min(len(rows), per_study)).round().astype(int)
+            chosen.append(rows[evenly_spaced])
             total += len(chosen[-1])
     return np.sort(np.concatenate(chosen))
 
@@ -215,8 +226,8 @@ def _find_clusters(
 ) -> list[Cluster]:
     """The tree's clusters that are not too large, then the significant sets that are in none of them."""
     settings = context.settings
-    arrays_s = np.bincount(significant.pairs["set"], minlength=members.shape[0])
-    active = np.flatnonzero(arrays_s)
+    significant_arrays_k = np.bincount(significant.pairs["set"], minlength=members.shape[0])
+    active = np.flatnonzero(significant_arrays_k)
     if len(active) > MAX_SETS:
         raise InputError(
             f"{len(active):,} sets are significant somewhere, and at most {MAX_SETS:,} can be clustered. "
@@ -255,6 +266,7 @@ class Refiner:
     seed: int
 
     def refine(self, cluster: Cluster) -> Module:
+        """The cluster's consistent genes and its binomial test. ``validation_p`` is left for the caller."""
         genes = self._calls_of(cluster)
         left_out = self.judge.left_out(genes)
         scores, p_values = self.paper_judge.consistency(genes)
@@ -281,10 +293,10 @@ class Refiner:
         ranges = self.hidden[cluster.sets]
         if not ranges.any():
             return genes
-        origins, origin_s = np.unique(ranges, axis=0, return_inverse=True)
+        origins, origin_k = np.unique(ranges, axis=0, return_inverse=True)
         held = self.members[cluster.sets].tocoo()
         brought = np.zeros((len(origins), len(cluster.genes)), bool)
-        brought[origin_s.ravel()[held.row], cluster.genes.searchsorted(held.col)] = True
+        brought[origin_k.ravel()[held.row], cluster.genes.searchsorted(held.col)] = True
         brought_alone = brought & (brought.sum(axis=0) == 1)
         arrays = np.arange(self.calls.arrays)
         for (start, stop), own in zip(origins, brought_alone, strict=True):
@@ -330,8 +342,11 @@ def _refine(
     ]
 
 
-def _kept(settings: ModuleMapSettings, refined: list[Module], genes: int) -> list[Module]:
-    """Validated modules of a useful size, the most active first. Of near copies, the tightest cluster's stays."""
+def _kept(settings: ModuleMapSettings, refined: list[Module], gene_count: int) -> list[Module]:
+    """Validated modules of a useful size, those that move in most arrays first.
+
+    Of modules whose Jaccard index reaches ``max_overlap``, only the one from the smallest cluster stays.
+    """
     valid = [
         module
         for module in refined
@@ -339,15 +354,16 @@ def _kept(settings: ModuleMapSettings, refined: list[Module], genes: int) -> lis
     ]
     valid.sort(key=lambda module: len(module.cluster.genes))
     size_m = np.array([len(module.genes) for module in valid])
-    holders: list[list[int]] = [[] for _ in range(genes)]
+    kept_by_gene: list[list[int]] = [[] for _ in range(gene_count)]
     kept = []
     for place, module in enumerate(valid):
-        others = np.array([other for gene in module.genes.tolist() for other in holders[gene]], int)
+        others = np.array([other for gene in module.genes.tolist() for other in kept_by_gene[gene]], int)
         shared_m = np.bincount(others, minlength=len(valid))
-        if (shared_m / (size_m + size_m[place] - shared_m)).max() < settings.max_overlap:
+        jaccard_m = shared_m / (size_m + size_m[place] - shared_m)
+        if jaccard_m.max() < settings.max_overlap:
             kept.append(module)
             for gene in module.genes.tolist():
-                holders[gene].append(place)
+                kept_by_gene[gene].append(place)
     return sorted(kept, key=lambda module: -module.active_arrays)
 
 

@@ -26,7 +26,7 @@ ROW_PIXELS = 14
 
 
 def condition_names(rows: Any) -> Any:
-    """From a frame, or from arrays by name."""
+    """Each row's ``category: annotation``. ``rows`` is a frame, or arrays by name."""
     return rows["category"] + ": " + rows["annotation"]
 
 
@@ -88,7 +88,7 @@ class MapCells:
         return names.sort_values(["technical", "rank", "length", "condition"]).drop_duplicates("marked")["condition"]
 
     def with_tissue(self, category: str) -> str:
-        """An accession tells a reader little."""
+        """A category's name with its tissue, if it has just one, since an accession tells a reader little."""
         tissue = self.tissue_of.get(category, "")
         return category if tissue.lower() in category.lower() else f"{category} ({tissue})"
 
@@ -135,7 +135,7 @@ class MapCells:
         return self._figure(grid.index, distinct(grid.columns, LABEL_LENGTH), colours, [], title)
 
     def draw(self, cells: pd.DataFrame, title: str) -> Drawing:
-        """Cells of ``conditions``."""
+        """A heat map of some rows of ``conditions``. A dot marks a cell that is both induced and repressed."""
         if cells.empty:
             return blank(f"{title}: no module is tied to a condition")
         grid = signed_shares(cells)
@@ -163,6 +163,10 @@ class MapCells:
         return self._figure(grid.index, names, colours, [dots] if len(both) else [], title)
 
     def _figure(self, modules: pd.Index, columns: list[str], colours: dict, marks: list, title: str) -> Drawing:
+        """A heat map of modules by ``columns``, beside bars of the modules' sizes.
+
+        ``colours`` has the heat map's values and colour scale, and ``marks`` are traces to draw over it.
+        """
         rows = [self.labels[number] for number in modules]
         cells = {"type": "heatmap", "x": columns, "y": rows, "colorscale": DIVERGING, "xgap": 1, "ygap": 1} | colours
         sizes = bars(
@@ -187,7 +191,7 @@ class MapCells:
 
 
 def _sole_tissues(held: pd.DataFrame) -> dict[str, str]:
-    """Of the categories that have just one."""
+    """The tissue of each category that has just one."""
     tissues = held[held["annotation"].str.startswith("tissue=")].drop_duplicates()
     tissues = tissues.drop_duplicates("category", keep=False)
     return dict(zip(tissues["category"], tissues["annotation"].str.removeprefix("tissue="), strict=True))

@@ -51,6 +51,7 @@ class ModuleTables:
         }
 
     def draw(self, module: int, most_genes: int = GENES_SHOWN, most_arrays: int = ARRAYS_SHOWN) -> Drawing:
+        """A module's calls as genes by arrays, with its sets to the right and the annotations below."""
         genes = arrays_of(self.result, "genes", "gene", module=module)["gene"][:most_genes]
         sources = arrays_of(self.result, "sources", "gene_set", "genes", module=module)
         sets = sources["gene_set"][:SETS_SHOWN]
@@ -89,7 +90,8 @@ class ModuleTables:
         """An even sample of those where it is induced, both induced and repressed, and repressed, in that order."""
         rows = slice(*self._modules.searchsorted(np.array([module, module + 1], np.int32)))
         arrays, pairs = np.unique(self._places[rows], return_inverse=True)
-        arrays = arrays[np.argsort(np.bincount(pairs, np.where(self._induced[rows], -1, 1)), kind="stable")]
+        net_repression = np.bincount(pairs, np.where(self._induced[rows], -1, 1))
+        arrays = arrays[np.argsort(net_repression, kind="stable")]
         return arrays[evenly(len(arrays), most)]
 
     def _annotations(self, module: int, arrays: np.ndarray) -> dict[str, np.ndarray]:

@@ -29,6 +29,7 @@ _GENERAL = (
 
 
 def pages(result: Result) -> list[Page]:
+    """The analysis's own page, followed by one for each module, each category and each part of a large map."""
     sets = result.frame(tables.SETS).sort_values("induced", ascending=False, kind="stable")
     tested = Grid(sets, "Every set, with the discovery arrays in which it is induced and repressed.")
     if result.frame(tables.MODULES).empty:
@@ -182,6 +183,7 @@ def _best(columns: dict[str, np.ndarray], chosen: np.ndarray | None, caption: st
 
 
 def gene_blocks(result: Result) -> GeneBlocks:
+    """For each gene's page: the modules that have it."""
     modules = result.frame(tables.MODULES)[["module", "genes", "higher_in_tumours", "lower_in_tumours"]]
     genes = result.frame(tables.GENES).merge(modules, on="module").sort_values("p_value", kind="stable")
     rows = genes[["gene", "module", "genes", "score", "q_value", "higher_in_tumours", "lower_in_tumours"]]
@@ -189,6 +191,7 @@ def gene_blocks(result: Result) -> GeneBlocks:
 
 
 def methods(result: Result) -> str:
+    """The paragraph for a paper's Methods section."""
     settings = result.settings
     facts = result.facts
     discovery = facts["discovery"]

@@ -18,6 +18,7 @@ from exprlake.stats.modulemap import DIRECTIONS
 
 
 def run(context: Context[ModuleMapSettings]) -> Outcome:
+    """Find the modules in the discovery arrays, score them in all arrays, and test them against annotations."""
     settings = context.settings
     aligned = select_arrays(context, settings.where)
     samples = aligned.samples

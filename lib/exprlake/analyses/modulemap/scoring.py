@@ -1,6 +1,8 @@
 """Scoring modules in every study: the arrays in which they move, and tumours against normals.
 
 Each study is one cached summary, so a new study is the only one that is read.
+
+Axes are ``m`` modules, ``a`` arrays and ``g`` genes.
 """
 
 from collections import defaultdict
@@ -34,6 +36,8 @@ _REPEATING = ["module", "study", "sample", "direction", "hits", "size", "analysi
 
 
 class StudyScores(NamedTuple):
+    """Every module in the arrays of one study."""
+
     pairs: np.ndarray
     """``PAIR_COLUMNS`` by the pairs of module and array that may be significant."""
     p_and_q: np.ndarray
@@ -111,11 +115,14 @@ class ModuleScorer:
 
 
 class ModuleScores(NamedTuple):
+    """Every module in the arrays of all studies."""
+
     arrays: list[Any]
     """The rows of ``modulemap_arrays``, as files or, for a query, as Arrow tables."""
     moves: sparse.csr_array
     """Whether a module moves in an array. Module ``m``, from 0, has row ``2m`` if induced and the next if repressed."""
     totals: np.ndarray
+    """Three by arrays: the numbers of induced, repressed and measured genes."""
     contrasts: pd.DataFrame
     """The rows of ``modulemap_tumours``."""
 
@@ -236,6 +243,7 @@ def _gather(
     q_of_p: tuple[np.ndarray, np.ndarray] | None,
     batch: _Batch,
 ) -> _Gathered:
+    """The task: list a batch's significant pairs of module and array, and write them if there is a ``writer``."""
     loaded = {number: scores for file in batch.files for number, scores in file.load().items()}
     studies = [loaded[number] for number in batch.samples]
     sizes = [len(names) for _, names in batch.samples.values()]
@@ -244,7 +252,8 @@ def _gather(
     pairs[PAIR_COLUMNS.index("array")] += np.repeat(firsts[:-1], [study.pairs.shape[1] for study in studies])
     p_values, q_values = np.hstack([study.p_and_q for study in studies])
     if q_of_p:
-        q_values = q_of_p[1][np.searchsorted(q_of_p[0], p_values)]
+        distinct_p, overall_q = q_of_p
+        q_values = overall_q[np.searchsorted(distinct_p, p_values)]
 
     kept = q_values <= fdr
     module, direction, array, hits, size = pairs[:, kept]

@@ -45,6 +45,8 @@ class ScoringSettings(Settings):
 
 
 class ModuleMapSettings(ScoringSettings, AnalysisSettings):
+    """The settings of the job ``modulemap``."""
+
     presets: ClassVar = {"paper": PAPER}
 
     gene_sets: Files = []
@@ -98,6 +100,8 @@ class ModuleMapSettings(ScoringSettings, AnalysisSettings):
 
 
 class ModuleScoreSettings(ScoringSettings):
+    """The settings of the query ``modulescore``."""
+
     where: str | None = None
     """An SQL condition that selects the samples to score, such as `study = 'GSE10072'`."""
     name: str = "default"
@@ -111,6 +115,8 @@ class ModuleScoreSettings(ScoringSettings):
 
 
 class ModuleGmtSettings(Settings):
+    """The settings of the query ``modulegmt``."""
+
     gmt: File
     """The file to write."""
     name: str = "default"

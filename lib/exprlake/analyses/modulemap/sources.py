@@ -32,6 +32,8 @@ MAX_CLUSTERED_STUDIES = 100
 
 
 class StudyClusters(NamedTuple):
+    """One study's clusters of co-expressed genes."""
+
     cluster_g: np.ndarray
     """For each of the study's own genes, its cluster from 1, or 0 for none."""
 
@@ -41,9 +43,12 @@ CLUSTERS = SummaryKind("modulemap clusters", StudyClusters)
 
 @dataclass(frozen=True)
 class Library:
+    """Gene sets, and where each came from."""
+
     table: pd.DataFrame
     """A row per set: gene_set, source, and made_from (the study whose values gave it, if any)."""
     members: sparse.csr_array
+    """Sets by the alignment's genes."""
 
     @classmethod
     def of(cls, sets: GeneSets, source: str, made_from: Iterable[str] | None = None) -> Self:
@@ -156,7 +161,9 @@ def _tissue_sets(context: Context[ModuleMapSettings], where: str, universe: list
     find = partial(_expressed, panel.reader, np.log2(context.settings.tissue_level))
     label = f"Reading {counted(len(panel.samples), 'panel array')}"
     tiles = context.map(find, panel.reader.sample_tiles(), label, len(panel.samples) * len(panel.features))
-    specific = tissue_specific([genes for tile, _ in tiles for genes in tile], np.sum([n for _, n in tiles], axis=0))
+    expressed_by_array = [genes for tile, _ in tiles for genes in tile]
+    measured_g = np.sum([counts_g for _, counts_g in tiles], axis=0)
+    specific = tissue_specific(expressed_by_array, measured_g)
     tissues = panel.samples.reindex(columns=["tissue"])["tissue"].astype(object).fillna("tissue")
     names = tissues.astype(str) + " genes (" + sample_names(panel.samples) + ")"
     sets = {name: panel.features[genes] for name, genes in zip(names, specific, strict=True)}
@@ -164,5 +171,6 @@ def _tissue_sets(context: Context[ModuleMapSettings], where: str, universe: list
 
 
 def _expressed(reader: Reader, level: float, rows: slice) -> tuple[list[np.ndarray], np.ndarray]:
+    """Each array's genes above ``level``, and how many of these arrays measure each gene."""
     values_ag = reader.read(samples=rows)
     return [np.flatnonzero(values > level).astype(np.int32) for values in values_ag], (~np.isnan(values_ag)).sum(axis=0)

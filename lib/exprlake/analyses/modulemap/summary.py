@@ -17,10 +17,12 @@ ALIKE = 0.5
 
 
 def overlap_much(first: set[str], second: set[str]) -> bool:
+    """Whether two modules share at least ``ALIKE`` of the smaller one's genes."""
     return len(first & second) >= ALIKE * min(len(first), len(second))
 
 
 def summarise(results: Mapping[Table, Any], facts: dict[str, Any], settings: ModuleMapSettings) -> list[str]:
+    """The summary's paragraphs: the leading modules in tumours and in other conditions, then the counts."""
     discovery = facts["discovery"]
     modules = results[tables.MODULES].set_index("module")
     tested = (

@@ -1,4 +1,7 @@
-"""The steps ``selection`` and ``bayes``: the clusters that track the subtype, and the network among them."""
+"""The steps ``selection`` and ``bayes``: the clusters that track the subtype, and the network among them.
+
+The axis ``v`` is the network's nodes: the status, and then the selected clusters.
+"""
 
 from functools import partial
 

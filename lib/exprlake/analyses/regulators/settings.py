@@ -12,6 +12,8 @@ STEP_NAMES = ("lefe", "rules", "factors", "paths", "shaving", "selection", "baye
 
 
 class RegulatorsSettings(OneSubtypeSettings):
+    """The settings of the job ``regulators``."""
+
     presets: ClassVar = {
         "paper": {
             "guards": False,

@@ -8,6 +8,7 @@ from exprlake.errors import counted
 
 
 def pages(result: Result) -> list[Page]:
+    """The analysis's one page: mean scores by tissue and disease, and the signatures."""
     caption = (
         "The signatures that differ most between groups. Platforms measure different genes, so part of a difference "
         "between studies is technical. Two-colour ratios are never drawn beside levels."
@@ -20,6 +21,7 @@ def pages(result: Result) -> list[Page]:
 
 
 def methods(result: Result) -> str:
+    """The paragraph for a paper's Methods section."""
     facts = result.facts
     signatures = counted(len(result.frame("signatures")), "signature")
     samples = f"{counted(facts['samples_used'], 'sample')} of {counted(facts['studies_used'], 'study', 'studies')}"

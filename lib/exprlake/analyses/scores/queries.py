@@ -45,9 +45,10 @@ def score(lake: Handle, settings: ScoreSettings) -> pd.DataFrame:
             if small:
                 context.notes.append(f"A scale among so few samples means little; use --reference for {few(small)}.")
         label = f"Scoring {counted(len(cohorts), 'cohort')}"
-        answers_3ks = np.dstack(context.map(scorer, cohorts.views, label, scoring_cost(cohorts.views, signatures)))
+        sizes = scoring_cost(cohorts.views, signatures)
+        level_ks, score_ks, coverage_ks = np.dstack(context.map(scorer, cohorts.views, label, sizes))
 
-        rows = cohorts.score_rows(signatures.names, *answers_3ks).drop(columns=["time", "event"])
+        rows = cohorts.score_rows(signatures.names, level_ks, score_ks, coverage_ks).drop(columns=["time", "event"])
         if rows["level"].isna().all():
             raise InputError("Nothing could be scored: no sample measures enough of the genes. See --min-coverage.")
         if rows["level"].isna().any():
@@ -58,6 +59,7 @@ def score(lake: Handle, settings: ScoreSettings) -> pd.DataFrame:
 
 
 def _score_cohort(signatures: Signatures, settings: ScoreSettings, view: StudyView) -> np.ndarray:
+    """The level, the score and the coverage in one cohort, as three by signatures by samples."""
     level_ks, coverage_ks = CohortScorer(view.reader, view.positions, signatures, settings).levels()
     score_ks = level_ks if settings.scale == "level" else rescale(level_ks, settings.scale)
     return np.stack([level_ks, score_ks, coverage_ks])
@@ -71,9 +73,13 @@ class _Reference:
     """On the genes of the new samples' alignment."""
 
     def score(self, signatures: Signatures, settings: ScoreSettings, view: StudyView) -> np.ndarray:
-        """Both sides use the genes that both measure, and a new sample's gaps take the reference's medians."""
+        """As ``_score_cohort``, but a score is the sample's place among the reference's, from 0 to 1.
+
+        Both sides use the genes that both measure, and a new sample's gaps take the reference's medians.
+        """
         known_sg = self.reader.read()
-        shared_g = fill_gaps(known_sg.T)[0] & (view.positions >= 0)
+        usable_g, _ = fill_gaps(known_sg.T)  # in place
+        shared_g = usable_g & (view.positions >= 0)
         known_sg = known_sg[:, shared_g]
         new_sg = view.reader.read(view.positions[shared_g])
         weights = signatures.weights.moved(np.where(shared_g, np.cumsum(shared_g) - 1, -1))
@@ -91,7 +97,8 @@ class _Reference:
         score_ks = np.full(level_ks.shape, np.nan)
         for k in np.flatnonzero(~np.isnan(level_ks).all(axis=1)):
             score_ks[k] = against_reference(level_ks[k], known_ks[k])
-        return np.stack([level_ks, score_ks, measured_ks / np.maximum(signatures.sizes, 1)[:, None]])
+        coverage_ks = measured_ks / np.maximum(signatures.sizes, 1)[:, None]
+        return np.stack([level_ks, score_ks, coverage_ks])
 
 
 def _reference(context: Context[ScoreSettings], new: Cohorts) -> _Reference:

@@ -42,6 +42,7 @@ class _Answer(NamedTuple):
 
 
 def run(context: Context[ScoresSettings]) -> Outcome:
+    """Score every signature in every selected sample, and average the scores by tissue and disease."""
     settings = context.settings
     sources = named_sources(context)
     if not sources:
@@ -150,10 +151,13 @@ def _merge(first: _Answer, second: _Answer) -> _Answer:
 
 
 def _describe(signatures: Signatures, opposed: dict[str, list[str]]) -> pd.DataFrame:
+    """The rows of ``SIGNATURES``, without their column ``samples``."""
     weights = signatures.weights
 
-    def count(entries: np.ndarray) -> np.ndarray:
-        return np.diff(np.append(0, np.cumsum(entries))[weights.starts])
+    def count(is_marked: np.ndarray) -> np.ndarray:
+        """How many of each signature's entries are marked."""
+        marked_before = np.append(0, np.cumsum(is_marked))
+        return np.diff(marked_before[weights.starts])
 
     return pd.DataFrame(
         {

@@ -6,6 +6,8 @@ from exprlake.analyses.signatures.settings import PAPER_SCORING, SignatureSettin
 
 
 class ScoresSettings(SignatureSettings):
+    """The settings of the job ``scores``."""
+
     presets: ClassVar = {"paper": {"scoring": "ssgsea", "min_coverage": 0}}
 
     scoring: Literal["rank", "ssgsea", "mean"] = "rank"
@@ -14,6 +16,8 @@ class ScoresSettings(SignatureSettings):
 
 
 class ScoreSettings(SignatureSettings, TumourSettings):
+    """The settings of the query ``score``."""
+
     presets: ClassVar = {"paper": PAPER_SCORING | {"scale": "range", "tumours_only": True}}
 
     tumours_only: bool = False

@@ -1,4 +1,4 @@
-"""Follow-up and covariates, as the designs of Cox models."""
+"""Follow-up and covariates, as the designs of Cox models. The axis ``p`` is a design's columns."""
 
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
@@ -113,7 +113,11 @@ def followed_samples(context: Context[Any], where: str | None) -> pd.DataFrame:
 
 
 def clinical_of(cohorts: Cohorts, settings: FollowUpSettings) -> list[Clinical]:
-    """Each cohort's follow-up and covariates."""
+    """Each cohort's follow-up and covariates.
+
+    A column of text is kept both as numbers and as levels, since it may be numeric in one cohort and a factor in
+    another. ``adjusted`` chooses between them.
+    """
     samples = cohorts.samples
     names = list(dict.fromkeys(label_columns(samples, settings, "covariates")))
     numbers_sc = np.full((len(samples), len(names)), np.nan)

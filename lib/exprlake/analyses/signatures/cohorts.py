@@ -85,6 +85,7 @@ class Cohorts:
         return rows.assign(level=level_ks.ravel(), score=score_ks.ravel(), coverage=coverage_ks.ravel())
 
     def only(self, members: Iterable[Cohort]) -> "Cohorts":
+        """Some of the cohorts. The alignment, and so ``samples``, stays whole."""
         return Cohorts(self.aligned, list(members))
 
 
@@ -112,7 +113,8 @@ def cohorts_of(context: Context[Any], samples: pd.DataFrame, level: Level = "gen
     views = aligned.views(_TUMOUR_TYPE, ENDPOINT)
 
     # A cohort's name mentions a label only where its study has several values of it.
-    distinct = Counter((study, i) for study, i, _ in {(v.study, i, v.key[i]) for v in views for i in (0, 1)})
+    study_labels = {(view.study, i, view.key[i]) for view in views for i in (0, 1)}
+    distinct = Counter((study, i) for study, i, _ in study_labels)
     members = []
     for view in views:
         differing = [label for i, label in enumerate(view.key) if distinct[view.study, i] > 1]

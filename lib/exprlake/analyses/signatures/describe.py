@@ -144,8 +144,8 @@ class HazardReport:
 
     def notes(self) -> list[str]:
         """What changes how the findings are read. Lesser remarks stay in the table of models."""
-        first = self.cohorts[self.cohorts["signature"] == self.cohorts["signature"].iloc[0]]
-        notes = self._failures(first[first["status"] != "ok"])
+        of_first_signature = self.cohorts[self.cohorts["signature"] == self.cohorts["signature"].iloc[0]]
+        notes = self._failures(of_first_signature[of_first_signature["status"] != "ok"])
         if (self.pooled.loc[self.pooled["endpoint"] == NOT_STATED, "cohorts"] > 1).any():
             notes.append(
                 "Cohorts with no endpoint label are pooled with each other, though they may count different events. "
@@ -192,10 +192,12 @@ class HazardReport:
         labels += " (" + rows["events"].astype(int).astype(str).to_numpy(object) + ")"
 
         is_alone = self.facts["model"] == "alone"
-        series = [("" if is_alone else self.other, "alone", DOWN, 0.0)]
+        alone = "" if is_alone else self.other
+        adjusted = self.other if is_alone else ""
         if self.facts["covariates"]:
-            series = [(*series[0][:3], -0.17), (self.other if is_alone else "", "adjusted", UP, 0.17)]
-        traces = [_intervals(rows, *each) for each in series]
+            traces = [_intervals(rows, alone, "alone", DOWN, -0.17), _intervals(rows, adjusted, "adjusted", UP, 0.17)]
+        else:
+            traces = [_intervals(rows, alone, "alone", DOWN, 0.0)]
         headings = [
             {"text": endpoint_name(str(endpoint)), "x": 0, "xref": "paper", "xanchor": "left", "y": place - 1}
             | {"showarrow": False, "font": {"size": 12, "weight": 600}, "bgcolor": "white"}
@@ -409,6 +411,7 @@ def _survival_traces(patients: pd.DataFrame, name: str, colour: str) -> list[Tra
 
 
 def _intervals(rows: pd.DataFrame, prefix: str, name: str, colour: str, shift: float) -> Trace:
+    """One model's hazard ratios with limits, from the columns with this ``prefix``, moved down by ``shift``."""
     ratio, lower, upper = (rows[prefix + column].to_numpy(float) for column in _RATIO[:3])
     limits = {"array": upper - ratio, "arrayminus": ratio - lower, "color": colour, "thickness": 1.2, "width": 0}
     marker = {

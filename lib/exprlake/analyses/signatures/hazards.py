@@ -406,6 +406,7 @@ class _Results:
         return survival.hazard_ratios(*fits_k2.T)
 
     def terms(self) -> pd.DataFrame:
+        """Every coefficient of the adjusted models, by signature and then cohort."""
         label_p = np.concatenate([summary.label_p.astype(object) for summary in self.summaries])
         cohort_p = np.repeat(self.labels["cohort"].to_numpy(), [len(summary.label_p) for summary in self.summaries])
         terms_kp3 = np.hstack([summary.terms_kp3 for summary in self.summaries])
@@ -416,5 +417,6 @@ class _Results:
         return pd.DataFrame(names | ratios).assign(proportional_p=terms_kp3[k, p, 2], status=status_kp[k, p])
 
     def scores(self) -> pd.DataFrame:
-        arrays = zip(*(summary[:3] for summary in self.summaries), strict=True)
+        """A row for each signature and sample."""
+        arrays = zip(*((own.level_ks, own.score_ks, own.coverage_ks) for own in self.summaries), strict=True)
         return self.cohorts.score_rows(list(self.name_k), *map(np.hstack, arrays))

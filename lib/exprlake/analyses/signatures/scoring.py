@@ -41,7 +41,10 @@ def method_for(size: int, settings: SignatureSettings) -> Method:
 
 
 def is_covered(measured_ks: np.ndarray, sizes_k: np.ndarray, min_coverage: float | None) -> np.ndarray:
-    """Whether each sample measures enough of each signature's genes."""
+    """Whether each sample measures enough of each signature's genes, as signatures by samples.
+
+    ``measured_ks`` counts the genes that are measured, and ``sizes_k`` all that each signature has.
+    """
     needed_k = np.minimum(ENOUGH_SHARE * sizes_k, ENOUGH_GENES) if min_coverage is None else min_coverage * sizes_k
     return measured_ks >= np.maximum(needed_k, 1)[:, None]
 

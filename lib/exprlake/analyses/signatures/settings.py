@@ -44,16 +44,22 @@ def _frame_as_dictionary(frame: Any) -> Any:
 
 
 class CohortSettings(AnalysisSettings):
+    """How samples are cut into cohorts."""
+
     tissue_column: Label = "tissue"
     """The column that holds the tumour type. A cohort is one study's samples of one type."""
 
 
 class TumourSettings(CohortSettings):
+    """For a job that by default takes tumours alone."""
+
     tumours_only: bool = True
     """Leave out samples whose `disease` is `normal` or `other`."""
 
 
 class SignatureSettings(CohortSettings):
+    """Where signatures come from, and how they are scored."""
+
     genes: Annotated[list[str], BeforeValidator(_gene_words)] = []
     """A signature as a list, such as `FOXM1,-ESR1`: a minus sign marks a gene that falls, and `MKI67:0.5` gives a
     weight. `NAME=FOXM1,-ESR1` names it. Write `--genes=-ESR1` if the list starts with a minus sign."""
@@ -114,6 +120,8 @@ def _is_result(value: Any) -> bool:
 
 
 class FollowUpSettings(TumourSettings):
+    """The follow-up, the covariates and the scale of a Cox model."""
+
     time_column: Label = "time_months"
     """The column with the time to the event or to censoring."""
     event_column: Label = "event"
@@ -130,6 +138,8 @@ class FollowUpSettings(TumourSettings):
 
 
 class ModelSettings(FollowUpSettings, SignatureSettings):
+    """For a job that tests signatures on survival."""
+
     presets: ClassVar = {"paper": PAPER_SCORING | {"per": "range", "model": "stepwise", "random_sets": 100}}
 
     model: Literal["alone", "full", "stepwise"] = "alone"
@@ -148,5 +158,7 @@ class ModelSettings(FollowUpSettings, SignatureSettings):
 
 
 class FigureSettings(Settings):
+    """For a query that can also write figures."""
+
     figures: str | None = Field(None, pattern=r"(?i)\.html?$")
     """A file, ending in `.html`, to which the figures are written."""

@@ -51,7 +51,9 @@ class Signatures:
         column_of = {gene: column for column, gene in enumerate(genes)}
         inexact = [gene for gene in given if gene not in column_of]
         known = context.gene_names.match(inexact, genes) if inexact else {}
-        columns, weights, stated = [], [], []
+        columns = []
+        weights = []
+        stated = []
         for source in sources.values():
             renamed: Weights = {}
             for gene, weight in source.weights.items():
@@ -171,7 +173,10 @@ def deriving_samples(snapshot: Snapshot, run: Run) -> pd.DataFrame:
 
 
 def _listed(words: list[str]) -> dict[str, GivenSignature]:
-    """A word with a name is a signature of its own, and all other words make one together."""
+    """The signatures in the words of ``--genes``, by name.
+
+    ``NAME=A,-B`` adds to the signature ``NAME``. All words with no name make one signature, named after its genes.
+    """
     by_name: dict[str, list[str]] = {}
     for word in words:
         name, _, listed = word.rpartition("=")
@@ -180,8 +185,8 @@ def _listed(words: list[str]) -> dict[str, GivenSignature]:
     for name, genes in by_name.items():
         if not genes:
             raise InputError(f"--genes: {name or 'the list'} has no genes.")
-        own_name = ",".join(genes) if len(genes) <= _GENES_IN_A_NAME else f"{len(genes)} genes"
-        signatures[name or own_name] = parse_genes(genes, "--genes")
+        default_name = ",".join(genes) if len(genes) <= _GENES_IN_A_NAME else f"{len(genes)} genes"
+        signatures[name or default_name] = parse_genes(genes, "--genes")
     return {name: GivenSignature(weights) for name, weights in join_directions(signatures).items()}
 
 

@@ -58,6 +58,8 @@ FIT = (
 
 
 class HazardTables(NamedTuple):
+    """One job's tables of Cox models: by cohort, pooled, their coefficients, and the scores that entered them."""
+
     models: Table
     pooled: Table
     terms: Table

@@ -25,7 +25,11 @@ MIN_DRAWN = 20
 def prepare(context: Context[SubtypesSettings]) -> Aligned:
     """Choose the samples to train on and to call, and align their features.
 
-    The samples come back with ``study``, ``sample``, ``label``, ``labelled`` (true, false or null) and ``class``.
+    The samples come back with ``study``, ``sample`` and these columns:
+
+    - ``label``: the sample's own value of ``subtype_column``.
+    - ``labelled``: whether that is the subtype; null for a sample that does not train the classifier.
+    - ``class``: the number of its centroid, which is 0 for the subtype.
     """
     settings = context.settings
     samples = context.select(settings.where, prefers=[settings.subtype_column])
@@ -44,10 +48,10 @@ def prepare(context: Context[SubtypesSettings]) -> Aligned:
     )
     if table["labelled"].isna().all():
         raise InputError(f"No labelled cohort has the {aligned.level}s that the others share; try another --level.")
-    gap = unequal_mix(shares_by_study(table.dropna(subset="labelled"), "label"))
-    if gap:
+    imbalance = unequal_mix(shares_by_study(table.dropna(subset="labelled"), "label"))
+    if imbalance:
         context.notes.append(
-            f"The make-up of the labelled cohorts differs: {settings.subtype_column} is {gap}. Against unlike "
+            f"The make-up of the labelled cohorts differs: {settings.subtype_column} is {imbalance}. Against unlike "
             "samples one subtype has unlike signatures, so each pair is also compared on any labels that both have."
         )
     table["class"] = _classes(table, settings.min_samples)

@@ -8,6 +8,8 @@ from exprlake.analyses.settings import Labels, OneSubtypeSettings
 
 
 class SubtypesSettings(OneSubtypeSettings):
+    """The settings of the job ``subtypes``."""
+
     presets: ClassVar = {"paper": {"tests": "formula", "fdr_rule": "median", "fdr": 0.0}}
 
     alike: Labels = ["tissue", "disease", "material"]

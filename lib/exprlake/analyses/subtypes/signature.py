@@ -32,6 +32,7 @@ class ClassifierReader:
     """Places among the scored features."""
 
     def __call__(self, rows: np.ndarray) -> np.ndarray:
+        """One cohort's ``rows`` of the reader, as samples by the chosen features."""
         spread_g = np.concatenate([spreads(self.reader.read(part, rows)) for part in _tiles(self.scored, rows)])
         return standardised(self.reader.read(self.scored[self.chosen], rows), self.spread_g / spread_g)
 

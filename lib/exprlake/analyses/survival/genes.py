@@ -26,6 +26,8 @@ from exprlake.stats.scoring import fill_gaps, rescale
 _STATUSES = ("ok", "constant_or_missing", "aliased", "monotone_likelihood", "not_converged")
 _VALUES_AT_ONCE = 2**20
 _SETTINGS = {"per", "ties", "model", "p_remove", "forced"}
+_COHORT_FIELDS = ("samples", "events", "covariates", "status", "remark")
+"""The fields of ``GeneFits`` that describe the cohort as a whole."""
 
 
 class GeneFits(NamedTuple):
@@ -123,14 +125,15 @@ class GeneScreen:
         return pd.DataFrame(columns | {f"adjusted_{name}": values for name, values in adjusted.items()})
 
     def _sum_cohorts(self, between: dict[int, np.ndarray]) -> tuple[dict[int, _Sums], dict[int, dict[str, Any]]]:
+        """One pass over the cohorts: for fixed effects or, given each pool's variance ``between``, random ones."""
         views = self._cohorts.views
         pools_by_cohort: list[list[int]] = [[] for _ in views]
         for number, pool in enumerate(self._pools):
             for cohort in pool.cohorts:
                 pools_by_cohort[cohort].append(number)
-        adder = _HazardSummer(pools_by_cohort, [view.positions for view in views], between)
+        summer = _HazardSummer(pools_by_cohort, [view.positions for view in views], between)
         size = 20 * len(views) * len(self._cohorts.aligned.features)
-        return self._context.reduce(adder, self._summaries.files, _merge, "Pooling the genes", size)
+        return self._context.reduce(summer, self._summaries.files, _merge, "Pooling the genes", size)
 
 
 def _fit_genes(settings: FollowUpSettings, view: StudyView, clinical: Clinical) -> GeneFits:
@@ -181,12 +184,13 @@ class _HazardSummer:
     pools_by_cohort: list[list[int]]
     positions_by_cohort: list[np.ndarray]
     between: dict[int, np.ndarray]
+    """By pool, the variance between cohorts, as models by genes. Empty for fixed effects."""
 
     def __call__(self, file: SummaryFile[GeneFits]) -> _Answer:
         sums: dict[int, _Sums] = {}
         records = {}
         for cohort, fits in sorted(file.load().items()):
-            records[cohort] = {name: getattr(fits, name) for name in GeneFits._fields[4:]}
+            records[cohort] = {name: getattr(fits, name) for name in _COHORT_FIELDS}
             if fits.status != "ok":
                 continue
             positions = self.positions_by_cohort[cohort]

@@ -15,6 +15,7 @@ LISTED_GENES = 200
 
 
 def pages(result: Result) -> list[Page]:
+    """The analysis's own page and, if signatures were tested, one for each cohort with the most events."""
     sections: dict[str, Blocks] = {}
     cohort_pages = []
     if "hazards" in result.facts:
@@ -74,6 +75,7 @@ def gene_blocks(result: Result) -> GeneBlocks:
 
 
 def methods(result: Result) -> str:
+    """The paragraph for a paper's Methods section."""
     paragraphs = []
     if "hazards" in result.facts:
         paragraphs.append(HazardReport.of(result).methods())

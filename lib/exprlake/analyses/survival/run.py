@@ -32,6 +32,7 @@ _SCREEN_COLUMNS = [
 
 
 def run(context: Context[SurvivalSettings]) -> Outcome:
+    """Test the named signatures on survival, and every single gene if asked or if none is named."""
     settings = context.settings
     sources = named_sources(context)
     cohorts = cohorts_of(context, followed_samples(context, settings.where))

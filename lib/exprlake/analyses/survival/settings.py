@@ -6,13 +6,17 @@ from exprlake.analyses.signatures.settings import FigureSettings, FollowUpSettin
 
 
 class SurvivalSettings(ModelSettings):
+    """The settings of the job ``survival``."""
+
     every_gene: bool = False
     """Also pool the hazard ratio of every gene, for the report's gene page. This is always done with no signature."""
 
 
 class PrognosisSettings(FigureSettings, ModelSettings):
-    pass
+    """The settings of the query ``prognosis``."""
 
 
 class ScreenSettings(FollowUpSettings):
+    """The settings of the query ``screen``."""
+
     presets: ClassVar = {"paper": {"per": "range"}}

@@ -15,7 +15,7 @@ DRAWN_CURVES = 10
 
 
 def charts(areas: pd.DataFrame, scores: pd.DataFrame, sides: Sequence[str]) -> list[Chart]:
-    """Both figures for each of the first few signatures."""
+    """The ROC curves and the areas of each of the first few signatures. ``sides`` is the case and the control."""
     curves = (
         f"The AUC is in brackets, and the dotted line is chance. Up to {DRAWN_CURVES} cohorts are drawn, the largest."
     )

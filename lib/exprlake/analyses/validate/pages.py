@@ -8,6 +8,7 @@ from exprlake.errors import counted
 
 
 def pages(result: Result) -> list[Page]:
+    """The analysis's one page: ROC curves and areas in each cohort, and the signatures' genes."""
     areas = result.frame("auc")
     sections: dict[str, Blocks] = {
         "Each cohort": [
@@ -20,6 +21,7 @@ def pages(result: Result) -> list[Page]:
 
 
 def methods(result: Result) -> str:
+    """The paragraph for a paper's Methods section."""
     facts = result.facts
     text = (
         f"{scoring_sentence(facts['scoring'])} Its area under the ROC curve for {' against '.join(facts['sides'])} was "

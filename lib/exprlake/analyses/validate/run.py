@@ -36,6 +36,7 @@ _UNTESTED = {
 
 
 def run(context: Context[Any]) -> Outcome:
+    """Measure each signature's area under the ROC curve in each cohort that has both classes."""
     settings = context.settings
     sources = named_sources(context)
     if not sources:
@@ -111,7 +112,7 @@ def _with_both_classes(context: Context[Any], cohorts: Cohorts, contrast: Contra
 def _areas(
     context: Context[Any], cohorts: Cohorts, signatures: Signatures, contrast: Contrast
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The rows of ``AUC`` and ``SCORES``."""
+    """The rows of ``AUC`` and ``SCORES``. A sample that depends on a signature's derivation does not test it."""
     is_case_s = contrast.is_case(cohorts.samples).to_numpy()
     derived_ks = np.zeros((len(signatures), len(is_case_s)), bool)
     for run in {run.run: run for run in signatures.runs if run}.values():
@@ -126,15 +127,17 @@ def _areas(
     name_k = np.array(signatures.names, dtype=object)
     k, d = np.indices((len(signatures), len(cohorts))).reshape(2, -1)
     areas = cohorts.labels().iloc[d].reset_index(drop=True).assign(signature=name_k[k])
-    for column in answers[0][0]:
-        areas[column] = np.stack([columns[column] for columns, _ in answers])[d, k]
+    columns_by_cohort = [columns for columns, _ in answers]
+    for column in columns_by_cohort[0]:
+        areas[column] = np.stack([columns[column] for columns in columns_by_cohort])[d, k]
     areas["lower"], areas["upper"] = area_limits(*(areas[name].to_numpy() for name in ("auc", "cases", "controls")))
 
     names = cohorts.sample_names()
     score_ks = np.hstack([score_ks for _, score_ks in answers])
     k, s = np.nonzero(~np.isnan(score_ks))
     scores = names.iloc[s].assign(signature=name_k[k], is_case=is_case_s[names.index[s]], score=score_ks[k, s])
-    return areas[AUC.schema.names[:-1]], scores.reset_index(drop=True)
+    columns_of_auc = [name for name in AUC.schema.names if name != "analysis"]
+    return areas[columns_of_auc], scores.reset_index(drop=True)
 
 
 def _test_cohort(

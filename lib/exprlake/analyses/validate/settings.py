@@ -7,9 +7,11 @@ from exprlake.analyses.signatures.settings import FigureSettings, SignatureSetti
 
 
 class ValidateSettings(SignatureSettings, ContrastSettings):
+    """The settings of the job ``validate``."""
+
     min_group: int = Field(3, ge=1)
     """A cohort is tested if it has this many samples of each class."""
 
 
 class AucSettings(FigureSettings, ValidateSettings):
-    pass
+    """The settings of the query ``auc``."""
