@@ -23,7 +23,8 @@ def _public() -> dict[str, Any]:
 
 
 def __getattr__(name: str) -> Any:
-    if name.startswith("_") or name not in (public := _public()):
+    public = {} if name.startswith("_") else _public()
+    if name not in public:
         raise AttributeError(f"module 'exprlake' has no attribute '{name}'")
     return public[name]
 

@@ -93,10 +93,12 @@ def _azure(path: str) -> tuple[fs.FileSystem, str]:
 
 
 def base_name(path: str) -> str:
+    """The last part of a path or URI."""
     return path.rstrip("/").rpartition("/")[2]
 
 
 def folder_of(path: str) -> str:
+    """A path or URI without its last part."""
     return path.rpartition("/")[0] or "/"
 
 
@@ -110,6 +112,7 @@ def files_in(path: str) -> list[str]:
 
 
 def open_input(path: str) -> pa.NativeFile:
+    """Open a path or URI for random access. Raises ``InputError`` if it is missing or cannot be read."""
     system, inner = locate(path)
     try:
         return system.open_input_file(inner)
@@ -169,7 +172,7 @@ def _replacing_local(path: str) -> Iterator[IO[bytes]]:
         with partial.open("xb") as stream:
             if target.exists():
                 shutil.copymode(target, partial)
-                with suppress(PermissionError):
+                with suppress(PermissionError):  # keep the file's group too, if we belong to it
                     os.chown(partial, -1, target.stat().st_gid)
             yield stream
         synchronise(str(partial))

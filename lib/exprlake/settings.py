@@ -117,6 +117,7 @@ class Settings(BaseModel):
 
 
 def read_toml(path: str) -> dict[str, Any]:
+    """The contents of a TOML file. Raises ``InputError`` if it is not valid."""
     with open_input(path) as stream:
         try:
             return tomllib.loads(stream.read().decode("utf-8-sig"))

@@ -35,6 +35,8 @@ SHARED_FLAGS: Mapping[str, Mapping[str, Any]] = {
 
 @dataclass(frozen=True)
 class Command:
+    """A subcommand: its name, its line of help, its settings and the function that runs it."""
+
     name: str
     help: str
     settings: type[Settings]
@@ -48,6 +50,7 @@ class Command:
     order: int = 0
 
     def invoke(self, given: dict[str, Any]) -> None:
+        """Run with the parsed flags ``given``, from which the shared ones are removed."""
         shared = {flag: given.pop(flag, None) for flag in self.flags if flag != "config"}
         if shared.get("lake") is not None:
             shared["lake"] = Lake(shared["lake"], master=shared.pop("master", None))

@@ -42,13 +42,13 @@ def _overview(commands: dict[str, Command]) -> argparse.ArgumentParser:
 
 
 def _parser(command: Command) -> argparse.ArgumentParser:
-    words = ["%(prog)s"]
+    usage_words = ["%(prog)s"]
     if "lake" in command.flags:
-        words.append("--lake PATH")
-    for name, count in command.positional.items():
+        usage_words.append("--lake PATH")
+    for name, nargs in command.positional.items():
         forms = {None: "{}", "*": "[{}...]"}
-        words.append(forms.get(count, "[{}]").format(name.upper()))
-    usage = " ".join([*words, "[options]"])
+        usage_words.append(forms.get(nargs, "[{}]").format(name.upper()))
+    usage = " ".join([*usage_words, "[options]"])
     parser = _Parser(prog=f"exprlake {command.name}", usage=usage, description=command.help, allow_abbrev=False)
     for flag in command.flags:
         parser.add_argument(f"--{flag}", required=flag == "lake" and command.needs_lake, **SHARED_FLAGS[flag])
@@ -61,7 +61,9 @@ def _parser(command: Command) -> argparse.ArgumentParser:
         elif field.annotation is bool:
             parser.add_argument(flag, action=argparse.BooleanOptionalAction, help=text)
         else:
-            many: dict[str, Any] = {"nargs": "+", "action": "extend"} if settings.is_list(name) else {}
+            list_options: dict[str, Any] = {"nargs": "+", "action": "extend"} if settings.is_list(name) else {}
             is_file = name in settings.file_fields()
-            parser.add_argument(flag, metavar="FILE" if is_file else name.split("_")[-1].upper(), help=text, **many)
+            parser.add_argument(
+                flag, metavar="FILE" if is_file else name.split("_")[-1].upper(), help=text, **list_options
+            )
     return parser

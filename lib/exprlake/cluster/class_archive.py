@@ -13,6 +13,7 @@ from exprlake.cluster.tasks import warm_up_workers
 
 
 def write_class_archive() -> None:
+    """Run a small Spark job, and save the classes that Java loaded for it as ``CLASS_ARCHIVE``."""
     CLASS_ARCHIVE.unlink(missing_ok=True)
     with tempfile.TemporaryDirectory(dir=CLASS_ARCHIVE.parent) as folder:
         archive = Path(folder, CLASS_ARCHIVE.name)

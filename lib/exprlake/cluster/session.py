@@ -69,9 +69,8 @@ def start_session(master: str | None) -> "SparkSession":
         return SparkSession.builder.remote(master).getOrCreate()
     _find_java()
     os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
-    conf = SparkConf(loadDefaults=False).setAll(
-        list(_configuration(master or f"local[{local_cores()},{TRIES}]").items())
-    )
+    configuration = _configuration(master or f"local[{local_cores()},{TRIES}]")
+    conf = SparkConf(loadDefaults=False).setAll(list(configuration.items()))
     if SparkContext._gateway is None:
         with tempfile.TemporaryFile() as chatter:
             try:
@@ -92,7 +91,9 @@ def _submitted_session() -> "SparkSession":
     SparkContext._ensure_initialized()
     _quieten(SparkContext._jvm)
     conf = SparkConf()
-    for key, value in (ARROW | (_on_one_machine() if conf.get("spark.master", "").startswith("local") else {})).items():
+    is_local = conf.get("spark.master", "").startswith("local")
+    defaults = ARROW | (_on_one_machine() if is_local else {})
+    for key, value in defaults.items():
         conf.setIfMissing(key, value)
     return SparkSession.builder.config(conf=conf).getOrCreate()
 

@@ -134,19 +134,22 @@ def align(
     if level == "auto":
         all_probes = all(study.has_probes for study in studies.values())
         level = "probe" if all_probes and len(_probe_family(snapshot, studies)) == len(studies) else "gene"
-    elif level == "probe" and (family := _probe_family(snapshot, studies)):
-        studies = keep_only(family, "with other probes than the rest")
+    elif level == "probe":
+        family = _probe_family(snapshot, studies)
+        if family:
+            studies = keep_only(family, "with other probes than the rest")
     list_of = {name: s.gene_list if level == "gene" else s.feature_list for name, s in studies.items()}
     features, positions = _union(snapshot, list_of.values())
 
     if shared is not None:
-        users = Counter(list_of.values())
-        having = np.sum([users[name] * (places >= 0) for name, places in positions.items()], axis=0)
-        keep = having >= shared * len(studies)
-        enough = {name for name, at in positions.items() if (at[keep] >= 0).sum() >= covered * keep.sum()}
-        studies = keep_only((s for s in studies if list_of[s] in enough), "with too few of the shared features")
-        keep &= np.any([positions[name] >= 0 for name in enough], axis=0)
-        features, positions = features[keep], {name: at[keep] for name, at in positions.items()}
+        studies_per_list = Counter(list_of.values())
+        study_count_g = np.sum([studies_per_list[name] * (places >= 0) for name, places in positions.items()], axis=0)
+        keep_g = study_count_g >= shared * len(studies)
+        covering_lists = {name for name, at in positions.items() if (at[keep_g] >= 0).sum() >= covered * keep_g.sum()}
+        studies = keep_only((s for s in studies if list_of[s] in covering_lists), "with too few of the shared features")
+        keep_g &= np.any([positions[name] >= 0 for name in covering_lists], axis=0)
+        features = features[keep_g]
+        positions = {name: at[keep_g] for name, at in positions.items()}
     in_use = {name for name, at in positions.items() if (at >= 0).any()}
     studies = keep_only((s for s in studies if list_of[s] in in_use), f"with no {level} in common")
     if not studies:
@@ -213,7 +216,8 @@ def _probe_family(snapshot: Snapshot, studies: dict[str, Study]) -> list[str]:
 
         def fits(chip: tuple[str, str], host: tuple[str, str]) -> bool:
             at = _positions(lists[chip], lists[host])
-            ours, theirs = maps[chip][at >= 0], maps[host][at[at >= 0]]
+            ours = maps[chip][at >= 0]
+            theirs = maps[host][at[at >= 0]]
             known = (ours != "") & (theirs != "")
             # Unrelated chips that number their probes share names, but not genes.
             same_genes = 2 * np.sum(ours[known] == theirs[known]) >= known.sum() > 0
@@ -245,20 +249,22 @@ def _reader(
     list_of: dict[str, str],
     positions: dict[str, np.ndarray],
 ) -> Reader:
-    kinds = {name: i for i, name in enumerate(dict.fromkeys(list_of[study] for study in studies))}
+    list_numbers = {name: i for i, name in enumerate(dict.fromkeys(list_of[study] for study in studies))}
     files: list[DataFile] = []
-    list_of_file, sizes, place_of = [], [], {}
+    list_of_file = []
+    sizes = []
+    place_of = {}
     stored_before = 0
     for name, study in studies.items():
         collapsed = snapshot.files(GENE_EXPRESSION.name, study.slot) if level == "gene" else []
         for file in collapsed or snapshot.files(EXPRESSION.name, study.slot):
             files.append(file)
             sizes.append(samples_in(file, study.genes if collapsed else study.features))
-            list_of_file.append(kinds[list_of[name]])
+            list_of_file.append(list_numbers[list_of[name]])
         place_of[name] = dict(zip(study.samples, itertools.count(stored_before), strict=False))
         stored_before += len(study.samples)
     keys = zip(samples["study"].tolist(), samples["sample"].tolist(), strict=True)
     places = np.array([place_of[study][sample] for study, sample in keys])
     file_s, row_s = files_and_rows(sizes)
-    stacked = np.stack([positions[name] for name in kinds])
+    stacked = np.stack([positions[name] for name in list_numbers])
     return Reader(snapshot.storage, files, np.array(list_of_file), stacked, file_s[places], row_s[places])

@@ -44,7 +44,10 @@ def write_blocks(
     values_sg: np.ndarray,
     columns: np.ndarray,
 ) -> list[DataFile]:
-    """Store ``values_sg[:, columns]`` as these samples of a study, without making that copy whole."""
+    """Store ``values_sg[:, columns]`` as these samples of a study, without making that copy whole.
+
+    ``values_sg`` is samples by features. Returns a file for each run of ``SAMPLES_PER_FILE`` samples.
+    """
 
     def take(rows: slice, features: slice) -> np.ndarray:
         return values_sg[rows].take(columns[features], axis=1)

@@ -39,6 +39,7 @@ def export_table(
     """Write a table's rows that meet ``where``, or a matrix of the samples that do."""
     if path.startswith(f"{snapshot.storage.uri}/") and "/" in path.removeprefix(f"{snapshot.storage.uri}/"):
         raise InputError(f"{path}: is among the lake's own files. Export to another folder.")
+    ending = ending_of(path)
     if table in _MATRICES:
         samples = select_samples(snapshot, where, matrix)
         if table == GENE_EXPRESSION.name:
@@ -46,7 +47,7 @@ def export_table(
         else:
             aligned = stored_union(snapshot, samples, matrix)
         _write_matrix(snapshot, path, aligned, as_counts=table == COUNTS)
-    elif (ending := ending_of(path)) in ("gct", "h5ad"):
+    elif ending in ("gct", "h5ad"):
         raise InputError(f"{path}: only {', '.join(_MATRICES[:-1])} and {COUNTS} can be written as {ending}.")
     else:
         write_table(path, [filter_rows(snapshot.read(table, name), where)])

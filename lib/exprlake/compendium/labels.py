@@ -85,8 +85,10 @@ class ColumnRules:
             numbers = as_numbers(counts["value"].unique().to_pandas())
             is_whole = (numbers.dropna() % 1 == 0).all() and numbers.abs().max() < 2**53
             self.types[name] = "long" if is_whole else "double"
-        elif name not in LOWER_CASE and (spellings := _commonest_spellings(counts)):
-            self.spellings[name] = spellings
+        elif name not in LOWER_CASE:
+            spellings = _commonest_spellings(counts)
+            if spellings:
+                self.spellings[name] = spellings
 
     def fingerprint_for(self, counts: pa.Table) -> str:
         """A hash of what the rules make of the range of studies that has these counts."""
@@ -159,12 +161,12 @@ def _standing(labels: pd.DataFrame) -> pd.DataFrame:
     """
     cell = labels["row"].astype(np.int64) * len(labels["column"].cat.categories) + labels["column"].cat.codes
     has_value = labels["value"].notna() & ~labels["value"].isin(MISSING)
-    is_found = labels["origin"].isin([QUALITY_ORIGIN, "ontology"]) | (
+    is_automatic = labels["origin"].isin([QUALITY_ORIGIN, "ontology"]) | (
         ~labels["stated"] & (labels["column"] == "exclude")
     )
     diseases = [text for text in labels["value"].cat.categories if text.lower() in DISEASES]
     overrules = has_value & ((labels["column"] != "disease") | labels["value"].isin(diseases))
-    gives_way = (labels["origin"] == "sheet") & ~overrules & cell.isin(cell[is_found])
+    gives_way = (labels["origin"] == "sheet") & ~overrules & cell.isin(cell[is_automatic])
     labels = labels.assign(cell=cell, has_value=has_value)[~gives_way]
     first = labels.sort_values("origin", kind="stable").drop_duplicates("cell")
     return first[first["has_value"]]

@@ -15,6 +15,8 @@ CHIPS_REMEMBERED = 8
 
 @dataclass(frozen=True, eq=False)
 class GeneMap:
+    """The gene of each feature of a list: as its source ``stated`` it, and ``resolved`` to an official symbol."""
+
     name: str
     stated: tuple[str, ...]
     resolved: list[str | None]
@@ -27,7 +29,11 @@ class GeneMap:
     has_probes: bool
 
     def best_features(self, values_sg: np.ndarray, columns: np.ndarray) -> np.ndarray:
-        """For each symbol, its feature with the fewest missing values, then the highest mean, then the first name."""
+        """For each symbol, its feature with the fewest missing values, then the highest mean, then the first name.
+
+        ``values_sg`` is samples by features, and ``columns`` gives each of the list's features its column there.
+        Returns a position in the list for each of ``symbols``.
+        """
         present = np.zeros(values_sg.shape[1], dtype=np.int64)
         total = np.zeros(values_sg.shape[1])
         for values in values_sg:
@@ -48,11 +54,13 @@ def in_stored_order(features: tuple[str, ...]) -> tuple[tuple[str, ...], np.ndar
 
 @lru_cache(2 * CHIPS_REMEMBERED)
 def list_name(features: tuple[str, ...]) -> str:
+    """The hash under which a list is stored in the ``features`` table."""
     return fingerprint(features)
 
 
 @lru_cache(CHIPS_REMEMBERED)
 def gene_map(features: tuple[str, ...], stated: tuple[str, ...], names: GeneNames) -> GeneMap:
+    """The map of sorted ``features`` to their ``stated`` genes, with aliases resolved by ``names``."""
     genes = tuple(names.resolve(stated))
     symbols = tuple(sorted({gene for gene in genes if gene and SEVERAL not in gene}))
     place = {symbol: i for i, symbol in enumerate(symbols)}
@@ -69,6 +77,7 @@ def gene_map(features: tuple[str, ...], stated: tuple[str, ...], names: GeneName
 
 
 def _distinct(features: Sequence[str]) -> list[str]:
+    """Number the repeats of a name, as ``A``, ``A#2``, ``A#3``, skipping any such name that the list already has."""
     taken = set(features)
     if len(taken) == len(features):
         return list(features)

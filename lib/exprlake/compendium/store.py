@@ -30,6 +30,8 @@ class Stored:
 
 @dataclass(frozen=True)
 class StudyWriter:
+    """Writes studies' values, feature lists and gene maps as files of one run."""
+
     writer: Writer
     known: Container[str] = frozenset()
     """Hashes of lists and maps that the lake has, and that need no writing."""

@@ -137,8 +137,8 @@ class SummaryCache:
             numbers[fingerprint].append(number)
 
         sources: list[tuple[DataFile | pa.Table, list[str]]] = []
-        for slot, file, held in self._stored(kind):
-            wanted = [fingerprint for fingerprint in held if requests.pop(fingerprint, None)]
+        for slot, file, fingerprints in self._stored(kind):
+            wanted = [fingerprint for fingerprint in fingerprints if requests.pop(fingerprint, None)]
             if wanted:
                 sources.append((file, wanted))
                 self._read.add(slot)
@@ -152,7 +152,10 @@ class SummaryCache:
                 self._written[f"{kind.name}/{'' if shared else self.owner}/{answer.name}"] = answer
 
         storage = self.snapshot.storage
-        files = [SummaryFile(kind, storage, source, {f: numbers[f] for f in held}) for source, held in sources]
+        files = [
+            SummaryFile(kind, storage, source, {f: numbers[f] for f in fingerprints})
+            for source, fingerprints in sources
+        ]
         return Summaries(files, computed=len(requests))
 
     def changes(self) -> Changes:

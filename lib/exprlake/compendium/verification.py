@@ -288,19 +288,21 @@ def _replace_lost(snapshot: Snapshot, lost: list[DataFile], repairs: list[str]) 
     with transaction(snapshot.storage) as opened:
         changes: Changes = defaultdict(dict)
         for table, slot in sorted(lost_slots):
-            for emptied in next((tables for tables in _CACHES if table in tables), ()):
-                changes[emptied][slot] = []
+            for cache_table in next((tables for tables in _CACHES if table in tables), ()):
+                changes[cache_table][slot] = []
         summary = [f"Emptied the damaged part of the cache {table}." for table in changes]
         with contextlib.suppress(DamageError):
-            for table, own in salvaged(snapshot, opened.writer, lost_slots).items():
-                changes[table] |= own
-                summary.append(f"Recovered {counted(len(own), 'part')} of {table} from another Delta client's files.")
+            for table, files_by_slot in salvaged(snapshot, opened.writer, lost_slots).items():
+                changes[table] |= files_by_slot
+                summary.append(
+                    f"Recovered {counted(len(files_by_slot), 'part')} of {table} from another Delta client's files."
+                )
         if not changes:
             return snapshot
 
         def unless_replaced(latest: Snapshot) -> Changes:
-            for table, own in changes.items():
-                if any(latest.files(table, slot) != snapshot.files(table, slot) for slot in own):
+            for table, files_by_slot in changes.items():
+                if any(latest.files(table, slot) != snapshot.files(table, slot) for slot in files_by_slot):
                     raise InputError(f"{snapshot.storage.uri} changed during the repair. Run it again.")
             return dict(changes)
 

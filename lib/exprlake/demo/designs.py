@@ -56,7 +56,23 @@ def mixed_features(
     zero_share: float = 0.1,
     typical_sds: Mapping[tuple[str, ...], float] = TYPICAL_SDS,
 ) -> np.ndarray:
-    """Samples by features, with cancer ``effects``. Variances differ by feature, and some are zero."""
+    """Simulate log2 values from a mixed model in which the variances differ by feature.
+
+    Parameters
+    ----------
+    samples
+        A row for each sample, with ``disease`` and the labels that ``typical_sds`` names.
+    effects : (features,)
+        Cancer minus normal.
+    zero_share
+        The share of features in which a random term has no variance.
+    typical_sds
+        The typical SD of each random term, in units of the residual SD.
+
+    Returns
+    -------
+    (samples, features), float32
+    """
     generator = stream(seed, "mixed features")
     count = len(effects)
     values = generator.standard_normal((len(samples), count), dtype=np.float32)
@@ -90,13 +106,17 @@ def mixed_platform_features(
     range_d = generator.lognormal(0, 0.4, (studies, 1))
     noise_dg = generator.lognormal(-1.2, 0.6, (studies, 1)) * generator.lognormal(0, 0.4, (studies, len(effects)))
     noise_sg = noise_dg[study_s] * generator.standard_normal(values_sg.shape, dtype=np.float32)
+    # Each study stretches its values about 8, a typical log2 level.
     return np.asarray(8 + range_d[study_s] * (values_sg - 8 + noise_sg), np.float32)
 
 
 def negative_binomial_counts(
     is_case_s: np.ndarray, effects: np.ndarray, seed: int, case_depth: float = 2.0
 ) -> np.ndarray:
-    """Read counts, samples by features, with log2 ``effects``. Depths differ, and cases are sequenced deeper."""
+    """Simulate read counts, samples by features, with a log2 fold change in ``effects`` for each feature.
+
+    Depths differ between samples, and cases are sequenced ``case_depth`` times as deeply.
+    """
     generator = stream(seed, "counts")
     mean_g = generator.lognormal(3.5, 2, len(effects))
     dispersion_g = (0.05 + 1 / np.sqrt(1 + mean_g) / 2) * generator.lognormal(0, 0.4, len(effects))

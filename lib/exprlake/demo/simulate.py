@@ -82,9 +82,8 @@ def simulate(
         generator = stream(seed, "study", study)
         samples, activity = _patients(study, tissue, repeat < 2, size, generator)
         values_gs = _expression(truth, samples, activity, tissue, seed, generator)
-        matrices[study] = _measure(values_gs, truth, chips.get(platform), scale, generator).set_axis(
-            samples["sample"], axis=1
-        )
+        measured = _measure(values_gs, truth, chips.get(platform), scale, generator)
+        matrices[study] = measured.set_axis(samples["sample"], axis=1)
         annotation = f"platforms/{platform}.tsv" if platform in chips else ""
         rows.append((study, f"studies/{study}.tsv", platform, scale, annotation))
         sheets.append(samples)
@@ -117,10 +116,17 @@ def small_experiment(truth: Truth, seed: int) -> tuple[pd.DataFrame, pd.DataFram
 
 
 def _chip(truth: Truth, name: str, share: float, seed: int) -> pd.DataFrame:
-    """Some genes have two probes, some none, and some probes no gene."""
+    """A probe table that measures every named gene and ``share`` of the others.
+
+    Some genes have two probes, some none, and some probes no gene.
+    """
     generator = stream(seed, "chip", name)
-    measured = truth.genes[(generator.random(len(truth.genes)) < share) | ~pd.Series(truth.genes).str.startswith("SIM")]
-    symbols = [*measured, *measured[generator.random(len(measured)) < 0.2], *[""] * (len(measured) // 30)]
+    is_drawn_g = generator.random(len(truth.genes)) < share
+    is_named_g = ~pd.Series(truth.genes).str.startswith("SIM")
+    measured = truth.genes[is_drawn_g | is_named_g]
+    measured_twice = measured[generator.random(len(measured)) < 0.2]
+    without_gene = [""] * (len(measured) // 30)
+    symbols = [*measured, *measured_twice, *without_gene]
     probes = [f"{name[-1]}{number}_at" for number in generator.permutation(len(symbols))]
     return pd.DataFrame({"probe": probes, "symbol": symbols})
 
@@ -128,6 +134,7 @@ def _chip(truth: Truth, name: str, share: float, seed: int) -> pd.DataFrame:
 def _patients(
     study: str, tissue: str, subtyped: bool, size: float, generator: np.random.Generator
 ) -> tuple[pd.DataFrame, dict[str, np.ndarray]]:
+    """One study's sample sheet, and each programme's activity in each of its samples."""
     tumours = round(size * (generator.integers(40, 60) + 40 * (tissue == "breast")))
     normals = round(size * generator.integers(20, 28))
     cancer = np.arange(tumours + normals) < tumours
@@ -173,6 +180,7 @@ def _expression(
     seed: int,
     generator: np.random.Generator,
 ) -> np.ndarray:
+    """One study's true log2 expression, genes by samples."""
     genes = len(truth.genes)
     cancer = (samples["disease"] == "cancer").to_numpy(bool)
     of_tissue = stream(seed, "tissue", tissue)
@@ -189,6 +197,7 @@ def _expression(
 def _measure(
     values_gs: np.ndarray, truth: Truth, chip: pd.DataFrame | None, scale: str, generator: np.random.Generator
 ) -> pd.DataFrame:
+    """What a platform reports of ``values_gs``: read counts by gene if there is no chip, or else values by probe."""
     if chip is None:
         depth = generator.uniform(0.7, 1.4, values_gs.shape[1])
         return pd.DataFrame(generator.poisson(2**values_gs * depth), index=pd.Index(truth.genes, name="gene"))

@@ -25,7 +25,7 @@ _DAMAGE = (tarfile.TarError, zipfile.BadZipFile, zlib.error, EOFError, OSError, 
 
 
 def is_archive(path: str) -> bool:
-    """By its name, as a workbook is a zip file too."""
+    """Whether a file is a zip or tar archive. It goes by the name, as a workbook is a zip file too."""
     return bool(re.search(r"(?i)\.(zip|tar|tgz|tar\.(gz|bz2|xz))$", path))
 
 

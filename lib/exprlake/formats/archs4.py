@@ -36,6 +36,7 @@ def first_series(series_ids: str) -> str:
 
 @contextmanager
 def open_archs4(path: str) -> Iterator["Archs4"]:
+    """Open an ARCHS4 file for the length of a ``with`` block. Raises ``InputError`` for any other HDF5."""
     with open_input(path) as raw:
         try:
             # HDF5's own reader is much faster than one that calls back into Python.

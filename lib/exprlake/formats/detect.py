@@ -84,7 +84,7 @@ def companions(path: str) -> list[str]:
 
 
 def is_archs4(path: str) -> bool:
-    """The only plain HDF5 that is read. It is too large for ``read_matrices``: see ``formats.archs4``."""
+    """Whether a file is plain HDF5, of which only ARCHS4's is read: by ``formats.archs4``, as it is so large."""
     return path.lower().endswith((".h5", ".hdf5"))
 
 

@@ -16,7 +16,7 @@ _LARGEST_LOG1P = 20
 
 
 def as_text(cells: Iterable[Any]) -> list[str]:
-    """A whole number stays whole, though pandas holds it as a float beside a missing one."""
+    """Cells as text, empty if missing. A whole number stays whole, though pandas may hold it as a float."""
     return [
         "" if pd.api.types.is_scalar(cell) and pd.isna(cell)
         else str(cell).removesuffix(".0") if isinstance(cell, float | np.floating)
@@ -93,7 +93,8 @@ def _of_long(source: str, frame: pd.DataFrame) -> Matrix:
     if not _holds_values(source, frame["value"]) or frame[["sample", "feature"]].isna().any(axis=None):
         raise InputError(f"{source}: each row needs a sample, a feature and a numeric value.")
     # Sorted, as the rows of a Spark DataFrame come in no set order.
-    (row, samples), (column, features) = (pd.factorize(frame[key], sort=True) for key in ("sample", "feature"))
+    row, samples = pd.factorize(frame["sample"], sort=True)
+    column, features = pd.factorize(frame["feature"], sort=True)
     check_size(source, len(features), len(samples))
     repeated = pd.Index(row * len(features) + column).duplicated()
     if repeated.any():

@@ -23,7 +23,7 @@ def is_res(rows: list[Row]) -> bool:
 
 
 def read_gct(lines: Lines, rows: list[Row], separator: str, hints: Hints) -> Matrix:
-    """The second line gives the size, and in version 1.3 the numbers of row and sample annotations too."""
+    """Read a GCT file. Its second line gives the size, and in 1.3 the numbers of row and sample annotations."""
     path = lines.path
     sizes = " ".join(rows[1].cells).split() if len(rows) > 2 else []
     if len(sizes) < (4 if rows[0].cells[0] == "#1.3" else 2) or not all(map(str.isdecimal, sizes)):
@@ -50,7 +50,7 @@ def read_gct(lines: Lines, rows: list[Row], separator: str, hints: Hints) -> Mat
 
 
 def read_res(lines: Lines, rows: list[Row], separator: str, hints: Hints) -> Matrix:
-    """Each sample has a column of values and one of calls."""
+    """Read a RES file. Each sample has a column of values, and one of calls that is ignored."""
     count = next((row for row in rows[1:3] if row.filled == 1 and row.cells[0].isdecimal()), None)
     if count is None:
         raise InputError(f"{lines.path}: a RES file's third line gives its number of rows.")

@@ -15,11 +15,12 @@ _OF_THE_FILE = ("file_id", "file_name", "data_category", "data_type", "sample_id
 
 
 def has_sheet_name(path: str) -> bool:
+    """Whether a file is named as the GDC names its sample sheets."""
     return bool(re.match(r"(?i)gdc_sample_sheet", base_name(path)))
 
 
 def is_sample_sheet(path: str) -> bool:
-    """By its headings, whatever it is called."""
+    """Whether a file has the headings of the GDC's sample sheet, whatever it is called."""
     try:
         sheet = find_sheet(path, ["File Name"], legible=False)
     except InputError:

@@ -36,9 +36,10 @@ Weights = dict[str, float]
 
 
 def read_gene_sets(path: str) -> dict[str, list[str]]:
-    """The file's ending names its format; any other is read as GMT. Genes that became dates are restored.
+    """The genes of each set in a file, by the set's name. Genes that became dates are restored.
 
-    A set that is named by its accession alone gets its description too: ``cell cycle (GO:0007049)``.
+    The file's ending names its format; any other is read as GMT. A set that is named by its accession alone gets its
+    description too: ``cell cycle (GO:0007049)``.
     """
     text = next(sheet_texts(path, legible=False), "")
     name, kind, *_ = [*re.split(r"(?i)\.(gmx|grp)(?:\.|$)", base_name(path)), "gmt"]
@@ -206,17 +207,19 @@ def _separator(text: str) -> str:
 
 
 def _columns(rows: list[Row]) -> list[Row]:
+    """A GMX file's columns, each as the row that a GMT file would have."""
     if not rows:
         return []
-    names, descriptions = rows[0], rows[0].line + 1
-    members = [row for row in rows if row.line > descriptions]
+    names = rows[0]
+    description_line = names.line + 1
+    members = [row for row in rows if row.line > description_line]
     width = max(len(row.trimmed) for row in rows)
     columns = [Row(names.line, [names.cell(i), "", *(row.cell(i) for row in members)]) for i in range(width)]
     return [column for column in columns if column.filled]
 
 
 def write_gmt(path: str, sets: Mapping[str, Iterable[str]], description: str | Mapping[str, str] = "exprlake") -> None:
-    """``description`` is one for all sets, or one for each."""
+    """Write gene sets as GMT. ``description`` is one for all sets, or one for each."""
     with replacing(path) as stream:
         for name, genes in sets.items():
             about = description if isinstance(description, str) else description.get(name, "na")

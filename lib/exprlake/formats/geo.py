@@ -66,6 +66,7 @@ class SeriesHeader:
 
 
 def is_series_matrix(lines: Lines) -> bool:
+    """Whether the next lines are a GEO series matrix's header."""
     return lines.starts_with("!series_", "!sample_")
 
 
@@ -144,7 +145,8 @@ def expression_studies(matrix: Matrix, series: Fields, samples: Mapping[str, Fie
     if of_dna:
         matrix.notes.append(f"{counted(len(of_dna), 'sample')} of DNA left out ({few(of_dna, 3)}).")
     if "" in by_organism and len(by_organism) == 2:  # a sample that states none is of the others' organism
-        by_organism = {max(by_organism): sorted(place for places in by_organism.values() for place in places)}
+        stated = next(filter(None, by_organism))
+        by_organism = {stated: sorted(place for places in by_organism.values() for place in places)}
 
     studies: list[Matrix] = []
     for organism, places in by_organism.items():
@@ -200,11 +202,13 @@ def require_expression(path: str, series: Fields, samples: Mapping[str, Fields])
 
 
 def relation_of(series: Fields) -> str | None:
+    """``SuperSeries`` or ``SubSeries`` if the series says that it is one, and else None."""
     relations = [text for tag, text in series if tag == "series_relation"]
     return next((kind for kind in ("SuperSeries", "SubSeries") if any(r.startswith(kind) for r in relations)), None)
 
 
 def no_values(path: str, samples: int, supplements: Iterable[str]) -> InputError:
+    """The error for a series with no values. It names the supplementary files, which may have them."""
     files = few((url.rpartition("/")[2] for url in supplements), 3)
     named = f" ({files})" if files else ""
     return InputError(

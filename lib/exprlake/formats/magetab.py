@@ -25,14 +25,14 @@ _PLAIN_ATTRIBUTES = {"arraydesignref": "array design", "materialtype": "material
 
 
 def is_data_matrix(rows: list[Row]) -> bool:
-    """The first row names the hybridisations and the second the quantity in each column."""
+    """Whether the first row names hybridisations and the second the quantity in each column."""
     if len(rows) < 3 or not _REFERENCE.fullmatch(folded(rows[0].cells[0])):
         return False
     return not any(map(is_numeral, rows[1].cells[1:]))
 
 
 def read_data_matrix(lines: Lines, rows: list[Row], separator: str, hints: Hints) -> Matrix:
-    """Of the quantities that each hybridisation has, the one that measures expression."""
+    """Read a data matrix. Of the quantities that each hybridisation has, it takes that of expression."""
     header = rows[0].trimmed
     ignored = {folded(name) for name in hints.ignore_columns}
     columns: dict[str, list[int]] = {}
@@ -109,7 +109,11 @@ def sdrf_labels(sheet: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
 
 
 def _label_key(heading: str, spellings: dict[str, str]) -> str | None:
-    """``Characteristics [OrganismPart]`` and ``Factor Value[ORGANISM_PART]`` are both ``organism part``."""
+    """The label that an SDRF column gives, or None if it gives none.
+
+    ``Characteristics [OrganismPart]`` and ``Factor Value[ORGANISM_PART]`` are both ``organism part``. ``spellings``
+    gains each label's first spelling, which later columns then share.
+    """
     if attribute := _ATTRIBUTE.fullmatch(heading):
         words = re.sub(r"(?<=[a-z])(?=[A-Z])|_", " ", attribute[2].strip()).lower()
         return spellings.setdefault(folded(words), words)

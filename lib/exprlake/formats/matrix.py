@@ -73,7 +73,7 @@ class Matrix:
     """The species' Latin name, where the file states it."""
 
     def describe(self, sample: str, key: str, value: str) -> None:
-        """A key that a sample repeats keeps all its values."""
+        """Give a sample a description. A key that a sample repeats keeps all its values."""
         if value := value.strip():
             values = self.descriptions.setdefault(key.strip(), {})
             earlier = values[sample].split("; ") if sample in values else []
@@ -137,7 +137,7 @@ class Matrix:
 
 
 def check_size(source: str, rows: int, columns: int) -> None:
-    """Either side may turn out to be the samples."""
+    """Refuse a matrix that is past the limits for a study. Either side may turn out to be the samples."""
     if max(rows, columns) > MAX_FEATURES or rows * columns > MAX_VALUES:
         raise InputError(
             f"{source}: has at least {counted(rows, 'row')} by {counted(columns, 'column')}. The limits for a study "

@@ -75,7 +75,8 @@ class Body:
         rows = self._split(path, opening, line, whole=False)
         if not rows or len(rows[0].cells) < len(self.header) or self._is_mark_in_doubt(rows):
             return None
-        if len(self.values) > _WIDE and (block := self._as_one_column(line, data, path)):
+        block = self._as_one_column(line, data, path) if len(self.values) > _WIDE else None
+        if block:
             return block
         names = [str(i) for i in range(len(rows[0].cells))]
         types = {names[i]: pa.string() for i in self.texts} | {names[i]: pa.float32() for i in self.values}

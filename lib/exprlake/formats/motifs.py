@@ -11,6 +11,7 @@ from exprlake.formats.text import read_text
 BASES = "ACGT"
 MAX_POSITIONS = 100
 Record = tuple[str, dict[str, list[str]]]
+"""A motif's name and, by base, its count at each position, as text. A malformed motif lacks some base."""
 
 
 def read_motifs(path: str) -> dict[str, np.ndarray]:

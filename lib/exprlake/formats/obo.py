@@ -15,6 +15,8 @@ _EXACT_SYNONYM = re.compile(r'"((?:[^"\\]|\\.)*)"\s+EXACT\b')
 
 @dataclass(frozen=True)
 class Term:
+    """One term of an ontology. ``is_a`` and ``part_of`` hold the ids of its direct parents."""
+
     id: str
     name: str
     namespace: str
@@ -29,6 +31,8 @@ class Term:
 
 @dataclass(frozen=True)
 class Ontology:
+    """The terms of one OBO file."""
+
     terms: dict[str, Term]
     """By id, without obsolete terms."""
     version: str

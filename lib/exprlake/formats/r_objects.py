@@ -42,8 +42,8 @@ def read_r_objects(path: str, hints: Hints) -> list[Matrix]:
     Data frames count only if there is nothing else, as they are usually the labels that go with a matrix.
     """
     objects = _load(path)
-    experiments = {name: each for name, stored in objects.items() if (each := _experiment(stored))}
-    matrices = {name: _of_experiment(path, experiment, hints) for name, experiment in experiments.items()}
+    experiments = {name: _experiment(stored) for name, stored in objects.items()}
+    matrices = {name: _of_experiment(path, experiment, hints) for name, experiment in experiments.items() if experiment}
     frames = {name: stored for name, stored in objects.items() if isinstance(stored, pd.DataFrame)}
     if frames and not matrices:
         largest = max(frames, key=lambda name: frames[name].size)

@@ -25,6 +25,7 @@ _LABELS = re.compile(
 
 
 def is_gene_sums(path: str) -> bool:
+    """Whether a file is named as recount3 names a project's gene sums."""
     return bool(_SUMS.search(base_name(path)))
 
 

@@ -89,8 +89,8 @@ def sample_files(folder: str, below: Sequence[str], is_one_study: bool) -> list[
 def files_below(folder: str) -> list[str]:
     """The visible files of a folder and of its subfolders, in order of name."""
     system, inner = locate(folder)
-    found = system.get_file_info(fs.FileSelector(inner, recursive=True))
-    names = sorted(info.path.removeprefix(inner).lstrip("/") for info in found if info.is_file)
+    infos = system.get_file_info(fs.FileSelector(inner, recursive=True))
+    names = sorted(info.path.removeprefix(inner).lstrip("/") for info in infos if info.is_file)
     return [f"{folder}/{name}" for name in names if not re.search(r"(^|/)(\.|~\$)", name)]
 
 
@@ -109,6 +109,7 @@ def open_worksheet(path: str, hints: Hints) -> tuple[Lines, str, list[str]]:
 
 
 def is_tx2gene(path: str) -> bool:
+    """Whether a file is named like a table of transcripts and their genes."""
     return bool(_TX2GENE.fullmatch(base_name(path)))
 
 

@@ -32,6 +32,8 @@ _STATED_SCALES = {"log2 ratio": "log-ratio", "log10 ratio": "log10-ratio", "z-sc
 
 @dataclass
 class Record:
+    """One entity of a SOFT file, from its ``^`` line to the next: a sample, a platform, a series or a DataSet."""
+
     kind: str
     name: str
     fields: list[tuple[str, str]] = field(default_factory=list)
@@ -46,6 +48,7 @@ class Record:
 
 
 def is_soft(lines: Lines) -> bool:
+    """Whether the next line opens a record of GEO's SOFT format."""
     return lines.starts_with("^")
 
 
@@ -137,7 +140,8 @@ def read_soft(lines: Lines) -> list[Matrix]:
         matrix.accession = series.name or (matrix.samples[0] if len(matrix.samples) == 1 else None)
         if has_several:
             matrix.name_by_platform()
-        if platform in platforms and (genes := platform_genes(platforms[platform])):
+        genes = platform_genes(platforms[platform]) if platform in platforms else {}
+        if genes:
             by_folded_case = {probe.casefold(): gene for probe, gene in genes.items()}
             symbols = [genes.get(probe, by_folded_case.get(probe.casefold(), "")) for probe in matrix.features]
             matrix.annotations["symbol"] = symbols

@@ -57,7 +57,8 @@ def genes_in(columns: Mapping[str, Sequence[str]]) -> list[str] | None:
         # Under headings like "gene name" some tables have symbols and others titles.
         if 2 * sum(" " in gene.partition(SEVERAL)[0] for gene in named) < len(named):
             # R writes NA for each row with no gene. A single NA is more likely the gene of that name.
-            genes |= {"NA": "NA"} if cells.count("NA") == 1 else {}
+            if cells.count("NA") == 1:
+                genes["NA"] = "NA"
             return [genes[cell] for cell in cells]
     return None
 

@@ -15,6 +15,7 @@ _ROWS_AT_ONCE = 2**17
 
 
 def ending_of(path: str) -> str:
+    """The ending that names a file's format, in lower case: ``tsv`` for ``a.TSV.gz``."""
     return path.lower().removesuffix(".gz").rpartition(".")[2]
 
 
@@ -57,10 +58,12 @@ def delimited_text(table: pa.Table, separator: str, header: bool = True) -> byte
 
 
 def header_line(names: Sequence[str], separator: str) -> bytes:
+    """The line of headings, escaped as cells are."""
     return f"{separator.join(text_cells(pa.array(names), separator).to_pylist())}\n".encode()
 
 
 def joined_lines(cells: Sequence[pa.Array | pa.ChunkedArray], separator: str) -> bytes:
+    """Lines of text from columns that ``text_cells`` has prepared. A null becomes an empty cell."""
     lines = pc.binary_join_element_wise(*cells, separator, null_handling="replace")
     return b"\n".join([*lines.cast(pa.binary()).to_pylist(), b""])
 
@@ -72,6 +75,7 @@ def _flat(column: pa.ChunkedArray) -> pa.ChunkedArray:
 
 
 def text_cells(column: pa.Array | pa.ChunkedArray, separator: str) -> pa.Array | pa.ChunkedArray:
+    """A column as text: lists joined by ``|``, formulas disarmed, and quotes where a cell needs them."""
     column = _flat(column)
     text = column.cast(pa.string())
     if not pa.types.is_string(column.type) and not pa.types.is_large_string(column.type):

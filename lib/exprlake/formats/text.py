@@ -73,7 +73,7 @@ def read_bytes(path: str) -> bytes:
 
 
 def decode(data: bytes, encoding: str = "utf-8-sig") -> str:
-    """With each accented letter as one character, however it was saved."""
+    """Bytes as text, with each accented letter as one character, however it was saved."""
     return unicodedata.normalize("NFC", data.decode(encoding, errors="replace"))
 
 
@@ -83,7 +83,7 @@ def read_text(path: str) -> str:
 
 
 def require_legible(path: str, text: str, first_line: int = 1, advice: str = "") -> str:
-    """Names must not be stored with holes where bytes could not be decoded."""
+    """Return ``text``, unless it has holes where bytes could not be decoded: no name may be stored so."""
     holes = [text.index(mark) for mark in (UNDECODED, "\0") if mark in text]
     if holes:
         line = first_line + text.count("\n", 0, min(holes))
@@ -92,7 +92,7 @@ def require_legible(path: str, text: str, first_line: int = 1, advice: str = "")
 
 
 def require_text(path: str, text: str, advice: str = "") -> None:
-    """UTF-16 and binary files show themselves by a zero byte near their start."""
+    """Refuse UTF-16 and binary files, which show themselves by a zero byte near their start."""
     if "\0" in text[:200]:
         require_legible(path, text[:200], advice=advice)
 
@@ -145,13 +145,16 @@ class Lines:
             yield self.number, self._take(end)
 
     def _line_starting(self, mark: int, end: int) -> int:
+        """Where the next line that starts with the byte ``mark``, quoted or not, begins; or else ``end``."""
         place = self._at
-        while (place := self._block.find(mark, place, end)) >= 0:
+        while True:
+            place = self._block.find(mark, place, end)
+            if place < 0:
+                return end
             start = self._block.rfind(b"\n", 0, place) + 1
             if self._block[start:place] in (b"", b'"'):
                 return start
             place = self._block.index(b"\n", place)
-        return end
 
     def _has_more(self) -> bool:
         if self._at == len(self._block):

@@ -33,7 +33,8 @@ def damaged_files(storage: Storage, files: Iterable[DataFile], thorough: bool) -
         file = parts[0]
         if file.path not in present:
             return [(part, "is missing") for part in parts]
-        if (size := present[file.path].size) != file.size:
+        size = present[file.path].size
+        if size != file.size:
             return [(part, f"has {size:,} bytes and should have {file.size:,}") for part in parts]
         if thorough or f"{DAMAGE_FOLDER}/{file.name}" in present:
             return _check_bytes(source, parts)
@@ -43,6 +44,10 @@ def damaged_files(storage: Storage, files: Iterable[DataFile], thorough: bool) -
 
 
 def _check_bytes(source: RangeReader, parts: list[DataFile]) -> list[tuple[DataFile, str]]:
+    """Read the one file of which ``parts`` are studies' records, and return those that are damaged, with the cause.
+
+    Values have checksums of their own, so damage to one study's values does not condemn the others in its file.
+    """
     file = parts[0]
     try:
         if not file.checksums:

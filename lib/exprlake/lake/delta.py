@@ -144,6 +144,7 @@ def run_of(storage: Storage, table: str, log: DeltaTable) -> int:
 
 
 def has_columns(log: DeltaTable, schema: pa.Schema) -> bool:
+    """Whether the log's schema is exactly ``schema``."""
     return bool(log.schema().to_json() == Schema.from_arrow(schema).to_json())
 
 

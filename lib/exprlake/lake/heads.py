@@ -61,7 +61,7 @@ def update_head(snapshot: Snapshot, table: str) -> None:
         partition_by = list(files[0].partition) if files else None
         if log is None:
             log = delta.create_log(storage, table, schema, partition_by or [])
-            if log.version() > 0:
+            if log.version() > 0:  # another writer made it first, and has committed to it
                 continue
         listed = delta.listed_files(storage, table, log)
         protect_only_copies(storage, files, listed)
@@ -93,7 +93,7 @@ def update_head(snapshot: Snapshot, table: str) -> None:
                 return
         except CommitFailedError:
             newer = delta.open_log(storage, table)
-            if newer is None or newer.version() == log.version():
+            if newer is None or newer.version() == log.version():  # no race was lost, so trying again is no use
                 raise
 
 

@@ -17,6 +17,8 @@ ReadInto = Callable[[memoryview, int], None]
 
 
 class Range(NamedTuple):
+    """``size`` bytes of a file, from byte ``start``."""
+
     file: DataFile
     start: int
     size: int

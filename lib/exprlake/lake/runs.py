@@ -52,6 +52,7 @@ _MICROSECOND = timedelta(microseconds=1)
 
 
 def now() -> datetime:
+    """The present time, in UTC."""
     return datetime.now(UTC)
 
 

@@ -18,6 +18,8 @@ _TYPES = {
 
 
 class Column(NamedTuple):
+    """A table's column. Its description goes into the reference page."""
+
     name: str
     type: str
     """A Spark SQL type: one of ``_TYPES``, or ``array<...>`` of one."""
@@ -32,6 +34,8 @@ class Column(NamedTuple):
 
 @dataclass(frozen=True)
 class Table:
+    """The declaration of one of the lake's tables."""
+
     name: str
     description: str
     columns: tuple[Column, ...]

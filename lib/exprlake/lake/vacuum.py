@@ -19,6 +19,8 @@ _SECONDS_PER_DAY = 86_400
 
 
 class Vacuumed(NamedTuple):
+    """How many files, and how many bytes, a vacuum removed or would remove."""
+
     files: int
     size: int
     oldest_run: int
@@ -113,7 +115,8 @@ def _listed_by_logs(storage: Storage, tables: Iterable[str]) -> set[str]:
     number = Snapshot.latest(storage).number
     paths = set()
     for table, log in logs.items():
-        if (run := delta.run_of(storage, table, log)) > number:
+        run = delta.run_of(storage, table, log)
+        if run > number:
             raise delta.damaged_log(storage, RUNS.name, f"it ends at run {number}, and table {table} is at run {run}")
         paths |= {f"{table}/{path}" for path in delta.listed_files(storage, table, log)}
     return paths

@@ -26,6 +26,8 @@ class _Top(Settings):
 
 @dataclass(frozen=True)
 class Pipeline:
+    """The checked contents of a pipeline file, with absolute paths and the analyses in running order."""
+
     lake: str
     report: str | None
     settle_seconds: float

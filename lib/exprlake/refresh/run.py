@@ -25,6 +25,8 @@ from exprlake.report.stamp import is_current
 
 @dataclass
 class Refresh:
+    """One pass through a pipeline. ``run`` fills ``lines`` and ``problems``."""
+
     pipeline: Pipeline
     lake: Lake
     dry_run: bool = False
@@ -39,6 +41,7 @@ class Refresh:
     """On a dry run, whether the compendium would change."""
 
     def run(self) -> None:
+        """Ingest each source, annotate, run the stale analyses, and rebuild the report."""
         for number, source in enumerate(self.pipeline.sources, start=1):
             with self._step(f"Source {number}"):
                 self._ingest(source)
@@ -100,7 +103,11 @@ class Refresh:
     def _analyse(self, job: Job, settings: AnalysisSettings) -> None:
         title = f"{job.name} '{settings.name}'"
         snapshot = Snapshot.latest(self.lake.storage)
-        waiting = [f"{other.name} '{its.name}'" for other, its in self._unsettled if _reads(settings, other, its)]
+        waiting = [
+            f"{other_job.name} '{other_settings.name}'"
+            for other_job, other_settings in self._unsettled
+            if _reads(settings, other_job, other_settings)
+        ]
         reasons = why_stale(job, snapshot, settings)
         is_damaged = _has_damaged_results(snapshot, job, settings.name)
         if is_damaged:
@@ -112,7 +119,7 @@ class Refresh:
         if not reasons and not waiting:
             self.lines.append(f"{title} is up to date.")
             return
-        self._unsettled.append((job, settings))
+        self._unsettled.append((job, settings))  # until it has run without error
         if self.dry_run:
             self.lines.append(f"{title} would run: {'; '.join(reasons)}.")
             return
@@ -143,5 +150,6 @@ def _has_damaged_results(snapshot: Snapshot, job: Job, name: str) -> bool:
 
 
 def _reads(settings: AnalysisSettings, job: Job, other: AnalysisSettings) -> bool:
+    """Whether the analysis with ``settings`` reads the matrix or the results of ``job`` run with ``other``."""
     from_its_matrix = settings.matrix != INGESTED and settings.matrix == other.derived_matrix()
     return from_its_matrix or (job.name, other.name) in settings.upstream()

@@ -27,7 +27,8 @@ def settled(source: IngestSettings, seconds: float) -> tuple[IngestSettings | No
     if source.studies and source.studies not in arriving:
         in_sheet = requests_of(source.model_copy(update={"files": []}))
         listed = [file for request in in_sheet for file in request.members or [request.file]]
-        needed, arriving = needed + listed, arriving + _arriving(listed, seconds)
+        needed += listed
+        arriving += _arriving(listed, seconds)
     if not arriving:
         return source, []
     ready = [file for path in source.files for file in matrix_files(path) if file not in arriving]
@@ -42,7 +43,8 @@ def _arriving(files: Sequence[str], seconds: float) -> list[str]:
     before = _stamps(files)
     newest = max((modified for _, modified in before.values()), default=0)
     time.sleep(min(max(newest + seconds - time.time(), 0), seconds))
-    writing, after = _open_for_writing(), _stamps(files)
+    writing = _open_for_writing()
+    after = _stamps(files)
     return [
         file
         for file in files

@@ -129,10 +129,11 @@ def _annotate(studies: list[Study], stored: pd.DataFrame, settings: AnnotateSett
 
 
 def _overrides(studies: list[Study], stored: pd.DataFrame, settings: AnnotateSettings) -> pd.DataFrame:
+    """Rows of ``annotations`` from the sheet of overrides or, if none is given, the overrides already stored."""
     if not settings.overrides:
         return stored[stored["origin"] == "override"]
     sheet = SampleSheet(read_labels(settings.overrides))
-    matched = sheet.match({study.study: study.samples for study in studies}, [])
+    matched = sheet.match({study.study: study.samples for study in studies}, arriving=[])
     if matched.problems:
         raise InputError(next(iter(matched.problems.values())))
     return matched.labels.dropna().assign(origin="override")

@@ -8,6 +8,8 @@ from exprlake.settings import File, Files, Settings
 
 
 class AnnotateSettings(Settings):
+    """The settings of ``annotate``."""
+
     ontologies: Files = []
     """OBO files of diseases, anatomy and cell lines. Where several have a name, the first wins."""
     overrides: File = None

@@ -92,6 +92,7 @@ class Vocabulary:
 
 
 def _family(kind: str) -> str:
+    """Cancers and other diseases are looked up together, as one kind."""
     return CANCER if kind == OTHER_DISEASE else kind
 
 

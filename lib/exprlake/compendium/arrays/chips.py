@@ -64,8 +64,7 @@ def of_one_chip(arrays: Sequence[Array], layout: ChipLayout, path: str, known: S
     """Return the arrays, with those of another chip marked as such.
 
     The accepted types are the ``known`` ones; if there are none, the one that the layout's name gives; and if it
-    gives
-    none, the commonest. A header that states no type is taken on its dimensions. ``path`` is the layout's.
+    gives none, the commonest. A header that states no type is taken on its dimensions. ``path`` is the layout's.
     """
     readable = [array for array in arrays if array.is_stored]
     titles = folded(f"{base_name(path)} {layout.title}")

@@ -41,28 +41,31 @@ def with_intensities(array: Array, cells_yx: np.ndarray) -> Array:
 
 def originals(executors: Executors, earlier: Sequence[Array], arriving: Sequence[Array]) -> list[Array | None]:
     """For each arriving array, the first that it repeats among the earlier ones and those arriving before it."""
-    everything = [*earlier, *arriving]
-    start = len(earlier)
-    first_with: dict[str, int] = {}
-    first = [first_with.setdefault(array.intensity_hash, i) for i, array in enumerate(everything)]
+    arrays = [*earlier, *arriving]
+    first_arriving = len(earlier)
+    first_with_hash: dict[str, int] = {}
+    original_of = [first_with_hash.setdefault(array.intensity_hash, i) for i, array in enumerate(arrays)]
 
     # Programs round halves differently, so a converted copy can miss the hash. Its sketch still agrees.
-    distinct = list(first_with.values())
+    distinct = list(first_with_hash.values())
     suspects: list[tuple[int, int]] = []
-    new = [i for i in distinct if i >= start]
+    new = [i for i in distinct if i >= first_arriving]
     if new:
         from scipy.spatial import KDTree  # slow to import, and an ingest with nothing new has no need of it
 
-        tree = KDTree([everything[i].sketch for i in distinct])
+        tree = KDTree([arrays[i].sketch for i in distinct])
         for i in new:
-            near = tree.query_ball_point(everything[i].sketch, ROUNDING, p=np.inf, return_sorted=True)
+            near = tree.query_ball_point(arrays[i].sketch, ROUNDING, p=np.inf, return_sorted=True)
             suspects += [(i, distinct[place]) for place in near[:MAX_CANDIDATES] if distinct[place] < i]
-    pairs = [(everything[copy], everything[other]) for copy, other in suspects]
+    pairs = [(arrays[copy], arrays[other]) for copy, other in suspects]
     verdicts = executors.map(_same_scan, pairs, "Comparing arrays")
     for (copy, other), same in zip(suspects, verdicts, strict=True):
-        if same and first[copy] == copy:
-            first[copy] = first[other]
-    return [None if first[i] == i else everything[first[first[i]]] for i in range(start, len(everything))]
+        if same and original_of[copy] == copy:
+            original_of[copy] = original_of[other]
+    # Two steps, since the first array with a hash may itself have proved to be a converted copy.
+    return [
+        None if original_of[i] == i else arrays[original_of[original_of[i]]] for i in range(first_arriving, len(arrays))
+    ]
 
 
 def _same_scan(pair: tuple[Array, Array]) -> bool:

@@ -188,11 +188,8 @@ def draw_batches(labels: Sequence[str | None], settings: FreezeSettings, notes: 
     if not names:
         counts_text = few(f"{count} in {name}" for name, count in counts.most_common()) or "none"
         advice = "Batches come from the columns of --samples that --batch-by names, or else from scan dates."
-        raise InputError(
-            " ".join(
-                [*notes[:10], f"Training needs 2 batches of {min(sizes)} sound arrays, and has {counts_text}.", advice]
-            )
-        )
+        shortfall = f"Training needs 2 batches of {min(sizes)} sound arrays, and has {counts_text}."
+        raise InputError(" ".join([*notes[:10], shortfall, advice]))
     chosen = np.sort(stream(settings.seed, "batches").permutation(len(names))[: settings.max_batches])
     batch_s = np.array(labels, object)
     drawn = []

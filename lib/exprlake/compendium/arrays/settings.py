@@ -49,6 +49,8 @@ def limits_of(given: list[str], defaults: Mapping[str, Limit] = LIMITS) -> dict[
 
 
 class ArraySettings(Settings):
+    """What every command that reads CEL files needs: the layout, the chip types and the quality limits."""
+
     cdf: File = None
     """The layout of CEL files: a CDF, or a table of probe set, x and y."""
     chip: Words = []
@@ -68,6 +70,8 @@ class ArraySettings(Settings):
 
 
 class ArrayIngestSettings(ArraySettings):
+    """The settings of ``ingest`` that apply to CEL files."""
+
     normalize: Literal["rma", "frozen", "gcrma"] | None = None
     """How CEL files become values; by default frozen RMA if the lake has vectors for the layout, and else RMA."""
     sequences: File = None
@@ -75,6 +79,8 @@ class ArrayIngestSettings(ArraySettings):
 
 
 class FreezeSettings(ArraySettings):
+    """The settings of ``freeze``."""
+
     files: Files = Field(min_length=1)
     """CEL files, folders of them, or tar archives."""
     samples: File = None

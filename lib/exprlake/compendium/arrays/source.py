@@ -1,6 +1,4 @@
-"""Reading the CEL files that a command names: a task for each gives its identity, raw measures and corrected
-values.
-"""
+"""Reading the CEL files that a command names. A task for each gives its identity, measures and corrected values."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace

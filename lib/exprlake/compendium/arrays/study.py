@@ -137,8 +137,9 @@ Values = SingleValues | JointValues
 def store_values(
     executors: Executors, values: Values, study: Study, samples: Sequence[str], columns: dict[Table, np.ndarray]
 ) -> tuple[dict[str, list[DataFile]], Measures]:
-    """Write each table's ``columns`` of the values. Return the new files by table, and each array's relative
-    measures.
+    """Write each table's ``columns`` of the values.
+
+    Returns the new files by table, and each array's measures relative to the others.
     """
 
     def store_run(rows: slice) -> tuple[dict[Table, list[DataFile]], Measures]:

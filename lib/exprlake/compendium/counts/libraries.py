@@ -42,7 +42,9 @@ class Libraries:
     size_s: np.ndarray
     factor_s: np.ndarray
     zero_s: np.ndarray
+    """The stored value that stands for a count of zero."""
     whole_s: np.ndarray
+    """Whether all of the sample's counts are whole numbers."""
 
     @classmethod
     def from_frame(cls, libraries: pd.DataFrame) -> Self:
@@ -170,6 +172,7 @@ def count_reader(snapshot: Snapshot, aligned: Aligned) -> Callable[..., np.ndarr
     def read(features: Any = slice(None), samples: Any = slice(None)) -> np.ndarray:
         tile = libraries[samples]
         counts_sg = tile.counts(aligned.reader.read(features, samples))
+        # A float32 cannot fix the largest counts, so those were stored beside the values.
         rows = _places_in_tile(samples, len(stored))[large_rows]
         columns = _places_in_tile(features, len(aligned.features))[large_columns]
         inside = (rows >= 0) & (columns >= 0)

@@ -34,21 +34,21 @@ def convert(matrix: Matrix, given_scale: str | None, file_name: str) -> Conversi
     sample_checks.clear_missing_codes(matrix)
     failed = sample_checks.check_columns(matrix)
 
-    reading, origin = _read(matrix, given_scale, _wording(matrix, file_name))
-    matrix.notes += to_unit(matrix.values_sg, reading)
-    are_counts = reading.scale == "counts"
-    if are_counts or reading.is_abundance:
+    verdict, origin = _scale_of(matrix, given_scale, _wording(matrix, file_name))
+    matrix.notes += to_unit(matrix.values_sg, verdict)
+    are_counts = verdict.scale == "counts"
+    if are_counts or verdict.is_abundance:
         failed |= sample_checks.failed_libraries(matrix, are_counts)
     sample_checks.exclude(matrix, failed)
 
     if are_counts:
-        return Conversion(reading.scale, origin, str(reading), normalise_counts(matrix.values_sg, matrix.features))
-    to_log2(matrix.values_sg, reading)
-    return Conversion(reading.scale, origin, str(reading), None)
+        return Conversion(verdict.scale, origin, str(verdict), normalise_counts(matrix.values_sg, matrix.features))
+    to_log2(matrix.values_sg, verdict)
+    return Conversion(verdict.scale, origin, str(verdict), None)
 
 
-def _read(matrix: Matrix, given_scale: str | None, wording: Wording) -> tuple[ScaleVerdict, str]:
-    """The reading of the values, and where their scale came from."""
+def _scale_of(matrix: Matrix, given_scale: str | None, wording: Wording) -> tuple[ScaleVerdict, str]:
+    """The values' scale and unit, and whether that was ``given``, stated by the ``file`` or ``inferred``."""
     if given_scale:
         return stated_scale(matrix.values_sg, given_scale, wording), "given"
     if matrix.unit or matrix.scale:

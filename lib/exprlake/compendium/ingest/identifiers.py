@@ -61,7 +61,8 @@ def gene_ids(probe_sets: list[str]) -> list[str] | None:
 
 def tidy_features(matrix: Matrix) -> None:
     """Leave out the rows that are no features, and undo what spreadsheets do to gene names."""
-    if "" in matrix.features and (genes := genes_in(matrix.annotations)):
+    genes = genes_in(matrix.annotations) if "" in matrix.features else None
+    if genes:
         matrix.features = [name or gene for name, gene in zip(matrix.features, genes, strict=True)]
     if matrix.features and not any(matrix.features):
         raise InputError("its first column, which should name the features, is empty")

@@ -61,10 +61,10 @@ def match_probes(
         enough = MATCHING_SHARE_OF_NUMBERS * len(rows) if guessed else MATCHING_SHARE * min(len(rows), size)
         if listed[best] >= max(enough, 1):
             if of_symbols:
-                return list(map(genes.get, probes, features)), base_name(best)
-            return [genes[probe] if probe in genes else genes.get(probe.lower(), "") for probe in probes], base_name(
-                best
-            )
+                stated = list(map(genes.get, probes, features))
+            else:
+                stated = [genes[probe] if probe in genes else genes.get(probe.lower(), "") for probe in probes]
+            return stated, base_name(best)
     return None
 
 

@@ -26,6 +26,8 @@ from exprlake.lake.storage import DataFile
 
 
 class RawStudy:
+    """The one study of CEL files in an ingest: what is pending for it, and the records of its arrays."""
+
     def __init__(self, snapshot: Snapshot, settings: IngestSettings, is_damaged: bool = False) -> None:
         self.name = str(settings.study)
         self.snapshot = snapshot

@@ -49,6 +49,7 @@ class SourceReader:
     scratch: Scratch | None = None
 
     def read(self, task: Task) -> Reading:
+        """Read one source and store its studies, divide it into parts, or map a stored study's genes again."""
         request = task.request
         try:
             if task.study:
@@ -62,6 +63,7 @@ class SourceReader:
             return Reading([_refusal(request, error)])
 
     def read_part(self, task_and_part: tuple[Task, StudyGroup]) -> list[Attempt]:
+        """Store each study in one part of a divided source."""
         task, part = task_and_part
         request = task.request
         attempts = []

@@ -34,7 +34,10 @@ class Matched:
 
 
 class SampleSheet:
-    """It checks what it can by itself, so that its faults show before any matrix is read."""
+    """A sheet of labels, to be matched to samples.
+
+    It checks what it can by itself, so that its faults show before any matrix is read.
+    """
 
     def __init__(self, labels: Labels) -> None:
         self.labels = labels
@@ -54,7 +57,10 @@ class SampleSheet:
         return frozenset(map(loosest, names))
 
     def match(self, samples_of: Mapping[str, Sequence[str]], arriving: Sequence[str]) -> Matched:
-        """``samples_of`` has every study that the lake will hold, and ``arriving`` those named in this command."""
+        """Match the sheet's rows to samples, and return their labels with any problems and notes.
+
+        ``samples_of`` has every study that the lake will hold, and ``arriving`` those named in this command.
+        """
         matched = Matched(pd.DataFrame(), notes=list(self.labels.notes))
         pairs = list[Pair]()
         candidates = [name for name in arriving or samples_of if name in samples_of]

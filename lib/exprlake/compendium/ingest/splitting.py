@@ -190,6 +190,8 @@ def divide_archs4(request: Request, notes: list[str]) -> list["Archs4Part"]:
 
 @dataclass(frozen=True)
 class Archs4Part:
+    """Some studies of an ARCHS4 file, each given by the positions of its samples there."""
+
     path: str
     features: int
     groups: list[Group]

@@ -84,6 +84,7 @@ class Cache:
 
 
 def open_url(url: str, headers: dict[str, str] | None = None) -> Any:
+    """Send a GET request under exprlake's name, with a timeout, and return the open response."""
     request = urllib.request.Request(url, headers={"User-Agent": f"exprlake/{__version__}"} | (headers or {}))
     return urllib.request.urlopen(request, timeout=TIMEOUT_SECONDS)
 

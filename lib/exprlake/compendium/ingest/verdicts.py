@@ -21,7 +21,10 @@ _INCOMPLETE = "-incomplete"
 
 
 class Verdicts:
-    """``attempts`` has a list for each file, since a file may hold several studies."""
+    """Sorts the studies that were read into accepted and refused, and finds the labels to publish.
+
+    ``attempts`` has a list for each file, since a file may hold several studies.
+    """
 
     def __init__(self, snapshot: Snapshot, plan: IngestPlan, attempts: list[list[Attempt]], dry_run: bool) -> None:
         self._before = plan.before

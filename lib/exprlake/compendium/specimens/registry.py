@@ -50,17 +50,21 @@ class Specimens:
         keys = pd.MultiIndex.from_frame(samples[["study", "sample"]].astype(object))
         pairs = self.pairs(samples["study"].unique())
         pairs = pairs[pairs["counted_once"].astype(bool)]
-        row_s, distinct = keys.factorize() if keys.has_duplicates else (np.arange(len(keys)), keys)
+        node_s, distinct = keys.factorize() if keys.has_duplicates else (np.arange(len(keys)), keys)
         if pairs.empty:
-            return row_s
+            return node_s
 
         from scipy.sparse import coo_array, csgraph
 
         ends = [pd.MultiIndex.from_frame(pairs[[f"study_{side}", f"sample_{side}"]]) for side in "ab"]
-        a, b = (distinct.get_indexer(end) for end in ends)
-        both = (a >= 0) & (b >= 0)
-        graph = coo_array((np.ones(both.sum()), (a[both], b[both])), shape=(len(distinct), len(distinct)))
-        return csgraph.connected_components(graph, directed=False)[1][row_s]
+        nodes_a, nodes_b = (distinct.get_indexer(end) for end in ends)
+        is_selected = (nodes_a >= 0) & (nodes_b >= 0)
+        graph = coo_array(
+            (np.ones(is_selected.sum()), (nodes_a[is_selected], nodes_b[is_selected])),
+            shape=(len(distinct), len(distinct)),
+        )
+        _, component_of_node = csgraph.connected_components(graph, directed=False)
+        return component_of_node[node_s]
 
     def kept_copies(self, samples: pd.DataFrame, prefers: Collection[str] = ()) -> np.ndarray:
         """For each sample, the row of the copy that stands for its specimen, which is usually its own.
@@ -73,14 +77,14 @@ class Specimens:
         repeated = np.flatnonzero(np.bincount(specimen_s)[specimen_s] > 1)
         studies = studies_of(self.cache.snapshot)
         study_s = samples["study"].to_numpy(object)
-        labels_s = samples.reindex(columns=list(prefers)).notna().to_numpy().sum(axis=1)
+        label_count_s = samples.reindex(columns=list(prefers)).notna().to_numpy().sum(axis=1)
 
         def preference(row: int) -> tuple[int, int, list[str], int]:
-            return -labels_s[row], -studies[study_s[row]].genes, accession_order(study_s[row]), row
+            return -label_count_s[row], -studies[study_s[row]].genes, accession_order(study_s[row]), row
 
-        best: dict[int, int] = {}
+        kept_row_of: dict[int, int] = {}
         for row in sorted(repeated.tolist(), key=preference):
-            kept_s[row] = best.setdefault(specimen_s[row], row)
+            kept_s[row] = kept_row_of.setdefault(specimen_s[row], row)
         return kept_s
 
     def changes(self) -> Changes:

@@ -76,9 +76,9 @@ def find_pairs(
     parts = _parts(cache.snapshot, [stored[name] for name in sorted(studies, key=accession_order)])
     platforms = _platforms(cache.snapshot, {part.feature_list for part in parts})
     columns = {name: platform.columns_kg for name, platform in platforms.items()}
-    marks = {name: content_hash(own) for name, own in columns.items()}
+    panel_hashes = {name: content_hash(own) for name, own in columns.items()}
     label = f"Looking for repeated specimens in {counted(len(new), 'study', 'studies')}"
-    arguments = [marks[part.feature_list] for part in parts]
+    arguments = [panel_hashes[part.feature_list] for part in parts]
     sketches = cache.summarise(SKETCHES, partial(_sketch, columns), parts, label, arguments, shared=True).load()
 
     new_d = np.array([part.study in new for part in parts])
@@ -101,11 +101,12 @@ def _parts(snapshot: Snapshot, studies: Sequence[Study]) -> list[StudyView]:
             continue
         sizes = np.array([len(study.samples) for study in chosen])
         place_s = np.arange(sizes.sum()) - np.repeat(np.cumsum(sizes) - sizes, sizes)
+        part_counts = -(-sizes // SAMPLES_PER_PART)
         samples = pd.DataFrame(
             {
                 "study": np.repeat([study.study for study in chosen], sizes),
                 "sample": [sample for study in chosen for sample in study.samples],
-                "part": place_s * np.repeat(-(-sizes // SAMPLES_PER_PART), sizes) // np.repeat(sizes, sizes),
+                "part": place_s * np.repeat(part_counts, sizes) // np.repeat(sizes, sizes),
             }
         )
         aligned = align(snapshot, samples, level="gene") if has_genes else stored_union(snapshot, samples)
@@ -116,26 +117,27 @@ def _parts(snapshot: Snapshot, studies: Sequence[Study]) -> list[StudyView]:
 def _platforms(snapshot: Snapshot, wanted: Collection[str]) -> dict[str, Platform]:
     """Choose the panels of genes on which samples are sketched, and place each wanted list on them.
 
-    A panel is a random draw from one gene list. Lists found panels in the order in which the lake got them, so
-    that later studies change nothing, and only where no panel so far suits them.
+    A panel is a random draw from one gene list: the genes with the smallest hashes. A list starts a new panel unless it
+    covers an earlier one that was drawn from a list at least half as long. Lists are taken in the order in which the
+    lake got them, so that later studies change nothing.
     """
     in_use = {study.gene_list if study.genes else study.feature_list for study in studies_of(snapshot).values()}
     hashes: dict[str, np.ndarray] = {}
     panels: list[np.ndarray] = []
-    founder_sizes: list[int] = []
+    source_list_sizes: list[int] = []
     for name in snapshot.slots[FEATURES.name]:
         if name not in in_use:
             continue
         genes = snapshot.read(FEATURES, name, ["feature"])["feature"].to_numpy(zero_copy_only=False)
         hashes[name] = pd.util.hash_array(genes, categorize=False)
         index = pd.Index(hashes[name])
-        is_served = any(
+        has_panel = any(
             2 * size >= len(genes) and np.mean(index.get_indexer(panel) >= 0) >= OWN_PANEL_COVERAGE
-            for panel, size in zip(panels, founder_sizes, strict=True)
+            for panel, size in zip(panels, source_list_sizes, strict=True)
         )
-        if len(genes) >= MIN_SHARED_GENES and not is_served:
+        if len(genes) >= MIN_SHARED_GENES and not has_panel:
             panels.append(np.sort(hashes[name])[:SKETCH_BITS])
-            founder_sizes.append(len(genes))
+            source_list_sizes.append(len(genes))
     return {name: _on_panels(hashes[name], panels) for name in wanted}
 
 
@@ -150,7 +152,7 @@ def _on_panels(gene_hashes: np.ndarray, panels: Sequence[np.ndarray]) -> Platfor
     return Platform(gene_hashes, usable, coverage_k[usable], columns_kg[usable])
 
 
-def _sketch(columns: Mapping[str, np.ndarray], part: StudyView, _mark: str) -> Sketches:
+def _sketch(columns: Mapping[str, np.ndarray], part: StudyView, _panel_hash: str) -> Sketches:
     """The task that reads a study once, and keeps a hash and a few sketches of each sample."""
     columns_kg = columns[part.feature_list]
     needed = np.unique(columns_kg[columns_kg >= 0])
@@ -173,12 +175,12 @@ def _sketch(columns: Mapping[str, np.ndarray], part: StudyView, _mark: str) -> S
 def _digests(values_sg: np.ndarray, feature_list: str) -> np.ndarray:
     """Rounding lets a copy that was saved with fewer digits match."""
     seed = xxhash.xxh3_64_intdigest(feature_list.encode())
-    telling_s = varies(values_sg) & (np.count_nonzero(~np.isnan(values_sg), axis=1) >= MIN_IDENTICAL_VALUES)
+    is_informative_s = varies(values_sg) & (np.count_nonzero(~np.isnan(values_sg), axis=1) >= MIN_IDENTICAL_VALUES)
     rounded_sg = np.rint(values_sg * 100)
     rounded_sg += 0  # -0 becomes 0
     np.fmin(rounded_sg, np.inf, out=rounded_sg)  # and every kind of NaN becomes one value
     digest_s = np.array([xxhash.xxh3_64_intdigest(rounded_g, seed) for rounded_g in rounded_sg], np.uint64)
-    return digest_s * telling_s
+    return digest_s * is_informative_s
 
 
 def _candidates(

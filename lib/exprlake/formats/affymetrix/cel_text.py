@@ -52,7 +52,11 @@ def read_cells(data: bytes, start: int, shape: tuple[int, int]) -> np.ndarray:
 
 @leaf
 def _parse(text: np.ndarray, start: int, wanted: int, cells_yx: np.ndarray) -> tuple[int, int, int]:
-    """Returns how many cells were read, where the next line starts, and its fault."""
+    """Read up to ``wanted`` lines from byte ``start`` into ``cells_yx``, in which unread cells are negative.
+
+    Returns how many cells were read, where the first unread line starts, and that line's fault as an index into
+    ``_FAULTS``, which is 0 for none.
+    """
     rows, columns = cells_yx.shape
     for count in range(wanted):
         if start == len(text):

@@ -117,8 +117,7 @@ def parse_layout_table(path: str, data: bytes, required: tuple[str, ...]) -> pd.
     """Read a table with a row per probe: its set, its cell, and perhaps its mismatch and its sequence.
 
     Returns columns under the keys of ``_HEADINGS``, of which the ``required`` must be there. The rows are in
-    order of
-    position, where the table gives one.
+    order of position, where the table gives one.
     """
     sheet = sheet_in(path, [decode(data)], _HEADINGS["pm_x"])
     places = {key: find_heading(list(sheet), list(map(folded, names))) for key, names in _HEADINGS.items()}
