@@ -58,6 +58,7 @@ def _members(finding: Finding, storage: Storage, files: Sequence[DataFile]) -> M
 
 
 def _unmatched(groups: Members, others: Members) -> list[str]:
+    """The keys of the ``groups`` whose Jaccard index with each of the ``others`` is under ``SAME_GROUP``."""
     holders: dict[str, list[str]] = {}
     for key, items in others.items():
         for item in items:

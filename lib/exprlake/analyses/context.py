@@ -38,6 +38,8 @@ S = TypeVar("S", bound=AnalysisSettings)
 
 @dataclass
 class Outcome:
+    """What a job's ``run`` returns, for the runner to publish."""
+
     tables: Mapping[Table, pd.DataFrame | list[DataFile]]
     """Rows, or files that tasks wrote with ``writer.write(table, rows, analysis=name)``. Others are emptied."""
     summary: list[str]
@@ -50,7 +52,10 @@ class Outcome:
 
 @dataclass
 class Context(Generic[S]):
-    """It stays on the driver: a task's closure takes a reader, a plan or the writer, never the context."""
+    """A job's access to the lake: its selection of samples, the summary cache, and the executors.
+
+    It stays on the driver: a task's closure takes a reader, a plan or the writer, never the context.
+    """
 
     lake: Handle
     snapshot: Snapshot
@@ -79,7 +84,11 @@ class Context(Generic[S]):
     def map(
         self, function: Callable[[Task], Answer], tasks: Sequence[Task], label: str, size: Size = math.inf
     ) -> list[Answer]:
-        """Run a stage. See ``Executors.map``."""
+        """Run a stage, and return ``function(task)`` for each task, in order.
+
+        ``label`` names the stage in the progress display. ``size`` estimates its work in matrix values, in all or for
+        each task, and decides whether Spark is worth starting. See ``Executors.map``.
+        """
         return self.lake.executors.map(function, tasks, label, size)
 
     def reduce(
@@ -90,7 +99,7 @@ class Context(Generic[S]):
         label: str,
         size: Size = math.inf,
     ) -> Answer:
-        """Run a stage whose answers are merged on executors. See ``Executors.reduce``."""
+        """As ``map``, but ``combine`` merges the answers into one on executors. See ``Executors.reduce``."""
         return self.lake.executors.reduce(function, tasks, combine, label, size)
 
     @property
@@ -160,7 +169,10 @@ class Context(Generic[S]):
     def align(
         self, samples: pd.DataFrame, level: Level = "auto", shared: float | None = None, covered: float = 1.0
     ) -> Aligned:
-        """See ``compendium.align``. Go on with the result's ``samples``, as it may leave studies out."""
+        """Put the samples' studies on common features, by ``compendium.align``.
+
+        Go on with the result's ``samples``, as it may leave studies out.
+        """
         aligned = align(self.snapshot, samples, self.settings.matrix, level, shared, covered)
         self.selection.drop_unaligned(samples, aligned.left_out)
         return aligned

@@ -92,8 +92,9 @@ def why_stale(job: Job, snapshot: Snapshot, settings: AnalysisSettings, max_name
     try:
         now = _other_fingerprints(job, snapshot, following_the_lake(settings, last, snapshot))
         later_runs = snapshot.runs[last.facts["read_at_run"] :]
-        relabelled = any({STUDIES.name, SAMPLES.name} & set(run.files) for run in later_runs)
-        if relabelled or now["settings"] != last.inputs["settings"]:
+        # Selecting studies is the slow part, so their fingerprints are reused unless they could have changed.
+        catalog_changed = any({STUDIES.name, SAMPLES.name} & set(run.files) for run in later_runs)
+        if catalog_changed or now["settings"] != last.inputs["settings"]:
             now |= _study_fingerprints(snapshot, settings)
         else:
             now |= {key: value for key, value in last.inputs.items() if key.partition(":")[0] in _OF_STUDIES}
@@ -103,6 +104,8 @@ def why_stale(job: Job, snapshot: Snapshot, settings: AnalysisSettings, max_name
 
 
 def _differences(then: Mapping[str, str], now: Mapping[str, str], max_names: int) -> list[str]:
+    """What differs between two sets of fingerprints, as a phrase for each kind of change."""
+
     def names(kind: str, keys: set[str]) -> list[str]:
         return sorted(key.partition(":")[2] for key in keys if key.startswith(f"{kind}:"))
 

@@ -79,6 +79,7 @@ class Query:
         return _signature(self.settings)
 
     def answer(self, lake: "Handle", settings: Settings) -> "pd.DataFrame":
+        """Import the query's function, and call it with settings that are already resolved."""
         return pkgutil.resolve_name(self.function)(lake, settings)
 
 
@@ -98,6 +99,8 @@ class Finding:
 
 @dataclass(frozen=True)
 class Job:
+    """A method, with its settings and its tables. Calling it runs it on a lake, and returns its ``Result``."""
+
     name: str
     title: str
     question: str
@@ -151,6 +154,7 @@ class Job:
         return _signature(self.settings, force)
 
     def module(self, part: str) -> ModuleType:
+        """Import one of the job's modules, such as ``run`` or ``figures``."""
         return importlib.import_module(f"exprlake.analyses.{self.name}.{part}")
 
     def __call__(self, lake: "Handle", /, *, force: bool = False, **settings: Any) -> "Result":
@@ -159,6 +163,8 @@ class Job:
         return pkgutil.resolve_name("exprlake.analyses.runner:run_job")(self, lake, resolved, force)
 
     def __repr__(self) -> str:
-        fields = self.settings.model_fields.items()
-        lines = [f"  {name}{'' if f.is_required() else f'={f.default!r}'}: {f.description}" for name, f in fields]
-        return "\n".join([f"{self.name}(lake, **settings): {self.question}", *lines])
+        lines = [f"{self.name}(lake, **settings): {self.question}"]
+        for name, setting in self.settings.model_fields.items():
+            default = "" if setting.is_required() else f"={setting.default!r}"
+            lines.append(f"  {name}{default}: {setting.description}")
+        return "\n".join(lines)

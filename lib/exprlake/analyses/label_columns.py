@@ -23,7 +23,7 @@ def label_columns(samples: pd.DataFrame, settings: AnalysisSettings, setting: st
 
 
 def shares_by_study(samples: pd.DataFrame, column: str) -> pd.DataFrame:
-    """Studies by values, for the studies in which most samples have one."""
+    """The share of each value of a label, as studies by values, in the studies where most samples have the label."""
     known = samples[column].notna()
     labelled = samples[known & (known.groupby(samples["study"]).transform("mean") > 0.5)]
     counts = labelled.groupby(["study", column]).size().unstack(fill_value=0)

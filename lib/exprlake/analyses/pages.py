@@ -21,6 +21,8 @@ from exprlake.figures.style import Drawing
 
 @dataclass
 class Chart:
+    """A figure with its caption."""
+
     figure: Drawing
     caption: str = ""
     wide: bool = False
@@ -66,6 +68,8 @@ Blocks = list[Block]
 
 @dataclass
 class Section:
+    """A heading, and the blocks under it."""
+
     title: str
     blocks: Blocks
 
@@ -141,7 +145,7 @@ GeneBlocks = list[GeneSentences | GeneTable | GeneForest]
 
 
 def sections_of(blocks: Mapping[str, Blocks]) -> list[Section]:
-    """By title, leaving out empty tables, and sections with nothing to show."""
+    """A section for each title of ``blocks``, leaving out empty tables, and sections with nothing to show."""
     sections = [Section(title, list(filter(None, map(_shown, own)))) for title, own in blocks.items()]
     return [section for section in sections if section.blocks]
 

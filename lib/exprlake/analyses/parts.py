@@ -14,6 +14,8 @@ from exprlake.analyses.result import Result
 
 
 class _Grouped:
+    """A table, with the row numbers of each combination of values in the columns ``by``."""
+
     def __init__(self, frame: pd.DataFrame, by: list[str]) -> None:
         self.rows = frame.drop(columns=by)
         self._places: dict[Any, Any] = frame.groupby(by).indices if by else {(): slice(None)}
@@ -35,19 +37,22 @@ def rows_of(result: Result, table: str, /, **key: Any) -> np.ndarray:
 
 
 def part_of(result: Result, table: str, /, **key: Any) -> pd.DataFrame:
-    """Those rows, without the columns of the key."""
+    """The rows of a result's table whose columns have the values in ``key``, without those columns."""
     return _grouped(result, table, *key).rows.take(rows_of(result, table, **key))
 
 
 def arrays_of(result: Result, table: str, /, *columns: str, **key: Any) -> dict[str, np.ndarray]:
-    """Some columns of such a part, or all, many times quicker than a frame. With no key, of the whole table."""
+    """As ``part_of``, but as an array for each of ``columns``, which is many times quicker than a frame.
+
+    With no ``columns`` it gives them all, and with no ``key`` it gives the whole table.
+    """
     grouped = _grouped(result, table, *key)
     places = grouped.places(*key.values())
     return {name: grouped.arrays[name][places] for name in columns or grouped.arrays}
 
 
 def plain_array(column: pd.Series) -> np.ndarray:
-    """What is missing is NaN among floats, and None elsewhere."""
+    """A column as a NumPy array, in which a missing value is NaN among floats and None elsewhere."""
     if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":
         return column.to_numpy()
     return column.to_numpy(object, na_value=None)

@@ -17,6 +17,8 @@ Given = TypeVar("Given", bound=Settings)
 
 
 class AnalysisSettings(Settings):
+    """The settings that every job takes."""
+
     spans_populations: ClassVar[bool] = False
     """Whether the job may take several populations of a harmonised matrix, as it never compares their values."""
 
@@ -63,6 +65,8 @@ class ContrastSettings(AnalysisSettings):
 
 
 class OneSubtypeSettings(AnalysisSettings):
+    """For a job that compares one subtype with the rest."""
+
     subtype: str
     """The subtype: a value of `subtype_column`. Samples with another value there are the rest."""
     subtype_column: Label = "subtype"

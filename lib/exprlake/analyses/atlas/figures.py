@@ -29,12 +29,12 @@ def scatter(result: Result, x: int = 1, y: int | None = None, colour: str | None
     if colour and colour not in labels:
         require_columns(samples, colour)
         labels[colour] = samples[colour]
-    first = colour or next(name for name in [*result.facts["group_by"], "group"] if name in labels)
+    coloured_by = colour or next(name for name in [*result.facts["group_by"], "group"] if name in labels)
     names = used["sample"] + " (" + used["study"] + ")\n" + used["group_name"].fillna("")
     shares = result.frame("components").set_index("component")["variance_explained"]
-    across, up = (f"component {number} ({shares[number]:.1%})" for number in (x, y))
-    labels = labels[list(dict.fromkeys([first, *labels]))]
-    return labelled_scatter(scores[x], scores[y], names, labels, f"Components {x} and {y}", across, up)
+    x_title, y_title = (f"component {number} ({shares[number]:.1%})" for number in (x, y))
+    labels = labels[list(dict.fromkeys([coloured_by, *labels]))]  # the figure opens on the first column
+    return labelled_scatter(scores[x], scores[y], names, labels, f"Components {x} and {y}", x_title, y_title)
 
 
 def validation(result: Result) -> Drawing:

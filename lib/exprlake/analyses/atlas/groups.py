@@ -48,7 +48,7 @@ def joined_labels(samples: pd.DataFrame, columns: list[str]) -> pd.Series:
 
 
 def group_names(context: Context[AtlasSettings], samples: pd.DataFrame) -> tuple[pd.Series, list[str]]:
-    """Each sample's group, and the columns that make it."""
+    """Each sample's group, and the label columns that make it: ``group_by``, or else the default ones it has."""
     columns = context.settings.group_by
     require_columns(samples, *columns)
     if not columns:

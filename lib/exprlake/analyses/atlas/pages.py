@@ -15,6 +15,7 @@ MAX_LISTED_SAMPLES = 100_000
 
 
 def pages(result: Result) -> list[Page]:
+    """The analysis's one page. The search finds it by the name of any of its groups."""
     sections = {"Components": _components(result), "Validation": _validation(result)}
     groups = result.frame("groups")["group_name"]
     if len(groups):
@@ -104,6 +105,7 @@ def _clusters(result: Result) -> Blocks:
 
 
 def gene_blocks(result: Result) -> GeneBlocks:
+    """Each gene's mean and variance, the component in which it weighs most, and its cluster."""
     features = result.frame("features")
     loadings_gk = by_component(result.frame("loadings"), "loading").to_numpy()
     strongest_g = abs(loadings_gk).argmax(axis=1)
@@ -119,6 +121,7 @@ def gene_blocks(result: Result) -> GeneBlocks:
 
 
 def methods(result: Result) -> str:
+    """The paragraph of the Methods page."""
     facts = result.facts
     studies = counted(facts["studies_used"], "study", "studies")
     values = f"Log2 values of {counted(facts['features'], facts['level'])} in {facts['samples_used']:,} samples"

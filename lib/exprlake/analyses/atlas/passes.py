@@ -2,6 +2,8 @@
 
 The first pass prepares the values and finds each feature's moments. It and the next few multiply by the solver's
 basis. The last writes the scores and sums the groups.
+
+The axis ``b`` is the vectors of that basis.
 """
 
 import operator
@@ -48,7 +50,7 @@ class Preparation:
         return bool(len(self.target) or self.correction)
 
     def apply(self, values_sg: np.ndarray, study_s: np.ndarray) -> None:
-        """In place. Without a correction, gaps stay."""
+        """Normalise and correct samples by features, in place. Without a correction, gaps stay."""
         if len(self.target):
             normalize_quantiles(values_sg, self.target, out=values_sg)
         if self.correction:
@@ -121,7 +123,7 @@ class _FirstSums(NamedTuple):
 
 
 class Passes:
-    """Call ``find_moments``, ``converge`` and ``score``, in that order."""
+    """The passes of one principal component analysis. Call ``find_moments``, ``converge`` and ``score``, in order."""
 
     def __init__(
         self,
@@ -205,6 +207,7 @@ def _sketch_rows(study_s: np.ndarray, features: int) -> np.ndarray:
     """The first few samples of studies from all over the compendium. They are adjacent, and so cheap to read."""
     wanted = min(max(MIN_SKETCH_SAMPLES, int(SKETCH_SHARE * len(study_s))), max(2, SKETCH_VALUES // features))
     place_s = np.arange(len(study_s)) - np.searchsorted(study_s, study_s)
+    # Multiples of the golden ratio order the studies so that any first few are spread evenly.
     scattered_s = (study_s * (np.sqrt(5) - 1) / 2) % 1
     return np.sort(np.lexsort((scattered_s, place_s // 2))[:wanted])
 

@@ -37,6 +37,8 @@ MIN_MEASURED_FEATURES = 500
 
 
 class Placed(NamedTuple):
+    """Where a tile of samples falls in the atlas."""
+
     measured_s: np.ndarray
     """How many of the atlas's features each sample has."""
     scores_sk: np.ndarray

@@ -1,4 +1,7 @@
-"""The reference: studies' mean profiles, from which gaps, batch effects and tissues are learnt and validated."""
+"""The reference: studies' mean profiles, from which gaps, batch effects and tissues are learnt and validated.
+
+Here the axis ``p`` is profiles.
+"""
 
 from dataclasses import dataclass, replace
 from functools import partial
@@ -29,6 +32,8 @@ MAX_VALIDATED_SAMPLES = 60
 
 
 class Profile(NamedTuple):
+    """The cached summary of one study's samples of one kind."""
+
     mean_g: np.ndarray
     """On the study's own features."""
 
@@ -51,6 +56,7 @@ class ReferenceProfiles:
         return cls(rows.drop(columns="means"), np.array(rows["means"].tolist(), np.float32))
 
     def rows(self) -> pd.DataFrame:
+        """As the table ``atlas_profiles``."""
         return self.table.assign(means=list(self.profiles_pg))
 
     @property
@@ -76,6 +82,7 @@ class ReferenceProfiles:
         )
 
     def study_numbers(self, studies: Any) -> np.ndarray:
+        """The number of each named study, by first appearance in ``table``; -1 if it has no profile."""
         return pd.Index(self.table["study"].unique()).get_indexer(pd.Index(studies))
 
 
@@ -127,7 +134,17 @@ def _profile(view: StudyView, _: None) -> Profile:
 def call_tissues(
     reference: TissueReference, values_sg: np.ndarray, study_s: np.ndarray, without_study: int = -1
 ) -> TissueCalls:
-    """Call each study's samples on the features that it has. A study's rows are adjacent."""
+    """Call the tissue of each study's samples, on the features that the study has.
+
+    Parameters
+    ----------
+    values_sg
+        Samples by the reference's features, with NaN for gaps.
+    study_s
+        Each sample's study. A study's rows are adjacent.
+    without_study
+        The number of a study whose profiles are left out of the reference, or -1.
+    """
     models = {}
     calls = []
     for study_sg in np.split(values_sg, np.flatnonzero(study_s[1:] != study_s[:-1]) + 1):
@@ -136,16 +153,20 @@ def call_tissues(
             measured_g = ~measured_g
         features = measured_g.tobytes()
         if features not in models:
+            # Only the latest model is kept, to bound the memory.
             models = {features: reference.model(measured_g, without_study)}
         calls.append(models[features].call(study_sg.compress(measured_g, axis=1)))
     return joined_calls(calls)
 
 
 def joined_calls(parts: list[TissueCalls]) -> TissueCalls:
+    """The calls of several sets of samples, one after another."""
     return TissueCalls(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 class Validation(NamedTuple):
+    """How well tissues are called in studies that are left out."""
+
     rows: pd.DataFrame
     """The table ``atlas_validation``."""
     facts: dict[str, Any]

@@ -26,13 +26,14 @@ from exprlake.stats.similarity import GroupSums, Views
 
 
 def run(context: Context[AtlasSettings]) -> Outcome:
+    """Find the principal components of all samples, and cluster their groups and the most variable features."""
     settings = context.settings
     aligned = _select(context)
     samples = aligned.samples
-    height, width = aligned.reader.shape
-    components = settings.components or max(1, min(DEFAULT_COMPONENTS, height - 1, width))
-    check_count(components, height, width)
-    context.lake.executors.warm_up(height * width)
+    sample_count, feature_count = aligned.reader.shape
+    components = settings.components or max(1, min(DEFAULT_COMPONENTS, sample_count - 1, feature_count))
+    check_count(components, sample_count, feature_count)
+    context.lake.executors.warm_up(sample_count * feature_count)
     names, columns = groups.group_names(context, samples)
     scopes = groups.scopes_of(context, samples, names)
     gene_sets = context.gene_sets(settings.gene_sets, measured_genes(aligned))
@@ -48,9 +49,9 @@ def run(context: Context[AtlasSettings]) -> Outcome:
         facts |= validation.facts | {"replicates": label_columns(samples, settings, "replicates")}
     preparation = _preparation(context, aligned, reference)
 
-    group_s = scopes[0].group_s if scopes else np.zeros(height, int)
+    group_s = scopes[0].group_s if scopes else np.zeros(sample_count, int)
     passes = Passes(context, aligned, preparation, components, group_s)
-    moments = passes.find_moments(scopes[-1].member_s if scopes else np.ones(height, bool))
+    moments = passes.find_moments(scopes[-1].member_s if scopes else np.ones(sample_count, bool))
     passes.converge()
     solver = passes.solver
     if not settings.components:
@@ -60,7 +61,7 @@ def run(context: Context[AtlasSettings]) -> Outcome:
     groupings = [(own, scope.group_s) for own, scope in zip(views, scopes, strict=False)]
     score_files, scores_sk, sums = passes.score(loadings_gk, groupings)
 
-    variance_g = moments.squares / (height - 1)
+    variance_g = moments.squares / (sample_count - 1)
     features = feature_table(aligned).assign(mean=moments.means, variance=variance_g, missing=moments.missing)
     variance_k = scores_sk.var(axis=0, ddof=1)
     shares = {"variance": variance_k, "variance_explained": variance_k / variance_g.sum()}
@@ -77,14 +78,14 @@ def run(context: Context[AtlasSettings]) -> Outcome:
         results |= _group_tables(scopes, views, sums, samples, features, gene_sets, settings)
 
     facts |= {
-        "features": width,
+        "features": feature_count,
         "normalized": bool(len(preparation.target)),
         "imputed": preparation.correction is not None,
         "directions": len(preparation.correction.directions_kg) if preparation.correction else 0,
         "passes": passes.count,
         "missing": int(moments.missing.sum()),
     }
-    _add_notes(context, facts, height * width, solver.converged)
+    _add_notes(context, facts, sample_count * feature_count, solver.converged)
     return Outcome(results, summarise(results, facts, settings), facts)
 
 

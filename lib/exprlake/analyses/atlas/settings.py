@@ -23,6 +23,8 @@ PAPER = {
 
 
 class AtlasSettings(AnalysisSettings):
+    """The settings of ``atlas``."""
+
     presets: ClassVar = {"paper": PAPER}
 
     components: int | None = Field(None, ge=1, le=100)
@@ -71,6 +73,8 @@ class AtlasSettings(AnalysisSettings):
 
 
 class ProjectSettings(Settings):
+    """The settings of the query ``project``."""
+
     name: str = "default"
     """Which atlas to project on."""
     where: str | None = None

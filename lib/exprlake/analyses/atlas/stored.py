@@ -24,7 +24,7 @@ def usable_labels(samples: pd.DataFrame) -> pd.DataFrame:
 
 
 def long_form(keys: pd.DataFrame, values: np.ndarray, name: str) -> pd.DataFrame:
-    """A row per key and component."""
+    """From ``values``, keys by components, a row for each key and component with its value under ``name``."""
     count = values.shape[1]
     rows = keys.take(np.repeat(np.arange(len(keys)), count)).reset_index(drop=True)
     return rows.assign(component=np.tile(np.arange(1, count + 1), len(keys)), **{name: values.ravel()})

@@ -15,6 +15,7 @@ TECHNICAL = ("study", "platform", "batch", "patient")
 
 
 def summarise(results: dict[Table, pd.DataFrame], facts: dict[str, Any], settings: AtlasSettings) -> list[str]:
+    """The validation, then what was mapped, the first components, and the groups and clusters."""
     samples = results[tables.SAMPLES]
     shares = results[tables.COMPONENTS]["variance_explained"]
     lines = []

@@ -1,4 +1,7 @@
-"""The chosen pairs in every dataset: their profiles, and where each module and cluster is active."""
+"""The chosen pairs in every dataset: their profiles, and where each module and cluster is active.
+
+Axes: ``e`` gene pair, ``m`` module, ``l`` linked pair of modules, ``d`` dataset. A digit is an axis of that length.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -72,9 +75,10 @@ class _Gauge:
 
         # Views come with the published method, which measures activity by Pearson's correlation.
         measured = map(self._pearson_scores, views) if views else scores.values()
-        cells = np.tile(self.module_e, 2), self.pairs_2e.ravel()
+        rows = np.tile(self.module_e, 2)
+        columns = self.pairs_2e.ravel()
         shape = (self.module_e.max(initial=-1) + 1, len(self.genes))
-        members_mg = sparse.csr_array((np.ones(len(cells[0])), cells), shape).sign()
+        members_mg = sparse.csr_array((np.ones(len(rows)), (rows, columns)), shape).sign()
         by_dataset = zip(*(self._measure(scores_gs, members_mg) for scores_gs in measured), strict=True)
         moments_3md, within_md, between_ld = (np.stack(own, axis=-1) for own in by_dataset)
         return Measurements(moments_3md, within_md, between_ld, [path])
@@ -92,6 +96,7 @@ class _Gauge:
         return to_scores(view.reader.reindexed(own_g).read().T, "pearson")
 
     def _measure(self, scores_gs: np.ndarray, members_mg: sparse.csr_array) -> tuple[np.ndarray, ...]:
+        """One dataset's column of each array of ``Measurements``, from its scores and the modules' genes."""
         modules = members_mg.shape[0]
         r_e = self.sign_e * pair_correlations(scores_gs, scores_gs, *self.pairs_2e)[0]
         terms = ~np.isnan(r_e), np.nan_to_num(r_e), np.nan_to_num(r_e) ** 2
@@ -104,6 +109,7 @@ class _Gauge:
 
 
 def _runs(pairs: int, datasets: int) -> list[slice]:
+    """The pairs in runs that each fill one file of profiles. With no pairs there is still one, empty."""
     step = max(1, PROFILE_CELLS // datasets)
     return [slice(first, first + step) for first in range(0, pairs or 1, step)]
 
@@ -203,6 +209,8 @@ def write_profiles(
 
 
 class Activation(NamedTuple):
+    """The tables ``activity``, ``specificity`` and ``links``, and what they add to the overview."""
+
     activity: pd.DataFrame
     specificity: pd.DataFrame
     links: pd.DataFrame
@@ -233,14 +241,17 @@ def activation(
         "correlation": pooled(np.where(active_md & case_d, measurements.within_md[modules.index], np.nan)),
     }
 
-    first, second = (modules[["module", "cluster"]].reindex(own).to_numpy(float).T for own in linked_2l)
-    together = first[1] == second[1]
-    cluster_l = first[1, together].astype(int)
+    # A module that was not kept gets NaN, and so shares a cluster with none.
+    numbers = modules[["module", "cluster"]]
+    module_a_l, cluster_a_l = numbers.reindex(linked_2l[0]).to_numpy(float).T
+    module_b_l, cluster_b_l = numbers.reindex(linked_2l[1]).to_numpy(float).T
+    together = cluster_a_l == cluster_b_l
+    cluster_l = cluster_a_l[together].astype(int)
     active_ld = (_means(of_clusters) > settings.min_activity)[cluster_l - 1] & case_d
     links = {
         "cluster": cluster_l,
-        "module_a": np.minimum(first[0], second[0])[together].astype(int),
-        "module_b": np.maximum(first[0], second[0])[together].astype(int),
+        "module_a": np.minimum(module_a_l, module_b_l)[together].astype(int),
+        "module_b": np.maximum(module_a_l, module_b_l)[together].astype(int),
         "correlation": pooled(np.where(active_ld, measurements.between_ld[together], np.nan)),
     }
 
@@ -256,6 +267,7 @@ def activation(
 
 
 def _means(moments_3md: np.ndarray) -> np.ndarray:
+    """Each sum over its count, or NaN where the count is 0."""
     return moments_3md[1] / np.where(moments_3md[0] > 0, moments_3md[0], np.nan)
 
 
@@ -287,6 +299,7 @@ def _groups(datasets: Datasets, settings: CoexpressionSettings) -> dict[tuple[st
 def _specificity(
     moments_3md: np.ndarray, groups: dict[tuple[str, str], np.ndarray], settings: CoexpressionSettings
 ) -> pd.DataFrame:
+    """Test each module's activity in each group of case datasets against the other case datasets."""
     measured_md = moments_3md[0] > 0
     if settings.replicates == "datasets":
         means_md = np.nan_to_num(_means(moments_3md))

@@ -1,4 +1,7 @@
-"""From pairs to modules by either method, and their stability, order, members and names."""
+"""From pairs to modules by either method, and their stability, order, members and names.
+
+Axes: ``e`` gene pair, ``m`` module, ``d`` dataset, ``f`` fold of studies. A digit is an axis of that length.
+"""
 
 import itertools
 from dataclasses import dataclass
@@ -55,7 +58,7 @@ class CommunityFinder:
 
 
 def community_finder(tested: TestedPairs, genes: int, settings: CoexpressionSettings) -> CommunityFinder:
-    """It holds only the pairs whose correlation is positive."""
+    """A finder over those of the tested pairs whose correlation is positive."""
     positive = (tested.pairs["correlation"] > 0).to_numpy()
     a_e, b_e = tested.pairs[["a", "b"]].to_numpy()[positive].T
     return CommunityFinder(a_e, b_e, tested.moments_e3f[positive], genes, settings)
@@ -103,7 +106,8 @@ def _returns(
     """Whether each community forms again without these folds, and still differs between the sides."""
     forms_m = best_overlaps(community_g, finder(left_out)) >= SAME_MODULE
     differences = compare_sides(np.where(np.isin(fold_d, left_out), np.nan, activity_md), design)
-    return forms_m & (significance(differences, finder.settings.min_difference)[1] <= finder.settings.fdr)
+    _, q_m = significance(differences, finder.settings.min_difference)
+    return forms_m & (q_m <= finder.settings.fdr)
 
 
 def _coactive(activity_md: np.ndarray, design: DatasetDesign) -> np.ndarray:

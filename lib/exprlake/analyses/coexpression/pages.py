@@ -92,6 +92,7 @@ def _network(result: Result) -> Blocks:
 
 
 def _story(module: Any, facts: dict[str, Any]) -> str:
+    """The opening paragraph of a module's page, from its row of ``coexpression_overview``."""
     case = facts["case"]
     control = facts["control"]
     story = (

@@ -73,6 +73,8 @@ class Panel:
 
 
 class ScoredBatch(NamedTuple):
+    """The scratch file of a batch of datasets, with counts of their usable genes."""
+
     path: str
     counts_d3: np.ndarray
     """For each dataset, its genes that are usable, constant and sparse."""

@@ -52,6 +52,7 @@ class Network:
 
 
 def run(context: Context[CoexpressionSettings]) -> Outcome:
+    """Find the edges and modules, by either method, and then the modules' activity and gene sets."""
     settings = context.settings
     datasets = select_datasets(context)
     # Faults in these should show before the long passes.
@@ -63,7 +64,8 @@ def run(context: Context[CoexpressionSettings]) -> Outcome:
     panel, counts_d3, varies_g = write_panel(context, datasets, genes_to_scan(context, datasets))
     names_g = datasets.aligned.features[panel.genes]
     sets = {source: own.within(names_g[varies_g]) for source, own in sets.items()}
-    network = (_by_rank_sum if settings.by_ranks else _by_meta_analysis)(context, datasets, panel)
+    find_network = _by_rank_sum if settings.by_ranks else _by_meta_analysis
+    network = find_network(context, datasets, panel)
 
     pairs = network.pairs.assign(gene_a=names_g[network.pairs["a"]], gene_b=names_g[network.pairs["b"]])
     in_module = pairs["module"].isin(network.modules.index)
@@ -115,8 +117,9 @@ def _by_meta_analysis(context: Context[CoexpressionSettings], datasets: Datasets
     finder = community_finder(tested, len(panel.genes), context.settings)
     community_g = finder()
     pairs = tested.pairs
-    of_a = community_g[pairs["a"]]
-    pairs["module"] = np.where((of_a == community_g[pairs["b"]]) & (pairs["correlation"] > 0), of_a, -1)
+    community_e = community_g[pairs["a"]]
+    is_within_e = community_e == community_g[pairs["b"]]
+    pairs["module"] = np.where(is_within_e & (pairs["correlation"] > 0), community_e, -1)
     pairs = _with_profiled(pairs[pairs["is_edge"] | (pairs["module"] >= 0)])
 
     communities = int(community_g.max()) + 1

@@ -1,4 +1,7 @@
-"""The scan of every pair of gene blocks, by either method. No task returns anything for each dataset but a sketch."""
+"""The scan of every pair of gene blocks, by either method. No task returns anything for each dataset but a sketch.
+
+Axes: ``e`` gene pair, whose genes are ``a`` and ``b``; ``d`` dataset; ``f`` fold of studies.
+"""
 
 import itertools
 import math
@@ -97,21 +100,26 @@ def _folds(study_d: np.ndarray, seed: int) -> np.ndarray:
 
 @dataclass(frozen=True)
 class _MetaAnalysis:
+    """The task of ``meta-analysis``, for a pair of gene blocks."""
+
     panel: Panel
     screen: Screen
     design: DatasetDesign
     fold_d: np.ndarray
 
     def __call__(self, blocks: tuple[int, int]) -> tuple[list[Candidates], pd.DataFrame]:
+        """The strong pairs, compared between the sides in parts, and each gene's best correlates."""
         load = self.panel.loader(*blocks)
         first_a, first_b = (block * self.panel.block_size for block in blocks)
         screened = screen_pairs(load, self.screen)
         parts = []
+        # With no pairs there is still one empty part, so that the driver has arrays to join.
         for first in range(0, len(screened.a_e) or 1, PAIRS_AT_ONCE):
             rows = slice(first, first + PAIRS_AT_ONCE)
             part = compare_candidates(
                 load, screened.a_e[rows], screened.b_e[rows], self.screen, self.design, self.fold_d
             )
+            # From places within the two blocks to places in the panel.
             parts.append(part._replace(a_e=part.a_e + first_a, b_e=part.b_e + first_b))
             _check_size(sum(len(part.a_e) for part in parts), MAX_CANDIDATES, "pairs to test")
         return parts, _correlates(screened, first_a, first_b)
@@ -143,6 +151,8 @@ def scan_by_rank_sum(context: Context[CoexpressionSettings], datasets: Datasets,
 
 @dataclass(frozen=True)
 class _RankSum:
+    """The tasks of ``rank-sum``."""
+
     panel: Panel
     criteria: Criteria
     weight_d: np.ndarray
@@ -150,6 +160,7 @@ class _RankSum:
     seed: int
 
     def __call__(self, blocks: tuple[int, int]) -> tuple[pd.DataFrame, np.ndarray, pd.DataFrame]:
+        """The edges of a pair of gene blocks, their profiles, and each gene's best correlates."""
         load = self.panel.loader(*blocks)
         first_a, first_b = (block * self.panel.block_size for block in blocks)
         screened = screen_pairs(load, self.criteria.screen(self.weight_d))
@@ -171,6 +182,7 @@ class _RankSum:
         return pd.concat(tables), np.vstack(profiles), _correlates(screened, first_a, first_b)
 
     def relabel(self, tile: tuple[int, int, float]) -> ChanceEdges:
+        """Count the edges that one tile of gene pairs has under relabellings of the datasets."""
         i, j, _ = tile
         left = self._strip(i)
         right = left if i == j else self._strip(j)

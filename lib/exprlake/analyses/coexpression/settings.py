@@ -71,6 +71,8 @@ class EdgeSettings(ContrastSettings):
 
 
 class CoexpressionSettings(EdgeSettings):
+    """The settings of ``coexpression``."""
+
     presets: ClassVar = {"paper": EdgeSettings.presets["paper"] | {"replicates": "edges"}}
 
     resolution: float = Field(0.2, gt=0, lt=1)
@@ -127,6 +129,8 @@ class CoexpressionSettings(EdgeSettings):
 
 
 class PartnersSettings(EdgeSettings):
+    """The settings of the query ``partners``."""
+
     name: str = "default"
     """If an analysis of this name is stored, its settings hold wherever none is given here."""
     gene: str
@@ -138,6 +142,8 @@ class PartnersSettings(EdgeSettings):
 
 
 class NetworkSettings(Settings):
+    """The settings of the query ``network``."""
+
     name: str = "default"
     """The `coexpression` analysis."""
     module: int | None = None

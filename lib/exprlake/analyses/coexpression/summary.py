@@ -64,6 +64,7 @@ def _modules(settings: CoexpressionSettings, facts: dict[str, Any], overview: pd
 def _edges(
     settings: CoexpressionSettings, facts: dict[str, Any], edges: pd.DataFrame, genes: pd.DataFrame
 ) -> Iterator[str]:
+    """Sentences on the network's size and hubs, and on any reason to doubt it. ``genes`` come most connected first."""
     if edges.empty:
         yield f"No single pair is an edge at a false discovery rate of {settings.fdr:g}."
         return

@@ -32,6 +32,7 @@ _SUPPORT = ["prediction_low", "prediction_high", "leave_one_out_q", "permutation
 
 
 def pages(result: Result) -> list[Page]:
+    """The analysis's one page: effects, genes, gene sets, agreement between studies, and checks."""
     genes = Grid(result.frame("genes"), "Significant genes, each by its best feature.")
     sections: dict[str, Blocks] = {
         "Effects": _effects(result),
@@ -171,6 +172,7 @@ def _forest_rows(result: Result, best: pd.DataFrame) -> pd.DataFrame:
 
 
 def methods(result: Result) -> str:
+    """The paragraph of the Methods page."""
     facts = result.facts
     settings = result.settings
     sentences = [f"The effect of {facts['contrast']} on log2 expression was estimated in {samples_compared(facts)}."]

@@ -25,12 +25,15 @@ OPPOSED_CORRELATION = -0.1
 
 
 class PermutationTest(NamedTuple):
+    """The outcome of a permutation test, by sign flips or by shuffles of labels."""
+
     name: str
     """What a draw is, such as ``sign flips of whole tissues``."""
     features: np.ndarray
     """The features that ``permuted`` is about."""
     permuted: Permuted
     floor: float
+    """The smallest p-value that a feature's own draws can give."""
 
 
 @dataclass
@@ -39,13 +42,30 @@ class Estimates:
 
     effects: pd.DataFrame
     tissues: dict[str, Any]
+    """The columns of ``differential_tissues``."""
     variances_g: dict[str, np.ndarray]
+    """Each feature's variance components, by the name of their term."""
     agreement: pd.DataFrame
     facts: dict[str, Any] = field(default_factory=dict)
 
 
 def pool_estimates(observed: ObservedEffects, features: pa.Array, settings: DifferentialSettings) -> Estimates:
-    """Pool the log2 effects within each tissue, and then over tissues. Decide which features can be tested."""
+    """Pool the log2 effects by random effects within each tissue, and then over tissues.
+
+    Parameters
+    ----------
+    observed
+        The effects and their standard errors, studies by features, with each tissue's studies adjacent.
+    features
+        The names of the aligned features.
+    settings
+        Gives ``min_tissues`` and ``min_studies``, which are lowered if no feature has so many.
+
+    Returns
+    -------
+    The estimates, with a ``status`` of ``ok`` for the features that can be tested. The p-values and the studies'
+    agreement are left for ``apply_default_test``.
+    """
     rows_of_tissue = observed.studies.groupby("tissue", sort=False).indices
     spans = [slice(rows[0], rows[-1] + 1) for rows in rows_of_tissue.values()]
     within = [random_effects(observed.estimate_dg[span], observed.std_error_dg[span]) for span in spans]
@@ -87,6 +107,8 @@ def pool_estimates(observed: ObservedEffects, features: pa.Array, settings: Diff
         "std_error": std_error_tg[tissue, feature],
         "studies": studies_tg[tissue, feature],
     }
+
+    # The variance between studies is the mean of the tissues', weighted by their degrees of freedom.
     df_tg = np.maximum(studies_tg - 1, 0)
     with np.errstate(invalid="ignore"):
         between_studies_g = np.nansum(variance_tg * df_tg, axis=0) / df_tg.sum(axis=0)
@@ -189,5 +211,5 @@ def ranked(effects: pd.DataFrame, settings: DifferentialSettings) -> pd.DataFram
     deciding_q = "permutation_q" if settings.call_by == "permutation" else "q_value"
     effects = effects.assign(significant=effects[deciding_q] <= settings.fdr)
     keys = (-effects["estimate"].abs().fillna(0), effects["p_value"].fillna(2), ~effects["significant"])
-    effects = effects.iloc[np.lexsort(keys)]
+    effects = effects.iloc[np.lexsort(keys)]  # the last key sorts first
     return effects.assign(rank=np.where(effects["status"] == "ok", np.arange(1, len(effects) + 1), np.nan))

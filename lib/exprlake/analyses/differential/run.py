@@ -21,6 +21,7 @@ from exprlake.stats.enrichment import GeneSets
 
 
 def run(context: Context[DifferentialSettings]) -> Outcome:
+    """Estimate each feature's effect in each study, pool and test the effects, and test the gene sets."""
     settings = context.settings
     if settings.call_by == "permutation" and settings.permutations == 0:
         raise InputError("Calling features by permutation needs --permutations above 0.")

@@ -1,6 +1,6 @@
 """The sample-level mixed model of Torrente et al. 2016: variance components, and on request the test itself.
 
-Axes: ``s`` sample, ``g`` feature.
+Axes: ``s`` sample, ``g`` feature, ``c`` column of a design, ``k`` variance component.
 """
 
 from dataclasses import dataclass
@@ -30,7 +30,7 @@ from exprlake.stats.mixed.design import levels_of
 from exprlake.stats.resampling import WHOLE_DRAWS, Permuted
 
 CROSS_VALUES = 2**23
-"""How many values of ``W'W`` are held at once."""
+"""How many of the design's cross-products (``W'W`` in ``stats.mixed``) are held at once."""
 _COST_OF_A_STEP = 2
 """Of one step of the elimination, over all of a fit's passes, in values passed over."""
 
@@ -204,9 +204,10 @@ class _TileFitter:
         self.test, self.test_name = _permutation_test(design, tissue_s, settings, draws)
 
     def __call__(self, tile: slice) -> list[_FittedPart]:
-        """In parts, as each feature with gaps or weights of its own needs its own ``W'W``."""
+        """Fit a tile in parts, as each feature with gaps or weights needs its own cross-products of the design."""
         values_sg = self.reader.read(tile)
-        width = max(WIDTH, CROSS_VALUES // len(self.model.plan.filled))
+        cross_products = len(self.model.plan.filled)
+        width = max(WIDTH, CROSS_VALUES // cross_products)
         parts = []
         for first in range(0, values_sg.shape[1], width):
             part_sg = np.ascontiguousarray(values_sg[:, first : first + width])
@@ -254,6 +255,7 @@ class _TileFitter:
 def _permutation_test(
     design: Design, tissue_s: np.ndarray, settings: DifferentialSettings, draws: int
 ) -> tuple[SignFlip | Shuffle | None, str]:
+    """The test that ``scheme`` asks for, and what to call its draws. There is none without ``draws``."""
     if not draws:
         return None, ""
     if settings.scheme == "shuffle":

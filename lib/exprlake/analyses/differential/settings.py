@@ -9,6 +9,8 @@ from exprlake.settings import Files
 
 
 class DifferentialSettings(ContrastSettings):
+    """The settings of ``differential``."""
+
     presets: ClassVar = {
         "paper": {
             "df": "residual",

@@ -117,6 +117,7 @@ class _Gatherer:
         self.total_level_g = np.zeros(features)
 
     def add(self, number: int, effects: StudyEffects) -> None:
+        """Take in the effects of the view with this number."""
         view = self.views[number]
         d = self.row_of_view[number]
         self.rows[number] = {"study": view.study, "tissue": view.key[0], "fault": effects.fault}

@@ -255,7 +255,7 @@ class _StudyModel:
         self._subtract(self._log_millions_r - stored_r)
 
     def _moves_one_way(self, estimate_g: np.ndarray) -> bool:
-        """Counts are not asked, since TMM has already put their unchanged genes level."""
+        """Whether most effects have one sign. Counts are exempt, since TMM has put their unchanged genes level."""
         up = np.count_nonzero(estimate_g > 1e-9)
         down = np.count_nonzero(estimate_g < -1e-9)
         if self.keep_shifts or self.labels.libraries is not None or up + down < MIN_FEATURES_TO_CENTRE:
@@ -304,6 +304,8 @@ class _StudyModel:
 
 
 class _FirstPass(NamedTuple):
+    """The unweighted fit of a study, with its groups' sizes and means."""
+
     features: np.ndarray
     fit: LeastSquares
     counts: np.ndarray

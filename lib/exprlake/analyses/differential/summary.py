@@ -164,7 +164,10 @@ def _doubts(agreement: pd.DataFrame, has_calls: bool) -> list[str]:
 
 
 def _permutations(facts: dict[str, Any], settings: DifferentialSettings) -> list[str]:
-    """Said only where the test has enough draws to mean something, or decides."""
+    """A sentence on the permutation test, if it decides or if its smallest possible p-value, ``floor``, can pass.
+
+    The facts are those of ``pooled.add_permutation_test``, and ``level`` is ``probe`` or ``gene``.
+    """
     if "test" not in facts or (facts["floor"] > settings.fdr and settings.call_by == "model"):
         return []
     rate = "" if facts["plug_in_fdr"] is None else f" (plug-in FDR {facts['plug_in_fdr']:.2g})"

@@ -23,9 +23,11 @@ class SubtypeProfile(NamedTuple):
     """One subtype on the alignment's genes, pooled over the cohorts in which it was found."""
 
     centroid_g: np.ndarray
+    """The mean z-score of the subtype's samples."""
     rest_g: np.ndarray
     """The mean z-score of those cohorts' other samples."""
     cohorts_g: np.ndarray
+    """How many of those cohorts measure the gene."""
     strength_g: np.ndarray
     """Ranks genes as markers, with the effect's sign. It is 0 for a gene that is no marker."""
 
@@ -40,7 +42,10 @@ class SubtypeProfile(NamedTuple):
 
 
 def pooled_profile(members: Sequence[CohortCluster], cohorts: Mapping[str, Clustered]) -> SubtypeProfile:
-    """A marker differs in the same direction in every cohort that measures it, and at least two do."""
+    """Pool the centroids of a subtype's clusters, weighted by their precision, and find its marker genes.
+
+    A marker differs in the same direction in every cohort that measures it, and at least two do.
+    """
     centroids_dg = []
     share_d = np.empty(len(members))
     samples_d = np.empty(len(members))
@@ -63,8 +68,8 @@ def pooled_profile(members: Sequence[CohortCluster], cohorts: Mapping[str, Clust
     agrees_g = np.abs(np.sign(inside_dg).sum(axis=0)) == cohorts_g
     is_marker_g = agrees_g & (cohorts_g >= 2) & (np.abs(effect_g) >= MIN_MARKER_EFFECT)
     # One standard error is taken off, so that a gene of a few small cohorts does not lead by luck.
-    sure_g = np.maximum(np.abs(effect_g) - 1 / np.sqrt(np.maximum(precision_g, 1)), 1e-6)
-    return SubtypeProfile(centroid_g, rest_g, cohorts_g, np.where(is_marker_g, np.sign(effect_g) * sure_g, 0))
+    lower_bound_g = np.maximum(np.abs(effect_g) - 1 / np.sqrt(np.maximum(precision_g, 1)), 1e-6)
+    return SubtypeProfile(centroid_g, rest_g, cohorts_g, np.where(is_marker_g, np.sign(effect_g) * lower_bound_g, 0))
 
 
 def marker_table(profile: SubtypeProfile, genes: np.ndarray, count: int) -> pd.DataFrame:
@@ -84,6 +89,7 @@ class Classifier:
 
     @classmethod
     def of(cls, profiles: Sequence[SubtypeProfile]) -> "Classifier":
+        """The centroids of one tissue's subtypes, on the strongest markers that are measured in all of them."""
         centroids_kg = np.array([profile.centroid_g for profile in profiles])
         if len(profiles) == 1:
             centroids_kg = np.vstack([centroids_kg, profiles[0].rest_g])

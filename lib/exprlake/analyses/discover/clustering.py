@@ -67,6 +67,8 @@ class DiscoveryCohort:
 
 @dataclass(frozen=True)
 class Clustered(DiscoveryCohort):
+    """A cohort with its clusters, and the q-value of its being more than one population."""
+
     clusters: CohortClustering
     q_value: float
 
@@ -141,6 +143,7 @@ def cluster_cohorts(
 
 
 def _cluster(seed: int, options: dict, view: StudyView, argument: tuple[np.ndarray, np.ndarray]) -> CohortClustering:
+    """The task: find one cohort's consensus clusters, without the genes that mark sex."""
     places, sex_columns = argument
     values_sg = view.reader.read(samples=places)
     values_sg[:, sex_columns] = np.nan
@@ -161,6 +164,8 @@ def match_clusters(context: Context[DiscoverSettings], cohorts: Sequence[Cluster
 
 
 class Match(NamedTuple):
+    """Two cohorts' clusters that are each other's nearest: a row of ``discover_matches``. Clusters count from 1."""
+
     cohort_a: str
     cluster_a: int
     cohort_b: str
@@ -198,6 +203,7 @@ def _match(settings: DiscoverSettings, pair: tuple[Clustered, Clustered]) -> lis
         correlation = float(correlations[cluster_a, cluster_b])
         if correlations[:, cluster_b].argmax() != cluster_a or correlation <= 0:
             continue
+        # The matched cluster becomes class 0 in both cohorts.
         classes_a = np.where(labels[0] == cluster_a, 0, labels[0] + 1)
         classes_b = np.where(labels[1] == cluster_b, 0, labels[1] + 1)
         criteria = _criteria(scores, [classes_a, classes_b], settings, generator)
@@ -247,4 +253,5 @@ def replicated(matches: pd.DataFrame, cohorts: int) -> list[list[CohortCluster]]
             group_a += group_b
             group_of.update(dict.fromkeys(group_b, group_a))
     groups = {id(group): sorted(group) for group in group_of.values()}
-    return sorted(group for group in groups.values() if len(group) >= max(2, MIN_SHARE_OF_COHORTS * cohorts))
+    min_cohorts = max(2, MIN_SHARE_OF_COHORTS * cohorts)
+    return sorted(group for group in groups.values() if len(group) >= min_cohorts)

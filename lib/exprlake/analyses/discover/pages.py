@@ -10,6 +10,7 @@ from exprlake.stats.subtypes.consensus import FURTHER_SPLIT_P
 
 
 def pages(result: Result) -> list[Page]:
+    """The analysis's own page, and one for each subtype."""
     subtypes = result.frame("subtypes")
     survival = result.frame("survival")
     sections: dict[str, Blocks] = {"Subtypes": [Grid(subtypes, "Each name leads to the subtype's page.", "subtype")]}
@@ -52,10 +53,12 @@ def _subtype_page(result: Result, subtype: pd.Series) -> Page:
 
 
 def gene_blocks(result: Result) -> GeneBlocks:
+    """The subtypes of which each gene is a marker."""
     return [GeneTable(result.frame("markers"), "Discovered subtypes that this gene marks.", "subtype")]
 
 
 def methods(result: Result) -> str:
+    """The paragraph of the Methods page."""
     settings = result.settings
     facts = result.facts
     cohorts = "random halves of studies" if facts["halved"] else "cohorts"

@@ -34,6 +34,8 @@ TIED_FDR = 0.05
 
 
 class Subtype(NamedTuple):
+    """Clusters of one tissue that replicate across cohorts, with their pooled profile."""
+
     name: str
     tissue: str
     members: list[CohortCluster]
@@ -41,6 +43,7 @@ class Subtype(NamedTuple):
 
 
 def run(context: Context[DiscoverSettings]) -> Outcome:
+    """Find the subtypes, call every sample, and test the subtypes against labels and survival."""
     settings = context.settings
     aligned = context.align(_tumours(context), "gene")
     views = aligned.views(TISSUE)
@@ -67,7 +70,8 @@ def run(context: Context[DiscoverSettings]) -> Outcome:
     labels = aligned.samples.loc[calls.index]
     first_of_patient = ~pd.Series(patient_s[calls.index], calls.index).duplicated()
     compared = first_of_patient & calls["subtype"].notna()
-    once = (labels[compared], calls[compared], listed)
+    compared_labels = labels[compared]
+    compared_calls = calls[compared]
     results = {
         tables.SUBTYPES: listed,
         tables.CALLS: calls,
@@ -75,8 +79,8 @@ def run(context: Context[DiscoverSettings]) -> Outcome:
         tables.MARKERS: pd.concat(markers) if markers else pd.DataFrame(),
         tables.COHORTS: _cohort_table(cohorts, settings.alpha),
         tables.MATCHES: _with_subtypes(matches, subtypes),
-        tables.LABELS: label_ties(*once, label_columns(labels, settings, "compare")),
-        tables.SURVIVAL: survival_ties(*once),
+        tables.LABELS: label_ties(compared_labels, compared_calls, listed, label_columns(labels, settings, "compare")),
+        tables.SURVIVAL: survival_ties(compared_labels, compared_calls, listed),
     }
     facts = {"cohorts": len(cohorts), "divided": len(divided), "halved": any(c.name != c.view.study for c in cohorts)}
     if facts["halved"]:
@@ -121,7 +125,10 @@ def _call(
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The tables ``calls``, indexed by row of the alignment, and ``scores``."""
     samples = aligned.samples
-    by_tissue = {tissue: [s for s in subtypes if s.tissue == tissue] for tissue in {s.tissue: None for s in subtypes}}
+    by_tissue: dict[str, list[Subtype]] = {}
+    for subtype in subtypes:
+        by_tissue.setdefault(subtype.tissue, []).append(subtype)
+
     cluster_s = np.full(len(samples), np.nan)
     stability_s = np.full(len(samples), np.nan)
     known_s = np.full(len(samples), -1)
@@ -130,7 +137,8 @@ def _call(
         cluster_s[rows] = cohort.clusters.cluster_s + 1
         stability_s[rows] = cohort.clusters.stability_s
         for number, subtype in enumerate(by_tissue.get(cohort.tissue, [])):
-            if (cluster := dict(subtype.members).get(cohort.name)) is not None:
+            cluster = dict(subtype.members).get(cohort.name)
+            if cluster is not None:
                 known_s[rows[cohort.clusters.cluster_s == cluster]] = number
 
     classifiers = {tissue: classes.Classifier.of([s.profile for s in own]) for tissue, own in by_tissue.items()}
@@ -161,6 +169,7 @@ def _call(
 def _assign_roles(
     context: Context[DiscoverSettings], samples: pd.DataFrame, cohorts: Sequence[Clustered], calls: pd.DataFrame
 ) -> None:
+    """Record each sample as clustered, as only called, or as left out with the reason."""
     clustered = pd.Series(False, samples.index)
     clustered.iloc[np.concatenate([cohort.view.rows[cohort.places] for cohort in cohorts])] = True
     context.selection.assign(samples, clustered.map({True: "clustered", False: "called"}))
@@ -205,6 +214,7 @@ def _cohort_table(cohorts: Sequence[Clustered], alpha: float) -> pd.DataFrame:
 
 
 def _with_subtypes(matches: pd.DataFrame, subtypes: Sequence[Subtype]) -> pd.DataFrame:
+    """The matches, each with the subtype to which both of its clusters belong, if any."""
     name_of = {(s.tissue, cohort, cluster + 1): s.name for s in subtypes for cohort, cluster in s.members}
     names = []
     for cohort_a, cluster_a, cohort_b, cluster_b, tissue in matches.iloc[:, :5].to_numpy():
@@ -232,8 +242,12 @@ def _summary(cohorts: pd.DataFrame, subtypes: pd.DataFrame, calls: pd.DataFrame,
 
 
 def _described(subtype: pd.Series, ties: pd.DataFrame) -> str:
-    """One subtype's markers, and the labels that go with it most."""
-    sides = [f"{side} {', '.join(subtype[side].split(', ')[:5])}" for side in ("higher", "lower") if subtype[side]]
+    """A sentence on a row of ``discover_subtypes``: its markers, and the labels that go with it most."""
+    sides = []
+    for side in ("higher", "lower"):
+        if subtype[side]:
+            markers = subtype[side].split(", ")[:5]
+            sides.append(f"{side} {', '.join(markers)}")
     extent = f"{subtype['tissue']}, {counted(subtype['samples'], 'sample')}, found in {subtype['cohorts']} cohorts"
     sentence = f"{subtype['subtype']} ({extent}) has {' and '.join(sides)}."
     if ties.empty:
@@ -241,6 +255,7 @@ def _described(subtype: pd.Series, ties: pd.DataFrame) -> str:
     own = ties[(ties["subtype"] == subtype["subtype"]) & (ties["q_value"] <= TIED_FDR)].head(2)
     tied = []
     for label, inside, outside in own[["label", "inside", "outside"]].to_numpy():
-        style = ".0%" if " = " in label else ".3g"
+        is_share = " = " in label  # one value of a label, as in "sex = female", and not a quantity
+        style = ".0%" if is_share else ".3g"
         tied.append(f"{label} ({inside:{style}} against {outside:{style}})")
     return f"{sentence} It differs from the others in {' and '.join(tied)}." if tied else sentence

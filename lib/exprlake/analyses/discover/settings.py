@@ -6,6 +6,8 @@ from exprlake.analyses.settings import AnalysisSettings, Label, Labels
 
 
 class DiscoverSettings(AnalysisSettings):
+    """The settings of ``discover``."""
+
     tissue_column: Label = "tissue"
     """Subtypes are sought within each level of this column. `none` takes all samples together."""
     tumours_only: bool = True

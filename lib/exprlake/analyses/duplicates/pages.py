@@ -7,6 +7,7 @@ from exprlake.stats.specimens import CHANCE_CORRELATION, OVERLAP_PAIRS, SURE_ALO
 
 
 def pages(result: Result) -> list[Page]:
+    """The analysis's one page: the studies that share samples, and then the pairs."""
     pairs = result.frame("pairs")
     if pairs.empty:
         return [Page(result.job.title, [])]
@@ -24,6 +25,7 @@ def pages(result: Result) -> list[Page]:
 
 
 def methods(result: Result) -> str:
+    """The paragraph of the Methods page."""
     settings = result.settings
     return (
         f"{result.facts['samples_used']:,} samples of {result.facts['studies_used']:,} studies were compared, each two "

@@ -14,23 +14,24 @@ from exprlake.errors import counted, few
 
 
 def run(context: Context[DuplicatesSettings]) -> Outcome:
-    """Every sample that meets the condition is looked at, whatever its material."""
+    """Find the pairs of duplicates among all samples that meet the condition, whatever their material."""
     settings = context.settings
     samples = context.selection.matching(settings.where, settings.discovered)
     studies = set(samples["study"])
-    is_shared_rule = (settings.min_correlation, settings.min_lead, settings.max_genes) == (
-        MIN_CORRELATION,
-        MIN_LEAD,
-        MAX_GENES,
+    # With the default thresholds, the pairs are those by which every job counts a specimen once.
+    is_default_rule = (
+        settings.min_correlation == MIN_CORRELATION
+        and settings.min_lead == MIN_LEAD
+        and settings.max_genes == MAX_GENES
     )
-    if is_shared_rule:
+    if is_default_rule:
         pairs = context.specimens.pairs(studies)
     else:
         rule = MatchRule(settings.min_correlation, settings.min_lead)
         pairs = find_pairs(context.cache, studies, studies, rule, settings.max_genes)
 
     pairs = _surest_first(_with_conflicts(pairs, samples, settings.compare))
-    return Outcome({PAIRS: pairs}, _summary(pairs, len(samples), is_shared_rule))
+    return Outcome({PAIRS: pairs}, _summary(pairs, len(samples), is_default_rule))
 
 
 def _with_conflicts(pairs: pd.DataFrame, samples: pd.DataFrame, labels: Sequence[str]) -> pd.DataFrame:
@@ -54,7 +55,7 @@ def _surest_first(pairs: pd.DataFrame) -> pd.DataFrame:
     return pairs.iloc[np.lexsort((-pairs["correlation"].round(3), pairs["kind"].map(KINDS.index)))]
 
 
-def _summary(pairs: pd.DataFrame, samples: int, is_shared_rule: bool) -> list[str]:
+def _summary(pairs: pd.DataFrame, samples: int, is_default_rule: bool) -> list[str]:
     if pairs.empty:
         return [f"No duplicates were found among {counted(samples, 'sample')}."]
     kinds = ", ".join(f"{kind} ({count:,})" for kind, count in pairs["kind"].value_counts().items())
@@ -68,7 +69,7 @@ def _summary(pairs: pd.DataFrame, samples: int, is_shared_rule: bool) -> list[st
         f"{counted(len(pairs), 'pair')} among {counted(samples, 'sample')} may be duplicates. By kind: {kinds}.",
         f"They are in: {few(places, 10)}.",
     ]
-    if is_shared_rule:
+    if is_default_rule:
         sentences.append(f"Every job counts {int(pairs['counted_once'].sum()):,} of these pairs as one specimen.")
     if conflicts := int(pairs["conflicts"].notna().sum()):
         sentences.append(f"Labels conflict in {counted(conflicts, 'pair')}, so one copy of each is mislabelled.")

@@ -7,6 +7,8 @@ from exprlake.compendium.specimens.tables import MAX_GENES, MIN_CORRELATION, MIN
 
 
 class DuplicatesSettings(AnalysisSettings):
+    """The settings of ``duplicates``."""
+
     min_correlation: float = Field(MIN_CORRELATION, gt=0, le=1)
     """Pairs that correlate this well, once genes are centred within study, are near copies."""
     min_lead: float = Field(MIN_LEAD, gt=0)

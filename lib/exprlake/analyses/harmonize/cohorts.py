@@ -1,6 +1,9 @@
 """Which studies are merged with which, in what order, from which samples, and what is protected.
 
 Every method makes studies alike, so any real difference in their make-up would be erased with the rest.
+
+A population is a group of studies that are put on one scale. A study's anchors are the samples from which its
+correction is learnt. The founders are the studies that XPN merges one at a time, before the others join them.
 """
 
 from dataclasses import dataclass
@@ -70,12 +73,15 @@ class Population:
 
 
 class Plan(NamedTuple):
+    """How one population is to be harmonised."""
+
     population: Population
     members: list[Member]
     """In the order of merging."""
     founders: int
     """So many come first, and XPN merges them one at a time. The others join what these have made."""
     parents: list[str]
+    """Every study that its harmonised values depend on."""
     mixes: pd.DataFrame
     """Its rows of ``harmonize_mixes``."""
 
@@ -108,7 +114,7 @@ def plan(context: Context[HarmonizeSettings]) -> list[Plan]:
 
 
 def _population_names(samples: pd.DataFrame, within: list[str]) -> dict[str, str]:
-    """For each study, the values that it holds of these columns, in words."""
+    """Each study's population, named by the values that it holds of these columns, as in ``breast + ovary``."""
     parts: dict[str, list[str]] = {study: [] for study in samples["study"].unique()}
     for column in within:
         values: dict[str, list[str]] = {study: [] for study in parts}
@@ -295,7 +301,8 @@ def _members(aligned: Aligned, design_sc: np.ndarray, first: list[str]) -> list[
 
 def _founders(members: list[Member], features: int, first: list[str]) -> set[str]:
     """The first few studies, and later ones that bring features which those have in too few samples."""
-    studies_g, samples_g = np.zeros((2, features), int)
+    studies_g = np.zeros(features, int)
+    samples_g = np.zeros(features, int)
     for member in members:
         studies_g[member.features] += 1
     founders: set[str] = set()

@@ -24,6 +24,8 @@ STAGES = ("before", "after")
 
 
 class Corrected(NamedTuple):
+    """What the ``Corrector`` returns for a batch of studies."""
+
     stored: Sequence[Stored]
     facts: Sequence[dict[str, Any]]
     """Rows of ``harmonize_studies``."""
@@ -105,6 +107,7 @@ class Corrector:
 
 
 def _fidelity(before_sg: np.ndarray, after_sg: np.ndarray) -> float:
+    """The median, over the features that vary, of the correlation of their old values with their new."""
     correlations = (unit_length(before_sg, 0) * unit_length(after_sg, 0)).sum(axis=0)[varies(before_sg)]
     return float(np.median(correlations)) if len(correlations) else np.nan
 

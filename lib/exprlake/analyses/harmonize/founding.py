@@ -19,6 +19,8 @@ MIN_DRAWN = 10
 
 
 class Merged(NamedTuple):
+    """A founder whose anchors XPN has already harmonised."""
+
     path: str
     """The scratch file of a founder's harmonised anchors."""
     sample_clusters: int | None

@@ -11,14 +11,16 @@ from exprlake.errors import counted
 def pages(result: Result) -> list[Page]:
     """The analysis's own page, and one for each population if there are several."""
     populations = result.frame("populations")
-    own = [_population_page(result, name) for name in populations["population"]]
-    if len(own) == 1:
-        return [Page(result.job.title, own[0].sections)]
+    population_pages = [_population_page(result, name) for name in populations["population"]]
+    largest = population_pages[0]
+    if len(population_pages) == 1:
+        return [Page(result.job.title, largest.sections)]
     overview: Blocks = [
         Chart(figures.study_share(result), "Among the samples that the correction was learnt from.", wide=True),
         Grid(populations, "Each name leads to that population's page.", "population"),
     ]
-    return [Page(result.job.title, [Section("Populations", overview), own[0].sections[0]]), *own]
+    before_and_after = largest.sections[0]
+    return [Page(result.job.title, [Section("Populations", overview), before_and_after]), *population_pages]
 
 
 def _population_page(result: Result, population: str) -> Page:
@@ -59,10 +61,11 @@ def methods(result: Result) -> str:
     if settings.method != "quantile":
         sentences.append(f"The studies of each population were harmonised by {METHODS[settings.method]}.")
     if settings.method == "xpn":
-        later = populations["studies"].sum() - result.facts["founders"]
+        founders = result.facts["founders"]
+        later = populations["studies"].sum() - founders
         joined = f", and the other {later:,} then rebuilt on their model" if later else ""
         sentences.append(
-            f"{result.facts['founders']} studies were merged one at a time{joined}, with up to "
+            f"{founders} studies were merged one at a time{joined}, with up to "
             f"{settings.gene_clusters} gene clusters and {settings.sample_clusters} sample clusters, averaging "
             f"{settings.repeats} random clusterings."
         )

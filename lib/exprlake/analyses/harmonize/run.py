@@ -73,11 +73,16 @@ def _answer(functions: Mapping[int, PassFunction], task: tuple[int, list[Member]
 
 
 def _added(one: dict[int, Any], other: dict[int, Any]) -> dict[int, Any]:
-    in_both = {number: type(one[number])(*map(np.add, one[number], other[number])) for number in one.keys() & other}
+    """Merge two answers by population, adding up field by field where both have one."""
+    in_both = {}
+    for number in one.keys() & other:
+        sums = map(np.add, one[number], other[number])
+        in_both[number] = type(one[number])(*sums)
     return one | other | in_both
 
 
 def run(context: Context[HarmonizeSettings]) -> Outcome:
+    """Harmonise the studies of each population, and return them as a derived matrix."""
     settings = context.settings
     plans = dict(enumerate(plan(context)))
     tasks = []

@@ -13,6 +13,8 @@ METHODS = {"xpn": "XPN", "combat": "ComBat", "median": "median centring", "quant
 
 
 class HarmonizeSettings(AnalysisSettings):
+    """The settings of ``harmonize``."""
+
     spans_populations: ClassVar = True
     presets: ClassVar = {"paper": {"quantiles": "together", "anchor": "none", "protect": "none"}}
 

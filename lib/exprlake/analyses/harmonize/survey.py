@@ -29,7 +29,9 @@ class Totals(NamedTuple):
     levels_g: np.ndarray
     """How many means there are in ``means_g``."""
     means_g: np.ndarray
+    """The sum of the studies' means."""
     quantiles: np.ndarray
+    """The sum of the quantiles of ``quantile_samples`` samples."""
     quantile_samples: int
 
 
@@ -60,8 +62,10 @@ class Protected(NamedTuple):
     effects_cg: np.ndarray
 
     def add_to(self, values_sg: np.ndarray, sign: int = 1) -> None:
-        """In place."""
-        for first in range(0, len(values_sg) if len(self.effects_cg) else 0, SAMPLES_AT_ONCE):
+        """Add it to the samples' values in place or, with a ``sign`` of -1, subtract it."""
+        if not len(self.effects_cg):
+            return
+        for first in range(0, len(values_sg), SAMPLES_AT_ONCE):
             rows = slice(first, first + SAMPLES_AT_ONCE)
             values_sg[rows] += sign * self.design_sc[rows] @ self.effects_cg
 
@@ -142,7 +146,8 @@ class Survey:
         min_coverage = max(np.sort(self.coverage_g)[-MIN_SKETCHED:][0], 2)
         features = np.flatnonzero(self.coverage_g >= min(min_coverage, self.coverage_g.max()))
         wanted = np.clip(SKETCH_VALUES // self.population.samples, 10, MAX_SKETCHED)
-        return features[:: -(-len(features) // wanted)]
+        step = -(-len(features) // wanted)  # rounded up
+        return features[::step]
 
     def sketch(self, member: Member, values_sg: np.ndarray) -> np.ndarray:
         """A study's samples by the sketched features."""
