@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
+from functools import lru_cache
 
 HUMAN = "Homo sapiens"
 MOUSE = "Mus musculus"
@@ -84,9 +85,15 @@ def organism_of(*lists: Sequence[str]) -> str | None:
     ('Mus musculus', 'Homo sapiens')
     """
     for names in lists:
-        if organism := _by_ids(names) or _by_symbols(names):
+        if organism := _organism_of_list(tuple(names)):
             return organism
     return None
+
+
+@lru_cache(4)
+def _organism_of_list(names: tuple[str, ...]) -> str | None:
+    """Remembered, since the studies of one platform have the same list."""
+    return _by_ids(names) or _by_symbols(names)
 
 
 def _by_ids(names: Sequence[str]) -> str | None:

@@ -17,12 +17,17 @@ _LARGEST_LOG1P = 20
 
 def as_text(cells: Iterable[Any]) -> list[str]:
     """Cells as text, empty if missing. A whole number stays whole, though pandas may hold it as a float."""
-    return [
-        "" if pd.api.types.is_scalar(cell) and pd.isna(cell)
-        else str(cell).removesuffix(".0") if isinstance(cell, float | np.floating)
-        else str(cell).strip()
-        for cell in cells
-    ]  # fmt: skip
+    if isinstance(cells, pd.Series | pd.Index) and isinstance(cells.dtype, pd.StringDtype):
+        cells = cells.tolist()  # walking Arrow's strings one by one is slow
+    return [cell.strip() if isinstance(cell, str) else _other_as_text(cell) for cell in cells]
+
+
+def _other_as_text(cell: Any) -> str:
+    if pd.api.types.is_scalar(cell) and pd.isna(cell):
+        return ""
+    if isinstance(cell, float | np.floating):
+        return str(cell).removesuffix(".0")
+    return str(cell).strip()
 
 
 def of_frame(source: str, frame: pd.DataFrame, hints: Hints) -> Matrix:
@@ -40,13 +45,15 @@ def of_frame(source: str, frame: pd.DataFrame, hints: Hints) -> Matrix:
         raise InputError(f"{source}: the first column, {frame.columns[0]}, should name the features but holds values.")
     header = as_text(frame.columns)
     known = not_samples(header, hints.ignore_columns)
-    values = [i for i in range(1, len(header)) if i not in known and _holds_values(source, frame.iloc[:, i])]
+    columns = [column for _, column in frame.items()]
+    values = [i for i in range(1, len(header)) if i not in known and _holds_values(source, columns[i])]
     values_sg = np.empty((len(values), len(frame)), dtype=np.float32)
-    for row, column in zip(values_sg, values, strict=True):
-        row[:] = pd.to_numeric(frame.iloc[:, column]).to_numpy(np.float32, na_value=np.nan)
-    annotations = {header[i]: as_text(frame.iloc[:, i]) for i in sorted(set(range(1, len(header))) - set(values))}
+    for row, place in zip(values_sg, values, strict=True):
+        numbers = columns[place] if columns[place].dtype.kind == "f" else pd.to_numeric(columns[place])
+        row[:] = numbers.to_numpy(np.float32, na_value=np.nan)
+    annotations = {header[i]: as_text(columns[i]) for i in sorted(set(range(1, len(header))) - set(values))}
     samples = [header[i] for i in values]
-    matrix = Matrix(as_text(frame.iloc[:, 0]), samples, values_sg, annotations=annotations, corner=header[0])
+    matrix = Matrix(as_text(columns[0]), samples, values_sg, annotations=annotations, corner=header[0])
     note_annotations(source, matrix)
     return matrix
 
