@@ -132,6 +132,31 @@ def test_a_narrow_study_does_not_narrow_the_rest(lake):
     }
 
 
+def test_narrow_labelled_studies_give_way_to_calls_in_wide_ones(lake):
+    samples = SAMPLES.assign(subtype=SAMPLES.subtype.where(SAMPLES.study == "A"))
+    frame = values()
+    frame.loc["G20":, :"S44"] = np.nan
+    fill(lake, samples, frame)
+    result = xl.regulators(lake, steps="rules", **QUICK)
+    assert (result.facts["genes"], result.facts["called_samples"]) == (100, 45)
+    used = result.frame("samples").merge(SAMPLES)
+    assert set(used.study) == {"B"} and (used.in_subtype == (used.subtype == "x")).all()
+    caveat, left_out = result.notes
+    assert "share only 20 genes, so it was called" in caveat and "Left out 45 samples" in left_out
+
+    labelled = xl.regulators(lake, steps="rules", call_unlabelled=False, **QUICK)
+    assert (labelled.facts["genes"], labelled.facts["called_samples"]) == (20, 0)
+
+
+def test_labels_stand_where_nothing_can_be_called(lake):
+    samples = SAMPLES.assign(subtype=SAMPLES.subtype.where(SAMPLES.study == "A"))
+    frame = values(effect=0)
+    frame.loc["G20":, :"S44"] = np.nan
+    result = xl.regulators(fill(lake, samples, frame), steps="rules", **QUICK)
+    assert result.facts["genes"] == 20 and "would add too few" in result.notes[0]
+    assert set(result.frame("roles").query("study == 'B'").reason) == {"with no subtype"}
+
+
 def test_levelling_keeps_the_effect_where_shares_differ_and_makes_none():
     generator = np.random.default_rng(0)
     status_s = np.concatenate([np.arange(100) < 10, np.arange(100) < 90])
@@ -166,9 +191,8 @@ def test_constant_genes_gaps_and_unequal_studies_are_reported(lake):
     frame.loc["G20"], frame.loc["G21", :"S44"] = 7.0, 7.0
     frame.loc["G22", "S50"] = frame.loc["G23", "S60":] = np.nan
     result = xl.regulators(fill(lake, samples, frame), **QUICK, preset="paper", min_tau=0.1)
-    notes = " ".join(result.notes)
-    for note in ("2 genes with no variance, or with values for under", "samples (C)"):
-        assert note in notes
+    assert result.facts["unusable_genes"] == 2
+    assert set(result.frame("roles").query("study == 'C'").reason) == {"of a study without both x and other samples"}
     for table in ("rules", "clusters", "cluster_genes", "scores", "selection"):
         numbers = result.frame(table).drop(columns="gap", errors="ignore")
         assert len(numbers) and numbers.notna().all().all()

@@ -12,7 +12,7 @@ JOB = Job(
     settings=RegulatorsSettings,
     tables=tables.TABLES,
     order=80,
-    version=3,
+    version=4,
     demo={
         "subtype": "apocrine",
         "gene_sets": "pathways.gmt",

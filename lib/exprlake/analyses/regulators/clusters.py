@@ -184,7 +184,7 @@ def _annotation_sources(step: StepInput, shaved: list[str]) -> dict[str, GeneSet
     settings = step.settings
     sources = {}
     if settings.gene_sets:
-        sources["gene set"] = step.context.gene_sets(settings.gene_sets, step.cohort.genes.tolist()).within(shaved)
+        sources["gene set"] = step.gene_sets(step.cohort.genes.tolist()).within(shaved)
     if settings.network:
         sources["factor"] = Graph(step.network, shaved).targets
     return sources

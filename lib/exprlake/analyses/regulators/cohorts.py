@@ -6,13 +6,18 @@ import numpy as np
 import pandas as pd
 
 from exprlake.analyses import jobs
-from exprlake.analyses.context import Context
+from exprlake.analyses.context import Context, S
 from exprlake.analyses.regulators.settings import RegulatorsSettings
 from exprlake.analyses.result import Result
+from exprlake.analyses.settings import OneSubtypeSettings
+from exprlake.analyses.subtypes.run import call_samples
+from exprlake.analyses.subtypes.settings import SubtypesSettings
 from exprlake.compendium.contrast import REST
 from exprlake.compendium.reader import Reader
+from exprlake.compendium.selection import select_samples
 from exprlake.compendium.tables import INGESTED
 from exprlake.errors import InputError, counted, few
+from exprlake.progress import log
 from exprlake.stats.centring import fill_with_medians
 from exprlake.stats.permutation import spans
 from exprlake.stats.regulators.association import level_studies
@@ -28,6 +33,8 @@ MAX_SAMPLES = 4000
 MAX_VALUES = 30_000_000
 ENOUGH_GENES = 3000
 """In choosing studies, genes beyond this many count for nothing."""
+MIN_WIDENING = 4
+"""Calls are less sure than labels, so they are used only if they give this many times the genes."""
 MIN_MEASURED_SHARE = 0.8
 
 
@@ -36,12 +43,14 @@ class PooledCohorts:
     """The chosen studies as one matrix with no gaps. It travels to tasks, which read the values for themselves."""
 
     samples: pd.DataFrame
-    """By study: ``study``, ``sample`` and ``in_subtype``."""
+    """By study: ``study``, ``sample``, ``in_subtype`` and ``predicted``, which marks a status that is not a label."""
     genes: np.ndarray
     reader: Reader
     harmonised: bool
     variances: np.ndarray
     """Each gene's variance within studies."""
+    unusable_genes: int
+    """How many shared genes were left out, as constant or too often missing."""
 
     @property
     def status_s(self) -> np.ndarray:
@@ -63,12 +72,12 @@ class PooledCohorts:
 
 def prepare(context: Context[RegulatorsSettings]) -> PooledCohorts:
     """Choose the samples, the studies and the genes."""
-    samples = _with_status(context)
-    samples = _without_narrow_studies(context, samples)
-    shared_genes = len(context.align(samples, "gene", shared=1).features)
-    samples = _within_limits(context, samples, shared_genes)
+    earlier_notes = len(context.notes)
+    samples, caveats = _choose_samples(context)
+    samples = _within_limits(context, samples, _shared_genes(context, samples))
     aligned = context.align(samples, "gene", shared=1)
-    samples = aligned.samples[["study", "sample", "in_subtype"]]
+    samples = aligned.samples[["study", "sample", "in_subtype", "predicted"]]
+    context.notes[earlier_notes:] = caveats  # why each sample was left out is in the table of roles
 
     variances = _variances(aligned.reader.read().T, _sizes(samples))
     usable = variances > 0
@@ -77,24 +86,101 @@ def prepare(context: Context[RegulatorsSettings]) -> PooledCohorts:
             f"Only {counted(int(usable.sum()), 'gene')} vary and are measured in all of {few(aligned.studies)}; "
             f"regulators needs {MIN_GENES}. Leave a study out with --where."
         )
-    if not usable.all():
-        context.notes.append(
-            f"Left out {counted(int((~usable).sum()), 'gene')} with no variance, or with values for under "
-            f"{MIN_MEASURED_SHARE:.0%} of some study's samples."
-        )
     reader = aligned.reader.reindexed(np.flatnonzero(usable))
     harmonised = context.settings.matrix != INGESTED
-    return PooledCohorts(samples, aligned.features[usable], reader, harmonised, variances[usable])
+    return PooledCohorts(samples, aligned.features[usable], reader, harmonised, variances[usable], int((~usable).sum()))
 
 
-def _with_status(context: Context[RegulatorsSettings]) -> pd.DataFrame:
-    """The samples that have a status, as ``in_subtype``, of the studies that have both."""
+def _choose_samples(context: Context[RegulatorsSettings]) -> tuple[pd.DataFrame, list[str]]:
+    """The samples with their status, and any caveat on them.
+
+    The status comes from the labels, unless the labelled studies are narrow and calling the subtype in the others
+    gives many more genes.
+    """
     settings = context.settings
     if settings.calls:
-        samples = _called(context, settings.calls)
-    else:
-        samples, contrast = context.select_sides(settings.where, settings.subtype_column, settings.subtype, REST)
-        samples["in_subtype"] = contrast.is_case(samples)
+        return _comparable(context, _with_calls(context, _stored_calls(context, settings.calls))), []
+
+    labelled = _comparable(context, _with_labels(context))
+    genes = _shared_genes(context, labelled)
+    wanted_genes = MIN_WIDENING * genes
+    if genes >= ENOUGH_GENES or not settings.call_unlabelled or _most_genes(context) < wanted_genes:
+        return labelled, []
+
+    narrow = f"The studies that label {settings.subtype} ({few(labelled['study'].unique())}) share only {genes:,} genes"
+    calls = _calls_that_widen(context, wanted_genes)
+    if calls is None:
+        return labelled, [f"{narrow}, and calling it in other studies would add too few."]
+    caveat = (
+        f"{narrow}, so it was called in wider ones, as the job subtypes does. Calls come from expression, which "
+        "flatters every accuracy. --no-call-unlabelled keeps to the labels."
+    )
+    return _comparable(context, _with_calls(context, calls)), [caveat]
+
+
+def _calls_that_widen(context: Context[RegulatorsSettings], wanted_genes: int) -> pd.DataFrame | None:
+    """Calls by the classifier of ``subtypes``, if the studies chosen on them share ``wanted_genes``."""
+    shared_settings = context.settings.model_dump(include=set(OneSubtypeSettings.model_fields))
+    trial = _unrecorded(context, context.settings)
+    try:
+        calls = call_samples(_unrecorded(context, SubtypesSettings.resolve(shared_settings)))
+        calls["called"] = calls["labelled"].fillna(calls["called"])  # a label outranks a call
+        samples = _comparable(trial, _with_calls(trial, calls))
+    except InputError as error:  # the labels can still be analysed
+        log.info("The subtype cannot be called in other studies. %s", error)
+        return None
+    return calls if _shared_genes(trial, samples) >= wanted_genes else None
+
+
+def _unrecorded(context: Context[RegulatorsSettings], settings: S) -> Context[S]:
+    """A context whose notes and roles stay out of the run's, though it shares the run's caches."""
+    other = Context(context.lake, context.snapshot, settings, context.writer, context.owner)
+    other.cache = context.cache
+    other.specimens = context.specimens
+    return other
+
+
+def _shared_genes(context: Context[RegulatorsSettings], samples: pd.DataFrame) -> int:
+    return len(context.align(samples, "gene", shared=1).features)
+
+
+def _most_genes(context: Context[RegulatorsSettings]) -> int:
+    """How many genes the widest study has that ``where`` allows, labelled or not."""
+    settings = context.settings
+    samples = select_samples(context.snapshot, settings.where, settings.matrix, settings.discovered)
+    studies = context.studies
+    return max(studies[name].genes for name in samples["study"].unique())
+
+
+def _with_labels(context: Context[RegulatorsSettings]) -> pd.DataFrame:
+    """The selected samples that have a label, with their status from it."""
+    settings = context.settings
+    samples, contrast = context.select_sides(settings.where, settings.subtype_column, settings.subtype, REST)
+    return samples.assign(in_subtype=contrast.is_case(samples), predicted=bool(settings.discovered))
+
+
+def _stored_calls(context: Context[RegulatorsSettings], analysis: str) -> pd.DataFrame:
+    subtype = context.settings.subtype
+    source = Result(jobs()["subtypes"], context.lake, context.snapshot, analysis)
+    if source.settings.subtype.lower() != subtype.lower():
+        raise InputError(f"The subtypes analysis '{analysis}' called {source.settings.subtype}, not {subtype}.")
+    return source.frame("calls").assign(labelled=pd.NA)  # every status is the call, even of a labelled sample
+
+
+def _with_calls(context: Context[RegulatorsSettings], calls: pd.DataFrame) -> pd.DataFrame:
+    """The selected samples that have a call, with their status from it."""
+    settings = context.settings
+    calls = calls.dropna(subset="margin")[["study", "sample", "called", "labelled"]]
+    samples = context.select(settings.where, prefers=[settings.subtype_column])
+    samples = samples[["study", "sample"]].merge(calls, how="left")
+    samples = context.drop(samples, samples["called"].isna(), "with no call of the subtype")
+    predicted = samples["labelled"].isna() | bool(settings.discovered)
+    return samples.assign(in_subtype=samples["called"].astype(bool), predicted=predicted)
+
+
+def _comparable(context: Context[RegulatorsSettings], samples: pd.DataFrame) -> pd.DataFrame:
+    """The samples of the studies that have both sides, and are wide enough."""
+    settings = context.settings
     context.selection.assign(samples, samples["in_subtype"].map({True: settings.subtype, False: "the rest"}))
     one_sided = samples.groupby("study")["in_subtype"].transform("nunique") == 1
     samples = context.drop_studies(samples, one_sided, f"without both {settings.subtype} and other samples")
@@ -106,19 +192,7 @@ def _with_status(context: Context[RegulatorsSettings]) -> pd.DataFrame:
             f"Too few samples: {inside:,} are {settings.subtype} and {outside:,} are not; "
             f"regulators needs {MIN_SAMPLES} of each."
         )
-    return samples
-
-
-def _called(context: Context[RegulatorsSettings], analysis: str) -> pd.DataFrame:
-    """The selected samples, with their status from the calls of a stored ``subtypes`` analysis."""
-    subtype = context.settings.subtype
-    source = Result(jobs()["subtypes"], context.lake, context.snapshot, analysis)
-    if source.settings.subtype.lower() != subtype.lower():
-        raise InputError(f"The subtypes analysis '{analysis}' called {source.settings.subtype}, not {subtype}.")
-    calls = source.frame("calls").dropna(subset="margin")[["study", "sample", "called"]]
-    samples = context.select(context.settings.where)[["study", "sample"]].merge(calls, how="left")
-    samples = context.drop(samples, samples["called"].isna(), f"with no call in '{analysis}'")
-    return samples.assign(in_subtype=samples["called"].astype(bool))
+    return _without_narrow_studies(context, samples)
 
 
 def _without_narrow_studies(context: Context[RegulatorsSettings], samples: pd.DataFrame) -> pd.DataFrame:
@@ -148,12 +222,6 @@ def _without_narrow_studies(context: Context[RegulatorsSettings], samples: pd.Da
             best_s = taken_s.copy()
     if best_values < 0:
         best_s = taken_s
-    widest = max(measured.sum() for measured in measured_by_list.values())
-    if best_s.all() and 4 * shared_g.sum() < min(widest, ENOUGH_GENES):
-        context.notes.append(
-            f"The studies share only {shared_g.sum():,} genes. The wider ones have too few samples of the subtype to "
-            "do without the others; --calls can add samples from unlabelled studies."
-        )
     reason = f"that would cut the shared genes to as few as {shared_g.sum():,}"
     return context.drop_studies(samples, pd.Series(~best_s), reason)
 

@@ -23,7 +23,10 @@ def factors(step: StepInput) -> StepResult:
     tested = graph.factors(genes, stream(step.settings.seed, "factors")).rename(columns={"gene_set": "factor"})
     tested["significant"] = tested[["q_value", "matched_p"]].max(axis=1) <= step.settings.fdr
     hits = [f"{row.factor} ({row.overlap} targets)" for row in tested[tested["significant"]].itertuples()]
-    summary = f"Factors enriched among {counted(len(genes), 'gene')}: {few(hits) or 'none'}."
+    summary = (
+        f"Factors enriched among {len(genes):,} of the network's {counted(len(graph.universe), 'measured gene')}: "
+        f"{few(hits) or 'none'}."
+    )
     return StepResult({tables.FACTORS: tested}, [summary])
 
 
@@ -61,7 +64,7 @@ def _graph_and_genes(step: StepInput) -> tuple[Graph, list[str]]:
     if len(matched) > MAX_GENES:
         raise InputError(f"Factors and paths take up to {MAX_GENES} genes, not {len(matched):,}. Give fewer --genes.")
     absent = [name for name in names if name not in matched]
-    if absent:
+    if given and absent:
         step.context.notes.append(
             f"Factors and paths leave out {counted(len(absent), 'gene')} not both measured and in the network: "
             f"{few(absent, 10)}."

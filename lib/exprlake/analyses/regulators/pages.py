@@ -143,4 +143,8 @@ def methods(result: Result) -> str:
         f"{facts['samples_used']:,} samples of {counted(facts['studies_used'], 'study', 'studies')} were compared by "
         f"{settings.subtype} status on {facts['genes']:,} genes."
     )
+    if predicted := facts.get("called_samples"):
+        opening += f" The status of {counted(predicted, 'sample')} was called from expression."
+    if unusable := facts.get("unusable_genes"):
+        opening += f" Left out as constant or too often missing: {counted(unusable, 'gene')}."
     return " ".join([opening, *(by_step[step] for step in facts["steps"])])

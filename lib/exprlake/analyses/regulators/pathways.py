@@ -26,7 +26,7 @@ def lefe(step: StepInput) -> StepResult:
     """Rank the gene sets, with a false discovery rate from shuffles of the status."""
     settings = step.settings
     genes = step.cohort.genes
-    given = step.context.gene_sets(settings.gene_sets, genes.tolist())
+    given = step.gene_sets(genes.tolist())
     largest = min(settings.max_set_size, len(genes) - 2)
     sets = given.subset((given.sizes >= settings.min_set_size) & (given.sizes <= largest))
     sizes = f"{settings.min_set_size} to {largest} measured genes"
@@ -34,8 +34,7 @@ def lefe(step: StepInput) -> StepResult:
         raise InputError(f"No gene set has {sizes}; see --min-set-size and --max-set-size.")
     if not len(sets):
         return StepResult({}, [f"LeFE: no gene set has {sizes}."])
-    if len(sets) < len(given):
-        step.context.notes.append(f"LeFE left out {counted(len(given) - len(sets), 'set')} without {sizes}.")
+    step.facts["untested_sets"] = len(given) - len(sets)
 
     tasks = [(name, sets.positions(number)) for number, name in enumerate(sets.names)]
     label = f"LeFE on {counted(len(sets), 'gene set')} and {settings.lefe_permutations} shuffles"

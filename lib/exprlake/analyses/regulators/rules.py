@@ -48,8 +48,7 @@ def induce(step: StepInput) -> StepResult:
         return f"{genes[condition.gene]} {'>' if condition.above else '<='} {condition.threshold:.3f}"
 
     explained, passed_over = chain(explain_all, settings.rounds, settings.max_goals)
-    if passed_over:
-        step.context.notes.append(f"Rule induction passed over {counted(passed_over, 'goal')} beyond --max-goals.")
+    step.facts["goals_passed_over"] = passed_over
     rules = []
     edges = []
     for goal_rules in explained:

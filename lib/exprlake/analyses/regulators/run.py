@@ -37,7 +37,19 @@ def run(context: Context[RegulatorsSettings]) -> Outcome:
         summary += result.summary
         for table, rows in result.tables.items():
             step_input.earlier[table] = table.to_arrow(rows, analysis="").to_pandas()  # an empty one gets its columns
-    facts = {"steps": steps, "genes": len(cohort.genes)}
+
+    unused = int(context.selection.roles()["role"].isna().sum())
+    if unused:
+        context.notes.append(
+            f"Left out {counted(unused, 'sample')}; the table regulators_roles gives each one's reason."
+        )
+    facts = {
+        "steps": steps,
+        "genes": len(cohort.genes),
+        "unusable_genes": cohort.unusable_genes,
+        "called_samples": int(cohort.samples["predicted"].sum()),
+        **step_input.facts,
+    }
     return Outcome(step_input.earlier, [*summary, _describe(cohort, settings)], facts)
 
 
@@ -67,7 +79,7 @@ def _wanted_steps(context: Context[RegulatorsSettings]) -> list[str]:
 def _describe(cohort: PooledCohorts, settings: RegulatorsSettings) -> str:
     inside = int(cohort.status_s.sum())
     outside = len(cohort.samples) - inside
-    how = "called" if settings.calls or settings.discovered else "labelled"
+    how = "called" if cohort.samples["predicted"].any() else "labelled"
     return (
         f"Compared {inside:,} samples {how} {settings.subtype} with {outside:,} others of "
         f"{few(cohort.samples['study'].unique(), 8)}, on {counted(len(cohort.genes), 'gene')}."

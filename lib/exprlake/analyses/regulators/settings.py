@@ -30,6 +30,9 @@ class RegulatorsSettings(OneSubtypeSettings):
 
     calls: str | None = None
     """The name of a stored `subtypes` analysis, whose calls give the status in place of the labels."""
+    call_unlabelled: bool = True
+    """Where the labelled studies share few genes, call the subtype in wider studies, as `subtypes` does, and
+    analyse those."""
     steps: Words = []
     """Run only these, with any that they need: `lefe`, `rules`, `factors`, `paths`, `shaving`, `selection`,
     `bayes`. By default, all that have their files."""

@@ -1,6 +1,6 @@
 """What a step is given, and what it hands back."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
@@ -13,7 +13,7 @@ from exprlake.analyses.regulators.settings import RegulatorsSettings
 from exprlake.errors import InputError, few
 from exprlake.formats.networks import read_network
 from exprlake.lake.schema import Table
-from exprlake.paths import base_name
+from exprlake.stats.enrichment import GeneSets
 
 
 class StepResult(NamedTuple):
@@ -31,10 +31,19 @@ class StepInput:
     cohort: PooledCohorts
     earlier: dict[Table, pd.DataFrame]
     """The tables of the steps before it."""
+    facts: dict[str, int] = field(default_factory=dict)
+    """Counts of what the steps passed over. They are stored with the run, and not printed."""
 
     @property
     def settings(self) -> RegulatorsSettings:
         return self.context.settings
+
+    def gene_sets(self, universe: list[str]) -> GeneSets:
+        """The user's gene sets within ``universe``, with no note: the tables give each set's measured size."""
+        earlier_notes = len(self.context.notes)
+        sets = self.context.gene_sets(self.settings.gene_sets, universe)
+        del self.context.notes[earlier_notes:]
+        return sets
 
     @cached_property
     def network(self) -> pd.DataFrame:
@@ -48,7 +57,8 @@ class StepInput:
             raise InputError(
                 f"{path}: no node is a measured gene. It has {few(nodes)}; the lake has {few(self.cohort.genes)}."
             )
-        self.context.notes.append(f"{base_name(path)}: {len(measured):,} of {len(nodes):,} nodes are measured genes.")
+        self.facts["network_nodes"] = len(nodes)
+        self.facts["measured_nodes"] = len(measured)
         rename = {node: measured.get(node) or names.official(node) for node in nodes}
         edges = edges.assign(source=edges["source"].map(rename), target=edges["target"].map(rename))
         pairs = edges[edges["source"] != edges["target"]].groupby(["source", "target"], as_index=False)

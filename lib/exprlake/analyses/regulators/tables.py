@@ -85,7 +85,11 @@ PATHS = result_table(
     Column("gene_b", "string", "The gene at which the path ends."),
     Column("path", "array<string>", "The path's nodes in order, both ends included."),
     Column("length", "double", "The sum of its edges' lengths, which are 1 unless the network gives them."),
-    Column("sign", "int", "This is 1 if the gene is added to the score, and -1 if it is subtracted."),
+    Column(
+        "sign",
+        "int",
+        "The product of its edges' signs: 1 activates, -1 represses, and 0 if an edge's sign is unknown or disputed.",
+    ),
 )
 CLUSTERS = result_table(
     "regulators_clusters",

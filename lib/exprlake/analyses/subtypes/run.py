@@ -27,7 +27,7 @@ RELABELLINGS_PER_PASS = 20
 def run(context: Context[SubtypesSettings]) -> Outcome:
     """Train on the labelled cohorts, test their equivalence, and call every sample."""
     aligned = prepare(context)
-    (trained,) = context.map(partial(train, context.settings), [aligned], "Finding the signature")
+    trained = _train(context, aligned)
     constant = int((trained.signature["status"] == "constant").sum())
     if constant:
         context.notes.append(f"Not scored: {counted(constant, aligned.level)}, constant in too many labelled cohorts.")
@@ -44,6 +44,17 @@ def run(context: Context[SubtypesSettings]) -> Outcome:
     }
     summary = summarise(aligned, compared, trained.signature, calls, context.settings)
     return Outcome(results, summary, {"level": aligned.level, **trained.facts})
+
+
+def call_samples(context: Context[SubtypesSettings]) -> pd.DataFrame:
+    """The rows of ``subtypes_calls`` alone, for a job that needs no test of equivalence."""
+    aligned = prepare(context)
+    return _call(context, aligned, _train(context, aligned))
+
+
+def _train(context: Context[SubtypesSettings], aligned: Aligned) -> TrainedSignature:
+    (trained,) = context.map(partial(train, context.settings), [aligned], "Finding the signature")
+    return trained
 
 
 def _compare_pairs(context: Context[SubtypesSettings], aligned: Aligned) -> ComparisonTables:
