@@ -15,6 +15,7 @@ from exprlake.formats import sample_files
 from exprlake.formats.detect import folder_samples, read_matrices, read_samples
 from exprlake.formats.matrix import Hints
 from exprlake.formats.symbols import genes_in
+from exprlake.formats.transcripts import read_tx2gene
 from exprlake.refresh import settling
 from tests.builders import write
 from tests.formats.files import as_frame, save
@@ -174,6 +175,11 @@ def test_a_map_of_transcripts_in_any_usual_form(tmp_path, salmon, header, line):
     lines = [line.format(name, gene, name.partition(".")[0]) for name, gene in salmon.to_numpy()]
     matrix = read_folder(tmp_path / "salmon", tx2gene=str(write(tmp_path / "map.txt", header + "\n".join(lines))))
     assert_allclose(matrix.values_sg.T, tximport("no"), rtol=3e-7)
+
+
+def test_a_map_may_have_its_symbols_first(tmp_path):
+    file = write(tmp_path / "map.csv", "gene_name,gene_id,transcript_id\nTP53,ENSG1,ENST1\n")
+    assert read_tx2gene(str(file))["ENST1"] == ("ENSG1", "TP53")
 
 
 def test_a_table_of_transcripts_is_summed_too_unless_it_is_of_logarithms(tmp_path, salmon):

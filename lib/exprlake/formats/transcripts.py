@@ -142,7 +142,8 @@ def read_tx2gene(path: str) -> dict[str, tuple[str, str]]:
     genes = {}
     for cells in rows:
         if len(cells) > max(transcript, gene) and cells[gene] not in MISSING:
-            genes[cells[transcript]] = (cells[gene], cells[symbol] if symbol and symbol < len(cells) else "")
+            name = cells[symbol] if symbol is not None and symbol < len(cells) else ""
+            genes[cells[transcript]] = (cells[gene], name)
     return genes
 
 
