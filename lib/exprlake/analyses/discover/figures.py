@@ -11,7 +11,7 @@ from exprlake.compendium.selection import select_samples
 from exprlake.errors import InputError, did_you_mean
 from exprlake.figures.charts import evenly, strips
 from exprlake.figures.heatmap import heatmap
-from exprlake.figures.style import GREY, PALETTE, Drawing, figure, line
+from exprlake.figures.style import GREY, PALETTE, Drawing, blank, figure, line
 from exprlake.stats.subtypes.calling import z_scores
 from exprlake.stats.survival import kaplan_meier
 
@@ -26,8 +26,11 @@ def marker_heatmap(result: Result, tissue: str | None = None) -> Drawing:
     tissue, calls, colours = _of_tissue(result, tissue)
     markers = result.frame("markers")
     markers = markers[markers["subtype"].isin(colours) & (markers["effect"] > 0)]
+    if markers.empty:
+        return blank(f"No gene is higher in a subtype of {tissue}")
+    genes_per_subtype = max(1, HEATMAP_GENES // markers["subtype"].nunique())
     widely_measured = markers.sort_values(["subtype", "cohorts"], ascending=[True, False], kind="stable")
-    genes = widely_measured.groupby("subtype").head(HEATMAP_GENES // markers["subtype"].nunique())["gene"].unique()
+    genes = widely_measured.groupby("subtype").head(genes_per_subtype)["gene"].unique()
 
     calls = calls[calls["study"].isin(calls["study"].value_counts().index[:HEATMAP_STUDIES])]
     aligned = align(result.source, calls, result.settings.matrix, "gene")
