@@ -105,6 +105,24 @@ def test_other_jobs_take_the_calls_as_a_label(lake, cli):
     assert "discover/mine ran again" in " ".join(cli("status", "--lake", lake.storage.uri)[1].split())
 
 
+def test_the_atlas_takes_the_calls_as_a_label(lake):
+    planted(lake, 3, seed=4)
+    sizes = xl.discover(lake).frame("calls").subtype.value_counts()
+    atlas = xl.atlas(lake, discovered="default", group_by="subtype", subset="subtype <> 'S3'")
+    subset = atlas.frame("groups").query("scope == 'subset'").set_index("group_name")
+    assert subset.samples.to_dict() == sizes[["S1", "S2"]].to_dict()
+    assert {"S1", "S2", "S3"} <= {trace["name"] for trace in atlas.figures.scatter(colour="subtype").data[1:]}
+    assert len(xl.project(lake, where="subtype = 'S3'")) == sizes["S3"]
+
+
+def test_subtypes_without_markers_get_a_blank_heatmap(lake, monkeypatch):
+    planted(lake, 2, seed=2)
+    result = xl.discover(lake)
+    frames = {"calls": result.frame("calls"), "markers": result.frame("markers").query("effect < 0")}
+    monkeypatch.setattr(type(result), "frame", lambda _, table: frames[table])
+    assert not result.figures.marker_heatmap().data
+
+
 def test_in_one_study_the_rank_test_is_mann_and_whitneys():
     generator = np.random.default_rng(0)
     value, inside = pd.Series(generator.integers(0, 5, 60)).astype(float), pd.Series(np.arange(60) < 25)

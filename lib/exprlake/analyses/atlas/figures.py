@@ -8,8 +8,8 @@ import pandas as pd
 from exprlake.analyses.atlas.stored import scores_of, similarity_matrix, usable_labels
 from exprlake.analyses.names import full_names
 from exprlake.analyses.result import Result
+from exprlake.compendium.conditions import sample_labels
 from exprlake.compendium.selection import require_columns
-from exprlake.compendium.tables import SAMPLES
 from exprlake.errors import InputError, counted
 from exprlake.figures.heatmap import heatmap
 from exprlake.figures.scatter import labelled_scatter
@@ -24,7 +24,7 @@ def scatter(result: Result, x: int = 1, y: int | None = None, colour: str | None
     y = y or min(x + 1, scores.shape[1])
     if not {x, y} <= set(scores):
         raise InputError(f"The atlas has {counted(scores.shape[1], 'component')}, so it cannot show {x} and {y}.")
-    samples = used[["study", "sample"]].merge(result.source.frame(SAMPLES))
+    samples = used[["study", "sample"]].merge(sample_labels(result.source, result.settings.discovered).to_pandas())
     labels = usable_labels(samples).assign(group=used["group_name"])
     if colour and colour not in labels:
         require_columns(samples, colour)

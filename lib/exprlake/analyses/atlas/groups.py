@@ -72,7 +72,8 @@ def scopes_of(context: Context[AtlasSettings], samples: pd.DataFrame, names: pd.
     settings = context.settings
     members = {"all": np.ones(len(samples), bool)}
     if settings.subset:
-        members["subset"] = among(samples, select_samples(context.snapshot, settings.subset, settings.matrix))
+        subset = select_samples(context.snapshot, settings.subset, settings.matrix, settings.discovered)
+        members["subset"] = among(samples, subset)
     scopes = []
     for name, member_s in members.items():
         sizes = names[member_s].value_counts().sort_index()

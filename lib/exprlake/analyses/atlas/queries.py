@@ -89,7 +89,7 @@ def project(lake: Handle, settings: ProjectSettings) -> pd.DataFrame:
             given = {name: getattr(settings, name) for name in ("files", "platforms", "genes", "scale")}
             ingest(visitors, IngestSettings(**given))
             return _place(atlas, visitors, select_samples(visitors.snapshot(), settings.where), settings.nearest)
-    samples = select_samples(atlas.snapshot, settings.where, atlas.settings.matrix)
+    samples = select_samples(atlas.snapshot, settings.where, atlas.settings.matrix, atlas.settings.discovered)
     if not settings.where:
         samples = samples[~among(samples, atlas.frame("samples"))]
         if samples.empty:
