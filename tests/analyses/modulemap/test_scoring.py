@@ -81,6 +81,26 @@ def test_free_text_and_identifiers_are_no_conditions_unless_asked_for(result, da
     assert "title=a normal" in set(asked.annotation)
 
 
+def test_scoring_keeps_repeats_and_other_materials_on_request(data, lake):
+    samples, values, sets = data
+    samples = samples[:72].assign(material=np.repeat(["tissue", "tissue", "cell line"], 24))
+    values = values.iloc[:, :72].copy()
+    values.iloc[:, 24:36] = values.iloc[:, :12].to_numpy()
+    fill(lake, samples, values)
+
+    def scored(**settings):
+        return set(xl.modulescore(lake, by="array", **settings)["sample"])
+
+    repeats = set(samples["sample"][24:36])
+    cell_lines = set(samples["sample"][48:])
+    assert not scored(gene_sets=sets) & (repeats | cell_lines)
+    assert scored(gene_sets=sets, keep_repeats=True) & repeats
+    assert scored(gene_sets=sets, skip_materials="none") & cell_lines
+    xl.modulemap(lake, gene_sets=sets, skip_materials="none", random_sets=0)
+    assert scored() & cell_lines
+    assert not scored(skip_materials="cell line") & cell_lines
+
+
 def test_the_three_kinds_of_comparison_are_drawn_apart(result):
     whole = MapCells(result)
     assert whole.tumours.condition.nunique() == 20

@@ -8,7 +8,7 @@ from exprlake.analyses.modulemap import JOB, tables
 from exprlake.analyses.modulemap.annotations import Annotated
 from exprlake.analyses.modulemap.arrays import select_arrays
 from exprlake.analyses.modulemap.scoring import score_modules
-from exprlake.analyses.modulemap.settings import ModuleGmtSettings, ModuleScoreSettings, ScoringSettings
+from exprlake.analyses.modulemap.settings import InheritedSettings, ModuleGmtSettings, ModuleScoreSettings
 from exprlake.analyses.result import Result
 from exprlake.analyses.settings import AnalysisSettings, inheriting
 from exprlake.compendium.genes import match_sets
@@ -20,7 +20,11 @@ from exprlake.stats.enrichment import GeneSets
 
 def score(lake: Handle, settings: ModuleScoreSettings) -> pd.DataFrame:
     """Rows as in ``modulemap_conditions``, ``modulemap_arrays`` or ``modulemap_tumours``, with the sets' names."""
-    with query_context(lake, AnalysisSettings.resolve({"matrix": settings.matrix})) as context:
+    if not settings.gene_sets:
+        stored = Result(JOB, lake, lake.snapshot(), settings.name).run.settings
+        settings = inheriting(settings, stored, InheritedSettings)
+    selecting = settings.model_dump(include={"matrix", "skip_materials", "keep_repeats"})
+    with query_context(lake, AnalysisSettings.resolve(selecting)) as context:
         return _score(context, settings)
 
 
@@ -32,7 +36,6 @@ def _score(context: Context[AnalysisSettings], settings: ModuleScoreSettings) ->
         names = pd.DataFrame({"gene_set": sets.names})
     else:
         result = Result(JOB, context.lake, context.snapshot, settings.name)
-        settings = inheriting(settings, result.run.settings, ScoringSettings)
         matched, note = match_sets(_modules(result), genes, context.gene_names, f"Module map '{settings.name}'")
         context.notes.append(note)
         sets = GeneSets.over(matched, genes)

@@ -4,9 +4,9 @@ from typing import ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
-from exprlake.analyses.settings import AnalysisSettings, Label, Labels
+from exprlake.analyses.settings import NOT_PRIMARY, AnalysisSettings, Label, Labels
 from exprlake.compendium.tables import INGESTED
-from exprlake.settings import File, Files, Settings
+from exprlake.settings import File, Files, Settings, Words
 
 PAPER_CLUSTERS = 50
 PAPER = {
@@ -99,7 +99,16 @@ class ModuleMapSettings(ScoringSettings, AnalysisSettings):
         return [self.where, self.tissue_panel] if self.tissue_panel else [self.where]
 
 
-class ModuleScoreSettings(ScoringSettings):
+class InheritedSettings(ScoringSettings):
+    """What ``modulescore`` takes from the module map, unless it is given."""
+
+    skip_materials: Words = NOT_PRIMARY
+    """Samples with one of these in `material` are left out, as in every job. `none` keeps them all."""
+    keep_repeats: bool = False
+    """Count a specimen as often as the lake holds it, and not once."""
+
+
+class ModuleScoreSettings(InheritedSettings):
     """The settings of the query ``modulescore``."""
 
     where: str | None = None
