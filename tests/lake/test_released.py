@@ -76,7 +76,19 @@ def test_a_released_lake_takes_new_runs_and_keeps_its_history(version, tmp_path)
     assert lake.verify()
     assert not [path for path in Path(lake.storage.uri).glob("*/*-*.parquet") if not path.name.startswith("part")]
     for table in delta_tables(lake):
-        assert len(polars.read_delta(lake.storage.url(table))) == len(lake.frame(table))
+        rows = 0 if table == "differential_samples" else len(lake.frame(table))  # the rerun emptied it
+        assert len(polars.read_delta(lake.storage.url(table))) == rows
+
+
+def test_a_rerun_clears_the_tables_that_the_job_no_longer_writes(tmp_path):
+    lake = released(1, tmp_path)
+    xl.differential(lake, name="other", **SETTINGS)
+    assert len(lake.frame("differential_samples")) == 8
+    xl.differential(lake, **SETTINGS)
+    assert "differential_samples" not in lake.snapshot().tables
+    assert polars.read_delta(lake.storage.url("differential_samples")).is_empty()
+    assert len(lake.frame("differential_samples", run=2)) == 8
+    assert lake.verify()
 
 
 @pytest.mark.parametrize("step", [1, 4, 9, 11, 16, 24])

@@ -43,7 +43,7 @@ def run_job(job: Job, lake: Handle, settings: AnalysisSettings, force: bool = Fa
         outcome = job.implementation.run(context)
 
         roles = context.selection.roles()
-        files = context.specimens.changes() | context.cache.changes()
+        files = _emptied(snapshot, job, name) | context.specimens.changes() | context.cache.changes()
         files |= _written(context, {table: outcome.tables.get(table, []) for table in job.tables})
         gained_and_lost, news = what_changed(job, name, snapshot, files)
         files |= _written(context, {job.roles: roles, job.changes: gained_and_lost})
@@ -60,6 +60,19 @@ def run_job(job: Job, lake: Handle, settings: AnalysisSettings, force: bool = Fa
         run = Run(job.name, name, settings.model_dump(), inputs, outcome.summary, notes, facts)
         published = opened.publish(run, lambda latest: files | _matrix_changes(latest, opened.writer, outcome.matrix))
         return Result(job, lake, published, name)
+
+
+def _emptied(snapshot: Snapshot, job: Job, name: str) -> Changes:
+    """Empty the analysis's slot in each table that an earlier run of it wrote, and that the job no longer has."""
+    written = {
+        file.table
+        for run in snapshot.runs
+        if (run.job, run.analysis) == (job.name, name)
+        for file in run.all_files
+        if file.partition.get("analysis") == name
+    }
+    retired = written - {table.name for table in job.all_tables}
+    return {table: {name: []} for table in sorted(retired) if snapshot.files(table, name)}
 
 
 def _written(context: Context[Any], tables: Mapping[Table, pd.DataFrame | list[DataFile]]) -> Changes:
