@@ -3,6 +3,8 @@
 import pytest
 
 import exprlake as xl
+from tests.builders import fill
+from tests.oracles import voom_real
 from tests.shared_data import real_lake, shared
 
 
@@ -38,3 +40,10 @@ def test_probesets_are_pooled_where_the_studies_share_them():
     top2a = result.frame("effects").set_index("feature").loc["201292_at"]
     assert result.facts["level"] == "probe"
     assert (top2a.gene, top2a.estimate > 1, top2a.p_value < 0.01) == ("TOP2A", True, True)
+
+
+@pytest.mark.parametrize("case", voom_real.CASES)
+def test_the_top_genes_of_real_counts_are_vooms(lake, case):
+    fill(lake, *voom_real.experiment(case), "counts")
+    effects = xl.differential(lake).frame("effects")
+    assert len(set(effects.nsmallest(100, "p_value").feature) & voom_real.top_genes(case)) >= 90
