@@ -85,9 +85,17 @@ def test_spark_frames_wide_and_long(spark, lake):
 
 @pytest.mark.spark
 def test_files_are_read_on_executors(spark, tmp_path, monkeypatch):
-    monkeypatch.setattr("exprlake.compendium.ingest.reading.read_matrices", None)  # in this process alone
+    def refuse(*_):
+        raise AssertionError("read on the driver")
+
+    # Executors import the module afresh, so only this process loses its reader.
+    monkeypatch.setattr("exprlake.compendium.ingest.reading.read_matrices", refuse)
+    file = write(tmp_path / "a.tsv", VALUES.T.rename_axis("name"))
+    with pytest.raises(AssertionError, match="read on the driver"):
+        xl.Lake(tmp_path / "without Spark", master="none").ingest(file, samples=LABELS, ignore_columns="note")
+
     lake = xl.Lake(tmp_path / "lake", spark)
-    lake.ingest(write(tmp_path / "a.tsv", VALUES.T.rename_axis("name")), samples=LABELS, ignore_columns="note")
+    lake.ingest(file, samples=LABELS, ignore_columns="note")
     check(lake)
 
 
