@@ -11,7 +11,7 @@ from statsmodels.stats.meta_analysis import combine_effects
 import exprlake as xl
 from exprlake.analyses.survival import pages
 from tests.analyses.metagene.cohort_builders import GENES, MODULE, cohort, ingest
-from tests.shared_data import real_lake
+from tests.shared_data import real_lake, shared
 
 SIGNATURE = [*MODULE[:6], "-G200"]
 ONCOTYPE = "MKI67,AURKA,BIRC5,CCNB1,MYBL2,MMP11,CTSV,GRB7,ERBB2,CD68,-ESR1,-PGR,-BCL2,-SCUBE2,-GSTM1,-BAG1"
@@ -193,3 +193,13 @@ def test_signed_oncotype_genes_are_prognostic_and_unsigned_ones_are_caught(caplo
     unsigned = xl.prognosis(real_lake(), genes=ONCOTYPE.replace("-", ""), where="tissue = 'breast'", random_sets=0)
     assert {"ESR1", "PGR"} <= set(unsigned.opposed_genes[0].split(", "))
     assert "no signs" in caplog.text
+
+
+def test_tcga_barcodes_keep_a_patients_normal_out_of_the_model(lake):
+    folder = shared().parent / "cases" / "tcga-normals-in-survival"
+    if not folder.is_dir():
+        pytest.skip(f"needs {folder}")
+    lake.ingest(folder / "m.tsv", samples=folder / "s.tsv")
+    [model] = xl.survival(lake, signatures=folder / "sig.gmt").frame("models").itertuples()
+    assert (model.samples, model.events) == (60, 46)
+    assert model.hazard_ratio == pytest.approx(5.85, abs=0.005)  # as R's coxph gives
