@@ -274,6 +274,23 @@ def test_counts_with_unequal_depth_and_composition_give_only_the_true_genes(lake
     assert "voom" in pages.methods(result)
 
 
+def test_the_mixed_model_moderates_counts_as_limma_does_and_leaves_arrays_alone(lake):
+    samples, counts, _ = limma.CASES["counts"]()
+    fill(lake, samples, counts, "counts")
+    result = xl.differential(lake, formula="disease", df="satterthwaite", permutations=0)
+    ours = by_feature(result).query("status == 'ok'")
+    theirs = limma.answers()["counts"]
+    # This model keeps the stored TMM factors, where limma's follow its filter. Unmoderated errors are up to 80% off.
+    assert_allclose(ours.std_error, np.divide(theirs["estimate"], theirs["t"]), rtol=0.07)
+    assert "moderated" in pages.methods(result)
+
+    arrays = sheet(8, study="arrays")
+    ingest(lake, arrays, noise(arrays))
+    result = xl.differential(lake, where="study = 'arrays'", formula="disease", df="satterthwaite", permutations=0)
+    assert_allclose(result.frame("effects").df, 6)
+    assert "moderated" not in pages.methods(result)
+
+
 def test_one_studys_labels_are_shuffled_within_its_pairs(lake):
     samples = sheet(12, patient=np.arange(12) // 2)
     ingest(lake, samples, with_effects(samples, noise(samples, "patient", sd=3), size=3))

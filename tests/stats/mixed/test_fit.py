@@ -4,9 +4,10 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
-from exprlake.stats.mixed import Estimand, build_design, fit_mixed, parse_formula
+from exprlake.stats.mixed import Estimand, build_design, fit_mixed, moderated_fit, parse_formula
 from exprlake.stats.mixed.passes import surface
 from exprlake.stats.mixed.reml import criterion, exact_hessian
+from exprlake.stats.moderation import moderate
 from tests.oracles import lmertest
 
 CANCER = Estimand("disease", "cancer", "normal")
@@ -31,6 +32,28 @@ def test_agrees_with_lmertest(case):
     assert np.max((abs(ours.estimate - theirs.estimate) / theirs.std_error)[same]) < 1e-3
     assert_allclose(ours.std_error[same], theirs.std_error[same], rtol=1e-3)
     assert_allclose(ours.df[same], theirs.df[same], rtol=1e-2)
+
+
+def repeated_measures(disease):
+    """Null fits on four patients of two samples, who differ so much that their variance is never estimated as zero."""
+    generator = np.random.default_rng(0)
+    samples = pd.DataFrame({"disease": disease, "patient": np.arange(8) // 2})
+    sd_g = np.sqrt(6 / generator.chisquare(6, 300))
+    values_sg = sd_g * generator.normal(size=(8, 300)) + np.repeat([0, 30, 10, 50], 2)[:, None]
+    return fit(samples, values_sg, "y ~ disease + (1|patient)"), values_sg
+
+
+def test_within_patients_moderation_gives_the_moderated_paired_test():
+    plain, values_sg = repeated_measures(["cancer", "normal"] * 4)
+    variance_g, prior_df = moderate(np.var(values_sg[::2] - values_sg[1::2], axis=0, ddof=1), np.full(300, 3))
+    ours = moderated_fit(plain, np.ones(300))
+    assert_allclose(ours.std_error, np.sqrt(variance_g / 4), rtol=1e-3)
+    assert_allclose(ours.df, 3 + prior_df, rtol=1e-3)
+
+
+def test_between_patients_moderation_adds_nothing():
+    plain, _ = repeated_measures(["cancer"] * 4 + ["normal"] * 4)
+    assert_allclose(moderated_fit(plain, np.ones(300)).p_value, plain.p_value, rtol=1e-3)
 
 
 def dense_criterion(design, y, ratios):

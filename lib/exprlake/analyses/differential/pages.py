@@ -185,6 +185,8 @@ def methods(result: Result) -> str:
         )
         if "voom weights" in facts["study_models"]:
             sentences.append("Counts were filtered by expression, normalised by TMM, and weighted by voom.")
+        if facts.get("moderated"):
+            sentences.append("Residual variances were moderated by empirical Bayes (after Hoffman and Roussos 2021).")
     else:
         sentences += _study_methods(facts)
         sentences += _pooling_methods(facts)

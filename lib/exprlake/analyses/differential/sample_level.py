@@ -25,7 +25,7 @@ from exprlake.stats import voom
 from exprlake.stats.groups import above_whisker, between_group_variance, group_moments
 from exprlake.stats.lanes import WIDTH
 from exprlake.stats.linear import least_squares
-from exprlake.stats.mixed import Design, MixedFit, Shuffle, SignFlip, build_design, fit_mixed
+from exprlake.stats.mixed import Design, MixedFit, Shuffle, SignFlip, build_design, fit_mixed, moderated_fit
 from exprlake.stats.mixed.design import levels_of
 from exprlake.stats.resampling import WHOLE_DRAWS, Permuted
 
@@ -53,23 +53,29 @@ def apply_sample_model(
     answers = context.map(fitter, reader.feature_tiles(), label, cost_of_a_feature * len(aligned.features))
     parts = [part for tile in answers for part in tile]
     fitted = pd.concat([part.columns for part in parts], ignore_index=True)
+    fit = MixedFit.stack([part.fit for part in parts])
 
     effects = estimates.effects
     described = ["reml", "singular", "between_group_variance", "distinct_groups"]
     effects[described] = fitted[described]
     effects["variance_outlier"] = above_whisker(fitted["between_group_variance"].to_numpy())
     terms = [*(":".join(term) for term in design.formula.random), "residual"]
-    variances_gk = np.vstack([np.column_stack([part.fit.variances, part.fit.residual_variance]) for part in parts])
+    variances_gk = np.column_stack([fit.variances, fit.residual_variance])
     estimates.variances_g |= dict(zip(terms, variances_gk.T, strict=True))
     estimates.facts["formula"] = str(design.formula)
     if not settings.tests_samples:
         return None
 
-    decided = ["estimate", "std_error", "df", "samples", "tissues", "status"]
+    # An array's variances are not on voom's trend, so they cannot share a prior with those of counts.
+    is_moderated = sum(len(study.rows) for study in fitter.count_studies) == len(samples)
+    if is_moderated:
+        fit = moderated_fit(fit, fitted["trend_variance"].to_numpy())
+    effects[["estimate", "std_error", "df"]] = np.column_stack([fit.estimate, fit.std_error, fit.df])
+    decided = ["samples", "tissues", "status"]
     effects[decided] = fitted[decided]
     effects["leave_one_out_q"] = np.nan
     apply_t_test(effects)
-    estimates.facts |= {"method": "sample level", "df": settings.df or "satterthwaite"}
+    estimates.facts |= {"method": "sample level", "df": settings.df or "satterthwaite", "moderated": is_moderated}
     _note_what_is_not_modelled(context, comparison)
     blocks = [part.permuted for part in parts if part.permuted]
     if not blocks or not fitter.test:
@@ -132,17 +138,20 @@ class _CountStudy:
     """Over the aligned features."""
     trend: voom.VarianceTrend
 
-    def weigh(self, values_sg: np.ndarray, weights_sg: np.ndarray, features: slice) -> None:
+    def weigh(self, values_sg: np.ndarray, weights_sg: np.ndarray, features: slice) -> np.ndarray:
         """Put voom's values and weights in this study's rows, with gaps for weakly expressed features.
 
-        A feature's weights average 1 in each study, as an array's do.
+        A feature's weights average 1 in each study, as an array's do. That takes out the variance which the trend
+        expects at a weight of 1, so it is returned, summed over each feature's measured samples.
         """
         log_cpm_sg = self.libraries.log_cpm(values_sg[self.rows])
         log_cpm_sg[:, ~self.expressed_g[features]] = np.nan
         fitted_sg = voom.fitted_values(log_cpm_sg, self.design_sc)
         own_sg = self.trend.weights(fitted_sg, voom.log_millions(self.libraries.effective_size_s))
         values_sg[self.rows] = log_cpm_sg
-        weights_sg[self.rows] = own_sg / own_sg.mean(axis=0)
+        mean_weight_g = own_sg.mean(axis=0)
+        weights_sg[self.rows] = own_sg / mean_weight_g
+        return np.nan_to_num(np.count_nonzero(~np.isnan(log_cpm_sg), axis=0) / mean_weight_g)
 
 
 def _count_studies(context: Context[DifferentialSettings], comparison: Comparison) -> list[_CountStudy]:
@@ -213,25 +222,28 @@ class _TileFitter:
             part_sg = np.ascontiguousarray(values_sg[:, first : first + width])
             features = slice(tile.start + first, tile.start + first + part_sg.shape[1])
             weights_sg = None
+            trend_sum_g = np.zeros(part_sg.shape[1])
             if self.count_studies:
                 weights_sg = np.ones_like(part_sg)
                 for study in self.count_studies:
-                    study.weigh(part_sg, weights_sg, features)
-            parts.append(self._fit(part_sg, weights_sg))
+                    trend_sum_g += study.weigh(part_sg, weights_sg, features)
+            parts.append(self._fit(part_sg, weights_sg, trend_sum_g))
         return parts
 
-    def _fit(self, values_sg: np.ndarray, weights_sg: np.ndarray | None) -> _FittedPart:
+    def _fit(self, values_sg: np.ndarray, weights_sg: np.ndarray | None, trend_sum_g: np.ndarray) -> _FittedPart:
         sums = self.model.summarise(values_sg, weights_sg=weights_sg)
         fit = fit_mixed(self.model, sums, satterthwaite=self.satterthwaite)
         groups = group_moments(values_sg, self.group_s, self.group_shape[0] * self.group_shape[1])
         tissues_g = self._tissues_with_both_sides(groups.counts)
         status_g = np.where((fit.status == "ok") & (tissues_g < self.min_tissues), "too_few_tissues", fit.status)
         variance_g, distinct_groups_g = between_group_variance(groups)
+        samples_g = groups.counts.sum(axis=0)
         columns = pd.DataFrame(
             {
-                **{name: getattr(fit, name) for name in ("estimate", "std_error", "df", "reml")},
+                "reml": fit.reml,
                 "singular": pd.Series(fit.singular, dtype="boolean").where(fit.status == "ok"),
-                "samples": groups.counts.sum(axis=0),
+                "samples": samples_g,
+                "trend_variance": trend_sum_g / np.maximum(samples_g, 1),
                 "tissues": tissues_g,
                 "between_group_variance": variance_g,
                 "distinct_groups": distinct_groups_g,

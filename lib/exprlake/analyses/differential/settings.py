@@ -45,7 +45,8 @@ class DifferentialSettings(ContrastSettings):
     """Also fit the sample-level mixed model, for each feature's variance components."""
     df: Literal["satterthwaite", "residual"] | None = None
     """Test by the sample-level mixed model, with these degrees of freedom, in place of the pooled test.
-    `satterthwaite` gives lmerTest's result, and `residual` is the paper's. Both call too much when tissues are few."""
+    `satterthwaite` gives lmerTest's result, and `residual` is the paper's. Both call too much when tissues are few.
+    If all studies are of counts, the residual variances are moderated."""
     scheme: Literal["sign-flip", "shuffle"] = "sign-flip"
     """The permutation test. The paper's `shuffle` of labels within tissues refits the sample-level model, which
     then also decides; it rejects too often, and is slow."""

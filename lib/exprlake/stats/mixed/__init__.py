@@ -13,7 +13,7 @@ Axes: ``s`` sample, ``g`` feature, ``c`` fixed column, ``k`` random term, ``p`` 
 """
 
 from exprlake.stats.mixed.design import Design, Estimand, build_design
-from exprlake.stats.mixed.fit import MixedFit, fit_mixed
+from exprlake.stats.mixed.fit import MixedFit, fit_mixed, moderated_fit
 from exprlake.stats.mixed.formula import Formula, parse_formula
 from exprlake.stats.mixed.model import MixedModel
 from exprlake.stats.mixed.permutations import Shuffle, SignFlip
@@ -28,5 +28,6 @@ __all__ = [
     "SignFlip",
     "build_design",
     "fit_mixed",
+    "moderated_fit",
     "parse_formula",
 ]
