@@ -200,6 +200,7 @@ def test_tcga_barcodes_keep_a_patients_normal_out_of_the_model(lake):
     if not folder.is_dir():
         pytest.skip(f"needs {folder}")
     lake.ingest(folder / "m.tsv", samples=folder / "s.tsv")
-    [model] = xl.survival(lake, signatures=folder / "sig.gmt").frame("models").itertuples()
+    models = xl.survival(lake, signatures=folder / "sig.gmt", preset="paper").frame("models")
+    [model] = models.query("model == 'alone'").itertuples()
     assert (model.samples, model.events) == (60, 46)
     assert model.hazard_ratio == pytest.approx(5.85, abs=0.005)  # as R's coxph gives
