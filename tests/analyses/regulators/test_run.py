@@ -6,6 +6,7 @@ import exprlake as xl
 from exprlake.analyses.regulators import JOB, clusters, cohorts
 from exprlake.analyses.regulators.settings import STEP_NAMES
 from exprlake.analyses.runner import run_job
+from exprlake.compendium.selection import select_samples
 from exprlake.errors import InputError
 from exprlake.stats.regulators.association import level_studies
 from tests.builders import fill, matrix, write
@@ -233,11 +234,16 @@ def test_a_draw_stands_in_for_too_many_samples(small, monkeypatch):
     assert result.frame("samples").groupby(["study", "in_subtype"]).size().tolist() == [8, 6]
 
 
-def test_real_apocrine_tumours():
-    network = shared("networks/trrust.tsv.gz")
-    result = xl.regulators(
-        real_lake(), name="apocrine", subtype="apocrine", network=network, rounds=2, bayes_bootstraps=200
-    )
+def test_real_apocrine_tumours_are_compared_on_many_genes():
+    result = xl.regulators(real_lake(), name="wide", subtype="apocrine", steps="rules", rounds=1, rule_bootstraps=1)
+    assert result.facts["genes"] > 10_000
+    status = result.frame("samples").merge(select_samples(result.snapshot)).query("in_subtype")
+    assert status.er.dropna().eq(0).mean() > 0.8  # the classifier never sees ER status
+
+
+def test_real_labelled_apocrine_tumours():
+    given = {"network": shared("networks/trrust.tsv.gz"), "call_unlabelled": False}
+    result = xl.regulators(real_lake(), name="apocrine", subtype="apocrine", rounds=2, bayes_bootstraps=200, **given)
     assert {"AR", "ERBB2", "ESR1"} <= set(result.frame("rule_edges").query("round == 1").gene_a)
     high = result.frame("selection").query("selected and tau > 0").cluster
     assert {"AR", "CLCA2"} <= set(result.frame("cluster_genes").merge(high).query("sign > 0").gene)

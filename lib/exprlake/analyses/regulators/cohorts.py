@@ -31,8 +31,10 @@ ENOUGH_SAMPLES = 12
 MIN_GENES = 10
 MAX_SAMPLES = 4000
 MAX_VALUES = 30_000_000
-ENOUGH_GENES = 3000
-"""In choosing studies, genes beyond this many count for nothing."""
+ENOUGH_GENES = 10_000
+"""In choosing studies, genes beyond this many count for nothing. A regulator that is not measured cannot be found."""
+FEW_GENES = 3000
+"""Where the labelled studies share fewer, the subtype is called in the others."""
 MIN_WIDENING = 4
 """Calls are less sure than labels, so they are used only if they give this many times the genes."""
 MIN_MEASURED_SHARE = 0.8
@@ -104,7 +106,7 @@ def _choose_samples(context: Context[RegulatorsSettings]) -> tuple[pd.DataFrame,
     labelled = _comparable(context, _with_labels(context))
     genes = _shared_genes(context, labelled)
     wanted_genes = MIN_WIDENING * genes
-    if genes >= ENOUGH_GENES or not settings.call_unlabelled or _most_genes(context) < wanted_genes:
+    if genes >= FEW_GENES or not settings.call_unlabelled or _most_genes(context) < wanted_genes:
         return labelled, []
 
     narrow = f"The studies that label {settings.subtype} ({few(labelled['study'].unique())}) share only {genes:,} genes"
