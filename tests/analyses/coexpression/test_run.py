@@ -4,6 +4,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
+from scipy import stats
 
 import exprlake as xl
 from exprlake.analyses.coexpression import JOB, activation, cohorts, panel, scanning
@@ -395,3 +396,29 @@ def test_real_matrix_immune_and_proliferation_modules_and_partners():
         assert any(markers <= own for own in genes)
     breast = xl.partners(real_lake(), gene="ESR1", where="tissue = 'breast' and disease = 'cancer'")
     assert {"GATA3", "CA12"} <= set(breast.partner)
+
+
+def test_real_partners_of_foxm1_are_its_best_correlates_by_brute_force():
+    studies = ("GSE14520-GPL571", "GSE9750", "GSE38666", "GDS2520", "TCGA-BRCA", "TCGA-LUAD")
+    tumours = "disease = 'cancer' and material = 'tissue'"
+    correlations = {}
+    weights = {}
+    for study in studies:
+        values = real_lake().matrix(f"study = '{study}' and {tumours}")
+        values = values[values.max(axis=1) > values.min(axis=1)]
+        standardised = stats.zscore(values.to_numpy(float), axis=1)
+        foxm1 = standardised[values.index.get_loc("FOXM1")]
+        correlations[study] = pd.Series((standardised * foxm1).mean(axis=1), values.index)
+        weights[study] = 1 / (1 / (values.shape[1] - 3) + 0.03)
+    by_study = pd.DataFrame(correlations).drop("FOXM1")
+    weight = pd.Series(weights)
+    measured = (by_study.notna() * weight).sum(axis=1)
+    pooled = ((by_study * weight).sum(axis=1) / measured)[measured >= weight.sum() / 3]
+    best = pooled.nlargest(10)
+
+    where = f"study in {studies} and {tumours}"
+    plain = xl.partners(real_lake(), gene="FOXM1", where=where, correlation="pearson", remove_artefacts=False, top=10)
+    assert plain.partner.tolist() == best.index.tolist()
+    assert_allclose(plain.correlation, best, atol=1e-4)
+    # By default samples are centred and outliers are bent, which changes the order a little.
+    assert set(best.index[:5]) <= set(xl.partners(real_lake(), gene="FOXM1", where=where).partner)
