@@ -3,7 +3,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 import exprlake as xl
-from exprlake.analyses.subtypes import cohorts
+from exprlake.analyses.subtype_calls import cohorts
 from tests.cohorts import EVEN, GENES, MARKERS, cohort, filled
 from tests.shared_data import real_lake
 

@@ -10,8 +10,8 @@ from exprlake.analyses.context import Context, S
 from exprlake.analyses.regulators.settings import RegulatorsSettings
 from exprlake.analyses.result import Result
 from exprlake.analyses.settings import OneSubtypeSettings
-from exprlake.analyses.subtypes.run import call_samples
-from exprlake.analyses.subtypes.settings import SubtypesSettings
+from exprlake.analyses.subtype_calls.calls import call_samples
+from exprlake.analyses.subtype_calls.settings import SubtypesSettings
 from exprlake.compendium.contrast import REST
 from exprlake.compendium.reader import Reader
 from exprlake.compendium.selection import select_samples

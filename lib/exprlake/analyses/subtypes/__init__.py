@@ -1,7 +1,7 @@
 """Whether cohorts that named a subtype separately mean the same thing, and which other samples have it."""
 
 from exprlake.analyses.job import Finding, Job
-from exprlake.analyses.subtypes.settings import SubtypesSettings
+from exprlake.analyses.subtype_calls.settings import SubtypesSettings
 from exprlake.analyses.subtypes.tables import CALLS, SIGNATURE, TABLES
 
 JOB = Job(

@@ -10,7 +10,7 @@ import pandas as pd
 
 from exprlake.analyses.label_columns import shares_by_study, unequal_mix
 from exprlake.analyses.shared_columns import LINKAGE
-from exprlake.analyses.subtypes.settings import SubtypesSettings
+from exprlake.analyses.subtype_calls.settings import SubtypesSettings
 from exprlake.compendium.align import Aligned
 from exprlake.stats.centring import median_centred, varies
 from exprlake.stats.permutation import relabellings

@@ -3,8 +3,8 @@
 import pandas as pd
 
 from exprlake.analyses.names import short_names
+from exprlake.analyses.subtype_calls.settings import SubtypesSettings
 from exprlake.analyses.subtypes.pairs import ComparisonTables
-from exprlake.analyses.subtypes.settings import SubtypesSettings
 from exprlake.compendium.align import Aligned
 from exprlake.errors import counted, few
 

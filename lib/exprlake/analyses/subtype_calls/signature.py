@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from exprlake.analyses.names import feature_table
-from exprlake.analyses.subtypes.settings import SubtypesSettings
+from exprlake.analyses.subtype_calls.settings import SubtypesSettings
 from exprlake.compendium.align import Aligned
 from exprlake.compendium.reader import Reader
 from exprlake.errors import InputError, few

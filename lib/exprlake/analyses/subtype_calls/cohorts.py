@@ -7,7 +7,7 @@ import pandas as pd
 
 from exprlake.analyses.context import Context
 from exprlake.analyses.label_columns import label_columns, shares_by_study, unequal_mix
-from exprlake.analyses.subtypes.settings import SubtypesSettings
+from exprlake.analyses.subtype_calls.settings import SubtypesSettings
 from exprlake.compendium.align import Aligned
 from exprlake.compendium.contrast import REST, Contrast
 from exprlake.errors import InputError, few
