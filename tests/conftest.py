@@ -1,7 +1,9 @@
 """Tests run tasks in their own process unless they ask for ``spark``, which keeps the suite quick."""
 
+import fcntl
 import os
 import re
+import shutil
 
 import pytest
 
@@ -9,9 +11,36 @@ import exprlake as xl
 from exprlake.cli import main
 from exprlake.cluster.session import ONE_THREAD, start_session
 from exprlake.demo.simulate import simulate
-from tests.builders import files_of
+from tests.builders import files_of, pipeline_of_every_job
 
 os.environ.update(dict.fromkeys(ONE_THREAD, "1"), EXPRLAKE_MASTER="none")
+
+# These start first, in this order, so that no worker ends the run alone with a long file. The first makes the demo
+# and so compiles most kernels, while the second needs few: two workers would otherwise compile the same ones.
+SLOWEST_FILES = (
+    "tests/report/test_site.py",
+    "tests/lake/test_faults.py",
+    "tests/cluster/test_clusters.py",
+    "tests/refresh/test_run.py",
+    "tests/test_notebooks.py",
+    "tests/test_docs.py",
+    "tests/cluster/",
+    "tests/lake/",
+    "tests/analyses/",
+    "tests/report/",
+)
+
+
+def pytest_configure(config):
+    config.option.loadscopereorder = False  # or xdist would put the files with the most tests first
+
+
+def pytest_collection_modifyitems(items):
+    def rank(item):
+        places = (place for place, start in enumerate(SLOWEST_FILES) if item.nodeid.startswith(start))
+        return next(places, len(SLOWEST_FILES))
+
+    items.sort(key=rank)
 
 
 @pytest.fixture(scope="session")
@@ -39,12 +68,44 @@ def demo_lake(demo_data, tmp_path_factory):
     return lake
 
 
+def shared_folder(tmp_path_factory, name, make):
+    """A folder that ``make`` fills once for all workers. The first to ask makes it, and any other waits."""
+    parent = tmp_path_factory.getbasetemp()
+    if "PYTEST_XDIST_WORKER" in os.environ:
+        parent = parent.parent
+    folder = parent / name
+    finished = parent / f"{name}.finished"
+    with (parent / f"{name}.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not finished.exists():
+            shutil.rmtree(folder, ignore_errors=True)  # another worker may have failed half way
+            folder.mkdir()
+            make(folder)
+            finished.touch()
+    return folder
+
+
 @pytest.fixture(scope="session")
 def demo_run(tmp_path_factory):
-    """The folder that ``exprlake demo`` leaves: data, a lake on which every job has run, and the report."""
-    folder = tmp_path_factory.mktemp("demo run")
-    main(["demo", str(folder)])
-    return folder
+    """The folder that ``exprlake demo`` leaves: data, a lake on which every job has run, and the report.
+
+    A test that writes to it must take a copy.
+    """
+    return shared_folder(tmp_path_factory, "demo run", lambda folder: main(["demo", str(folder)]))
+
+
+@pytest.fixture(scope="session")
+def pipeline_run(tmp_path_factory):
+    """A folder of simulated studies with the lake ``expected``, in which a pipeline has run every job without Spark.
+
+    Tests make the lakes that they compare with it beside it, each under a name of its own.
+    """
+
+    def make(folder):
+        simulate(genes=1100, tissues=6).write(folder)
+        main(["refresh", str(pipeline_of_every_job(folder, "expected")), "--master", "none"])
+
+    return shared_folder(tmp_path_factory, "pipeline_run", make)
 
 
 @pytest.fixture

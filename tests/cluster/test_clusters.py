@@ -14,13 +14,14 @@ import pytest
 
 import exprlake as xl
 from exprlake.analyses import jobs
-from exprlake.demo.simulate import simulate
 from tests.builders import pipeline_of_every_job, write
 from tests.servers import LOOPBACK, free_port, serving
 
 pytestmark = pytest.mark.spark
 ROOT, SPARK = Path(__file__).parents[2], Path(pyspark.__file__).parent
 BARE_PYTHON = os.path.realpath(sys.executable)
+# Up to six JVMs share the machine, and none lives long enough to repay its optimising compiler.
+QUICK_JAVA = {"JAVA_TOOL_OPTIONS": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"}
 KILLS_ITS_EXECUTOR = """
 import os, pathlib, psutil
 from exprlake.cluster.executors import Executors
@@ -39,21 +40,19 @@ assert Executors().map(square, range(12), "Squaring") == [number**2 for number i
 def environment(**extra):
     """Ours, less any way to find the package but the one under test."""
     kept = {name: value for name, value in os.environ.items() if not name.startswith(("PYTHON", "PYSPARK", "EXPRLAKE"))}
-    return kept | {"SPARK_LOCAL_IP": LOOPBACK, "SPARK_HOME": str(SPARK), "VIRTUAL_ENV": sys.prefix} | extra
+    places = {"SPARK_LOCAL_IP": LOOPBACK, "SPARK_HOME": str(SPARK), "VIRTUAL_ENV": sys.prefix}
+    return kept | places | QUICK_JAVA | extra
 
 
 @pytest.fixture(scope="module")
-def pipeline(tmp_path_factory):
+def pipeline(pipeline_run):
     """Writes a pipeline that runs every job into the lake of this name."""
-    folder = tmp_path_factory.mktemp("clusters")
-    simulate(genes=1100, tissues=6, studies_per_tissue=3).write(folder)
-    return partial(pipeline_of_every_job, folder)
+    return partial(pipeline_of_every_job, pipeline_run)
 
 
 @pytest.fixture(scope="module")
-def assert_same_results(pipeline):
-    subprocess.run([sys.executable, "-m", "exprlake", "refresh", pipeline("expected"), "--master", "none"], check=True)
-    expected = xl.Lake(pipeline("expected").with_suffix(""))
+def assert_same_results(pipeline_run):
+    expected = xl.Lake(pipeline_run / "expected")
 
     def check(path):
         lake = xl.Lake(path.with_suffix(""))

@@ -40,8 +40,8 @@ def prepare(folder, cli, monkeypatch, features=30):
 
 def state(folder, read=None):
     """Every table's rows, less what tells copies of a folder apart."""
-    lake = xl.Lake(folder / "lake")
-    frames = {table: (read or lake.frame)(table) for table in lake.snapshot().tables if table != "runs"}
+    snapshot = xl.Lake(folder / "lake").snapshot()
+    frames = {table: (read or snapshot.frame)(table) for table in snapshot.tables if table != "runs"}
     return {table: sorted(map(repr, rows_of(frame))) for table, frame in frames.items()}
 
 

@@ -71,15 +71,14 @@ def test_only_what_is_stale_runs_and_it_says_why_and_what_changed(refresh, tmp_p
         assert expected in output
 
 
-def test_adding_a_study_gives_the_results_of_a_run_from_nothing(cli, tmp_path):
-    simulated = simulate(genes=1100, tissues=6)
-    simulated.write(tmp_path)
-    write(tmp_path / "fewer.tsv", simulated.studies.query("study != 'LUNG-1'"))
-    for lake, sheet in (("grown", "fewer.tsv"), ("grown", "studies.tsv"), ("fresh", "studies.tsv")):
-        assert cli("refresh", pipeline_of_every_job(tmp_path, lake, sheet))[0] == 0
+def test_adding_a_study_gives_the_results_of_a_run_from_nothing(cli, pipeline_run):
+    studies = pd.read_csv(pipeline_run / "studies.tsv", sep="\t")
+    write(pipeline_run / "fewer.tsv", studies.query("study != 'LUNG-1'"))
+    for sheet in ("fewer.tsv", "studies.tsv"):
+        assert cli("refresh", pipeline_of_every_job(pipeline_run, "grown", sheet))[0] == 0
 
     for table in (table.name for job in jobs().values() for table in job.tables):
-        grown, fresh = (xl.Lake(tmp_path / lake).frame(table) for lake in ("grown", "fresh"))
+        grown, fresh = (xl.Lake(pipeline_run / lake).frame(table) for lake in ("grown", "expected"))
         pd.testing.assert_frame_equal(grown, fresh, check_exact=True, obj=table)
 
 
