@@ -85,7 +85,7 @@ def _networks(levels_vs: np.ndarray) -> Iterator[Row]:
 
     for name, climb, repeats in (("PyBNesian", bnesian, 5), ("pyAgrum", agrum, 5), ("pgmpy", pgmpy, 1)):
         yield Row("A network search", ours, name, one_core(climb, repeats) * (1 + RESTARTS), 2)
-    yield Row("The paper's 40,000 networks on 27 nodes (the goal is ten minutes)", ours * NETWORKS)
+    yield Row("The paper's 40,000 networks on 27 nodes", ours * NETWORKS)
 
 
 def _whole_command(scratch: Path, values_gs: np.ndarray, status_s: np.ndarray) -> Row:
