@@ -6,6 +6,8 @@
 
 # COMMAND ----------
 
+import numpy as np
+import plotly.express as px
 from scipy import stats
 
 from exprlake.demo.run import demo_lake
@@ -58,4 +60,17 @@ def change_in_spread(values, samples):
     return {"ratio": tumours.std() / normals.std(), "p_value": stats.levene(tumours, normals).pvalue}
 
 
-lake.map_genes(change_in_spread, where="tissue = 'lung'").nlargest(10, "ratio")
+spread = lake.map_genes(change_in_spread, where="tissue = 'lung'")
+spread.nlargest(10, "ratio")
+
+# COMMAND ----------
+
+# MAGIC %md
+# MAGIC The answer is a pandas frame with a row for each gene, so any library can draw it. Genes to the right of 1 vary
+# MAGIC more among tumours.
+
+# COMMAND ----------
+
+spread["evidence"] = -np.log10(spread["p_value"])
+axes = {"ratio": "Standard deviation, tumours over normals", "evidence": "-log10 p"}
+px.scatter(spread, x="ratio", y="evidence", hover_name=spread.index, log_x=True, labels=axes)
