@@ -1,7 +1,7 @@
 """What holds for every job."""
 
 import ast
-import contextlib
+from importlib.util import resolve_name
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +18,7 @@ QUICK = {
     "differential": {"permutations": 100, "gene_sets": "sets.gmt", "known_genes": "sets.gmt"},
     "coexpression": {"min_rms": 0.9, "gene_sets": "sets.gmt"},
     "modulemap": {"gene_sets": "sets.gmt"},
+    "discover": {"min_samples": 12},
     "atlas": {"min_group": 1000, "gene_sets": "sets.gmt"},
     "metagene": {"seed_genes": "G0,G1", "alpha": 0.9, "bootstraps": 10, "seed_sets": 19, "random_sets": 9},
     "scores": {"signatures": "sets.gmt"},
@@ -25,6 +26,18 @@ QUICK = {
     "validate": {"genes": "G0,-G1"},
     "subtypes": {"subtype": "x", "where": "study in ('ST0', 'ST1')", "permutations": 20},
     "regulators": {"subtype": "x", "gene_sets": "sets.gmt", "trees": 10, "repeats": 1, "shaving_bootstraps": 3},
+}
+# The figures of findings that noise does not have, by job, with what each must say in their place.
+NOTHING_TO_DRAW = {
+    "discover": dict.fromkeys(["margins", "marker_heatmap", "survival_curves"], "found no subtypes"),
+    "coexpression": dict.fromkeys(["module_network", "module_profiles"], "has no module 1"),
+    "modulemap": {"module": "no module 1"},
+    "atlas": dict.fromkeys(["biclusters", "similarity"], "clustered no groups"),
+    "metagene": {
+        "cumulative_forest": "tested in no cohort",
+        "hazard_ratios": "No signature was tested on survival",
+        "kaplan_meier": "No signature was tested on survival",
+    },
 }
 
 
@@ -53,15 +66,32 @@ def test_finding_nothing_breaks_no_page_or_figure(noise, name, monkeypatch):
     assert pages.pages(result)[0].title == result.job.title
     assert pages.methods(result)
     assert not hasattr(pages, "gene_blocks") or isinstance(pages.gene_blocks(result), list)
-    for draw in vars(result.figures).values():
-        with contextlib.suppress(xl.InputError):
+    refusals = NOTHING_TO_DRAW.get(name, {})
+    for figure, draw in vars(result.figures).items():
+        if figure in refusals:
+            with pytest.raises(xl.InputError, match=refusals[figure]):
+                draw()
+        else:
             assert draw().to_json()
+
+
+def imported_names(file):
+    """The full name of everything that a module imports, by any form of the statement."""
+    package = ".".join(file.relative_to(Path(xl.__file__).parents[1]).parent.parts)
+    for node in ast.walk(ast.parse(file.read_text())):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            module = resolve_name("." * node.level + (node.module or ""), package)
+            yield from (f"{module}.{alias.name}" for alias in node.names)
 
 
 @pytest.mark.parametrize("name", JOBS)
 def test_a_job_imports_no_other_job(name):
-    for file in (Path(analyses.__file__).parent / name).glob("*.py"):
-        modules = [node.module for node in ast.walk(ast.parse(file.read_text())) if isinstance(node, ast.ImportFrom)]
+    files = list((Path(analyses.__file__).parent / name).rglob("*.py"))
+    assert files
+    for file in files:
+        modules = imported_names(file)
         packages = {module.split(".")[2] for module in modules if module.startswith("exprlake.analyses.")}
         assert packages & set(JOBS) <= {name}, file
 
