@@ -23,6 +23,8 @@ if TYPE_CHECKING:
     from exprlake.compendium.access import GeneFunction
     from exprlake.compendium.arrays.freeze import FreezeReport
     from exprlake.compendium.verification import Verification
+    from exprlake.lake.schema import Table
+    from exprlake.lake.snapshot import Snapshot
 
 Path = str | os.PathLike[str]
 Genes = str | Iterable[str] | None
@@ -83,7 +85,8 @@ class Lake(Handle):
 
     def frame(self, table: str, *, name: str | None = None, run: int | None = None) -> "pd.DataFrame":
         """Any table in pandas, with no JVM."""
-        return self.snapshot(run).frame(table, name)
+        snapshot = self.snapshot(run)
+        return snapshot.frame(_declared(snapshot, table, name), name)
 
     def values(
         self, *, genes: bool = False, where: str | None = None, matrix: str = INGESTED, run: int | None = None
@@ -159,10 +162,17 @@ class Lake(Handle):
         """Write a table; or, for ``expression``, ``gene_expression`` and ``counts``, features by samples."""
         from exprlake.compendium.export import export_table
 
-        export_table(self.snapshot(run), table, absolute(file), where, name, matrix)
+        snapshot = self.snapshot(run)
+        export_table(snapshot, _declared(snapshot, table, name), absolute(file), where, name, matrix)
 
     def report(self, output: Path, *, run: int | None = None) -> str:
         """Write the static site. Returns the path of its first page."""
         from exprlake.report.site import write_site
 
         return write_site(self, self.snapshot(run), absolute(output))
+
+
+def _declared(snapshot: "Snapshot", table: str, name: str | None) -> "Table | str":
+    """A job's table that has rows, as its declaration, which knows their order. Any other stays a name."""
+    declarations = {declared.name: declared for job in jobs().values() for declared in job.tables}
+    return declarations[table] if table in declarations and snapshot.files(table, name) else table

@@ -53,10 +53,11 @@ def _signature(settings: type[Settings], *more: inspect.Parameter) -> inspect.Si
     return inspect.Signature([*parameters, config, *more])
 
 
-def result_table(name: str, description: str, *columns: Column) -> Table:
+def result_table(name: str, description: str, *columns: Column, order_by: tuple[str, ...] = ()) -> Table:
     """A table that holds the latest run of each analysis."""
     analysis = Column("analysis", "string", "The analysis's name.")
-    return Table(name, description, (*columns, analysis), partition_by=("analysis",))
+    order_by = ("analysis", *order_by) if order_by else ()
+    return Table(name, description, (*columns, analysis), partition_by=("analysis",), order_by=order_by)
 
 
 @dataclass(frozen=True)

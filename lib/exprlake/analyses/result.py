@@ -96,7 +96,8 @@ class Result:
             for column, values in allowed.items():
                 part = part.filter(pc.is_in(part[column], pa.array(list(values), part[column].type)))
             parts.append(part.select(wanted))
-        return pa.concat_tables(parts or [declared.schema.empty_table().select(wanted)]).to_pandas()
+        rows = pa.concat_tables(parts or [declared.schema.empty_table().select(wanted)])
+        return declared.ordered(rows).to_pandas()
 
     def _table(self, table: Table | str) -> Table:
         name = table if isinstance(table, str) else table.name

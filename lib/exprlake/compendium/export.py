@@ -18,6 +18,7 @@ from exprlake.compendium.tables import EXPRESSION, GENE_EXPRESSION, INGESTED
 from exprlake.errors import InputError
 from exprlake.formats.matrix_writer import write_matrix
 from exprlake.formats.table_writer import ending_of, write_table
+from exprlake.lake.schema import Table
 from exprlake.lake.snapshot import Snapshot
 from exprlake.lake.storage import Storage, Writer
 
@@ -30,7 +31,7 @@ _TILE_BYTES = 2**28
 
 def export_table(
     snapshot: Snapshot,
-    table: str,
+    table: Table | str,
     path: str,
     where: str | None = None,
     name: str | None = None,

@@ -1,6 +1,8 @@
 """A table is declared once. That gives its Arrow schema, its Delta schema and its reference page."""
 
 from dataclasses import dataclass
+from functools import reduce
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import pyarrow as pa
@@ -40,6 +42,8 @@ class Table:
     description: str
     columns: tuple[Column, ...]
     partition_by: tuple[str, ...] = ()
+    order_by: tuple[str, ...] = ()
+    """For a table whose files outlive a run, and so lie in the order of its history: the order of rows when read."""
 
     @property
     def schema(self) -> pa.Schema:
@@ -56,6 +60,23 @@ class Table:
         rows = len(next(iter(arrays.values())))
         arrays |= {name: pa.repeat(value, rows) for name, value in constants.items()}
         return pa.table(arrays).select(self.schema.names).cast(self.schema)
+
+    def ordered(self, rows: pa.Table) -> pa.Table:
+        """The rows, sorted stably by those columns of ``order_by`` that they have.
+
+        Stretches of rows with one key move whole, so nothing is copied.
+        """
+        keys = [name for name in self.order_by if name in rows.column_names]
+        if not keys or len(rows) < 2:
+            return rows
+        import pyarrow.compute as pc
+
+        differences = (pc.not_equal(rows[name][1:], rows[name][:-1]) for name in keys)
+        changes = pc.indices_nonzero(reduce(pc.or_, differences)).to_pylist()
+        edges = [0, *(change + 1 for change in changes), len(rows)]
+        stretches = [rows.slice(start, stop - start) for start, stop in pairwise(edges)]
+        stretches.sort(key=lambda stretch: [stretch[name][0].as_py() for name in keys])
+        return pa.concat_tables(stretches)
 
 
 def _to_array(values: Any, kind: pa.DataType) -> pa.Array:

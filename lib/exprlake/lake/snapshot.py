@@ -145,7 +145,8 @@ class Snapshot:
         if name == RUNS.name:
             return pa.concat_tables(run.to_arrow() for run in self.runs)
         if files := self.files(name, slot):
-            return self.storage.read(files, columns)
+            rows = self.storage.read(files, columns)
+            return table.ordered(rows) if isinstance(table, Table) else rows
         if isinstance(table, Table):
             return table.schema.empty_table().select(columns or table.schema.names)
         raise self.no_such(name, slot)

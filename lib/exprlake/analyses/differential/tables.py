@@ -60,6 +60,7 @@ STUDIES = result_table(
     CONTROLS,
     Column("case_mean", "float", "The mean log2 level of the cases, or of all samples for a slope."),
     Column("control_mean", "float", "The mean log2 level of the controls. It is null for a slope."),
+    order_by=("study", "tissue"),
 )
 TISSUES = result_table(
     "differential_tissues",
