@@ -14,6 +14,7 @@ from exprlake.analyses.pages import Chart
 from exprlake.figures.charts import forest, histogram
 from exprlake.figures.heatmap import heatmap
 from exprlake.figures.scatter import labelled_scatter
+from exprlake.figures.style import WEBGL_FROM, figure, named_axis, points
 from tests.report.browsing import download, draw_all, overflowing_text, saved_svg
 
 LONG = "A title that says a good deal more about <b>this</b> figure than fits on one line of half a page"
@@ -133,3 +134,25 @@ def test_a_large_scatter_follows_its_legend_finds_a_sample_and_saves_as_vectors(
     picture = saved_svg(page, page)
     assert picture.count('class="point"') == 6000
     assert (">38<" in picture, "<image" in picture, "updatemenu" in picture) == (True, False, False)
+
+
+def test_a_large_scatter_draws_in_a_browser_without_webgl(page, show):
+    page.add_init_script(
+        """const getContext = HTMLCanvasElement.prototype.getContext;
+        HTMLCanvasElement.prototype.getContext = function (kind, ...rest) {
+            return kind.includes("webgl") ? null : getContext.call(this, kind, ...rest);
+        };"""
+    )
+    show(Chart(samples(WEBGL_FROM + 1)))
+    draw_all(page)
+    expect(page.locator(".scatterlayer .point")).to_have_count(WEBGL_FROM + 1)
+
+
+def test_slanted_labels_are_all_drawn(page, show):
+    names = [f"a long study name {i}" for i in range(10)]
+    show(Chart(figure([points(range(10), range(10))], "Title", xaxis=named_axis(range(10), names))))
+    draw_all(page)
+    for label in page.locator(".xtick text").all():
+        expect(label).to_be_visible()
+    assert page.locator(".xtick text").all_text_contents() == names
+    assert overflowing_text(page) == []

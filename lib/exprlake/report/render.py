@@ -16,6 +16,7 @@ from exprlake.paths import base_name
 from exprlake.report.entry import Entry, slug, study_file
 from exprlake.report.folder import Site
 from exprlake.report.grids import grid_data, plain_columns
+from exprlake.report.lists import with_links
 from exprlake.report.packing import packed
 from exprlake.version import __version__
 
@@ -45,6 +46,7 @@ class Renderer:
             "navigation": navigation,
         }
         self._templates.filters["slug"] = slug
+        self._templates.filters["with_links"] = with_links
         self._templates.tests["grid"] = lambda block: isinstance(block, Grid)
         self._templates.tests["link"] = lambda block: isinstance(block, Link)
 

@@ -86,7 +86,7 @@ def _description(study: Study) -> str:
         sentences.append("Its arrays were normalised from CEL files.")
     elif study.scale_origin in _SCALE_ORIGINS:
         sentences.append(f"Its values came on the {study.scale} scale, {_SCALE_ORIGINS[study.scale_origin]}.")
-    if study.unit:
+    if study.unit and study.unit != f"{study.scale} values":
         sentences.append(f"They were read as {study.unit}.")
     if study.organism:
         sentences.append(f"The species is {study.organism}.")

@@ -11,6 +11,7 @@ from exprlake.compendium.studies import studies_of
 from exprlake.errors import counted
 from exprlake.report.entry import Entry
 
+SECTION_TITLE = "Studies and samples"
 SAMPLES_KEY = "\0samples"
 """The key of the page of samples. No job's page can have it."""
 
@@ -49,7 +50,7 @@ class Usage:
             Grid(pd.concat([studies[is_used], studies[~is_used]]), "Every study, first those that were used."),
             Link("Every sample, with its role or the reason why it was left out", SAMPLES_KEY),
         ]
-        return Section("Studies and samples", blocks)
+        return Section(SECTION_TITLE, blocks)
 
     def samples_page(self) -> Page:
         caption = "Each sample that met the analysis's condition has a role, or else a reason why it was left out."

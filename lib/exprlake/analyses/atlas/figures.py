@@ -48,7 +48,7 @@ def validation(result: Result) -> Drawing:
         bars(names, rows["far"], UP, name="far from every tissue"),
     ]
     axes = {
-        "xaxis": {"tickangle": -60, "tickfont": {"size": 10}, "dtick": 1},
+        "xaxis": {"type": "category", "tickangle": -60, "tickfont": {"size": 10}, "dtick": 1},
         "yaxis": {"tickformat": ".0%", "hoverformat": ".0%", "range": [0, 1]},
     }
     return figure(traces, "Each study, called from the others", "", "share of its samples", height=480, **axes)

@@ -57,7 +57,7 @@ def _validation(result: Result) -> Blocks:
         caption += " The rest cannot be called rightly once their only study is left out, and should be far."
     return [
         Chart(figures.validation(result), caption, wide=True),
-        Grid(rows, "What `exprlake project` would have said of each study, had it been new."),
+        Grid(rows, "What the command exprlake project would have said of each study, had it been new."),
     ]
 
 

@@ -123,6 +123,7 @@ def _drawn_profiles(result: Result) -> dict[tuple[str, str], np.ndarray]:
 def _by_dataset(result: Result, values: np.ndarray, rows: Collection[str], title: str, unit: str) -> Drawing:
     names, is_case = arrays_of(result, "datasets", "dataset", "is_case").values()
     shown = evenly(len(names), DRAWN_DATASETS)
-    divide = rule("x", is_case[shown].sum() - 0.5)
+    # The line stands out above the cells, since dark ones hide it.
+    divide = rule("x", is_case[shown].sum() - 0.5) | {"y1": 1.04, "line": {"color": INK, "width": 3}}
     title += f", in {len(shown)} of {len(names):,} datasets" if len(shown) < len(names) else ", by dataset"
     return heatmap(values[:, shown], rows, names[shown], title, unit, limit=1, shapes=[divide], plot_bgcolor=GREY)

@@ -121,6 +121,7 @@ def _module_page(result: Result, module: Any) -> Page:
         "correlation": np.append(earlier["correlation"], later["correlation"]),
     }
     drawn = "Each gene has its strongest pairs drawn, in colour if they are edges. The three most central are orange."
+    measured = "In each dataset that measures it. Here, edges counts all the pairs that the dataset measures."
     together = "Modules that switch on with it, and how well their genes correlate with its own."
     sections: dict[str, Blocks] = {
         "Genes": [
@@ -131,7 +132,7 @@ def _module_page(result: Result, module: Any) -> Page:
         "Gene sets and regulators": [Grid(enrichment, "Sets with two of its genes or more, and p under 0.01.")],
         "Activity": [
             Chart(figures.module_profiles(result, number), f"Its strongest pairs, {_sides(result)}.", wide=True),
-            Grid(arrays_of(result, "activity", kind="module", number=number), "In each dataset that measures it."),
+            Grid(arrays_of(result, "activity", kind="module", number=number), measured),
         ],
         "Tissues and subtypes": [Grid(specificity, f"Against the other {result.facts['case']} datasets.")],
         "Its cluster": [Grid(linked, together, "module")],

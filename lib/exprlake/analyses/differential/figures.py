@@ -82,7 +82,10 @@ def profile(result: Result, feature: str | None = None) -> Drawing:
     columns = np.flatnonzero(aligned.features == row["feature"])
     samples = aligned.samples.assign(value=aligned.reader.read(columns)[:, 0] if len(columns) else np.nan)
     samples = samples.dropna(subset="value").sort_values(["tissue", "side", "study"], ignore_index=True)
-    samples["place"] = samples.index
+    # Tissues get equal room, or the names of small ones would overlap.
+    by_tissue = samples.groupby("tissue")["value"]
+    along = (by_tissue.cumcount() + 0.5) / by_tissue.transform("size")
+    samples["place"] = by_tissue.ngroup() + 0.85 * along
 
     sides = dict.fromkeys([*result.facts["sides"], *samples["side"].unique()])
     traces = []

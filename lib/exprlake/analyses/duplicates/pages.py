@@ -3,6 +3,7 @@
 from exprlake.analyses.duplicates import figures
 from exprlake.analyses.pages import Blocks, Chart, Grid, Page, sections_of
 from exprlake.analyses.result import Result
+from exprlake.errors import counted
 from exprlake.stats.specimens import CHANCE_CORRELATION, OVERLAP_PAIRS, SURE_ALONE
 
 
@@ -27,8 +28,9 @@ def pages(result: Result) -> list[Page]:
 def methods(result: Result) -> str:
     """The paragraph of the Methods page."""
     settings = result.settings
+    studies = counted(result.facts["studies_used"], "study", "studies")
     return (
-        f"{result.facts['samples_used']:,} samples of {result.facts['studies_used']:,} studies were compared, each two "
+        f"{result.facts['samples_used']:,} samples of {studies} were compared, each two "
         f"studies on up to {settings.max_genes:,} shared genes, centred within study. Pairs were flagged as "
         f"possible duplicates if their values were identical, if they correlated at {settings.min_correlation:g} or "
         f"more, or if their Fisher z exceeded by {settings.min_lead:g} that of every rival pair from their two studies "

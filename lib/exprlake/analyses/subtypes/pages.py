@@ -49,10 +49,11 @@ def _calls(result: Result) -> Blocks:
     calls = result.frame("calls")
     if calls["margin"].isna().all():
         return []
+    by_likeness = calls.sort_values("margin", ascending=False).drop(columns=["pc1", "pc2"])
     return [
         Chart(figures.margins(result), "Samples above 0 are called. Labelled ones trained the classifier.", wide=True),
         Chart(figures.all_cohorts(result), "Components of the classifier's features.", wide=True),
-        Grid(calls.sort_values("margin", ascending=False).drop(columns=["pc1", "pc2"]), "Every sample, surest first."),
+        Grid(by_likeness, "Every sample, first those most like the subtype."),
     ]
 
 

@@ -13,6 +13,11 @@ exprlake.chart = (() => {
     showTips: false,
   };
 
+  // A remote desktop or a locked-down browser may have no WebGL. Vectors are slower, but they draw anywhere.
+  const hasWebGL = exprlake.once(() => Boolean(element("canvas").getContext("webgl")));
+  const usesWebGL = (trace) => trace.type === "scattergl";
+  const withoutWebGL = (data) => data.map((trace) => (usesWebGL(trace) ? { ...trace, type: "scatter" } : trace));
+
   /** Where a mark leads: to the page that its label has, or else to the gene, study or sample of that name. */
   async function destination(point, links) {
     const labels = [point.y, point.x, point.text].filter((label) => typeof label === "string").map(fitting.unescaped);
@@ -32,7 +37,7 @@ exprlake.chart = (() => {
 
   /** The chart as it now stands, as an SVG element with no bitmap in it. */
   async function picture(plot, savedWidth) {
-    const data = plot.data.map((trace) => (trace.type === "scattergl" ? { ...trace, type: "scatter" } : trace));
+    const data = withoutWebGL(plot.data);
     const figure = { data, layout: { ...plot.layout, updatemenus: [] } };
     const layout = fitting.layoutAt(figure, Math.max(savedWidth, fitting.minWidth(figure)));
     const size = { width: layout.width, height: fitting.heightForLegend({ data, layout }) };
@@ -72,7 +77,8 @@ exprlake.chart = (() => {
 
     const draw = exprlake.once(async () => {
       await loadPlotly();
-      await Plotly.newPlot(plot, data, fitted(structuredClone(given)), CONFIG);
+      const traces = data.some(usesWebGL) && !hasWebGL() ? withoutWebGL(data) : data;
+      await Plotly.newPlot(plot, traces, fitted(structuredClone(given)), CONFIG);
       plot.on("plotly_click", async ({ points }) => {
         const href = await destination(points[0], links);
         if (href) location.href = href;

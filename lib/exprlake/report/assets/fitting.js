@@ -85,6 +85,9 @@ exprlake.fitting = (() => {
     layout.margin = { ...layout.margin, t: (layout.margin?.t ?? layout.template.layout.margin.t) + added };
     layout.height = Math.max(layout.height, minHeight(figure)) + added;
 
+    // Plotly's own slant is to the right, where it drops a last label that would leave the figure.
+    for (const key of axesOf(layout, "x")) layout[key] = { autotickangles: [0, -45, -90], ...layout[key] };
+
     const rooms = { x: Math.max(200, width - sideMargins(figure) + 20), y: layout.height - 130 };
     for (const [letter, room] of Object.entries(rooms)) {
       for (const key of axesOf(layout, letter).filter((key) => layout[key].title?.text)) {

@@ -8,7 +8,7 @@ exprlake.tables = (() => {
   const MAX_COLUMN_WIDTH = 700;
   const MAX_UNBROKEN_WIDTH = 170;
   const MIN_WRAPPED_WIDTH = 150;
-  const MIN_FILTER_WIDTH = { whole: 40, real: 40, text: 48, boolean: 52 };
+  const MIN_FILTER_WIDTH = { whole: 40, real: 40, text: 48, boolean: 60 };
   const MIN_ZOOM = 0.84;
   const GENE_COLUMNS = /^(gene(s|_a|_b)?|top_genes|partner|factor|members|leading|higher|lower|highest|lowest)$/;
   const THREE_DIGITS = new Intl.NumberFormat("en", { minimumSignificantDigits: 3, maximumSignificantDigits: 3 });
@@ -65,7 +65,9 @@ exprlake.tables = (() => {
     const heading = Math.max(...headingWords.map((word) => textWidth(word, FONT_SIZE, 700))) + 2;
     const floor = Math.max(heading, hasFilter ? MIN_FILTER_WIDTH[column.kind] : 0);
     let longest = column.values.some((value) => value < 0) ? "-0.00888" : "0.00888";
-    if (column.kind !== "real") {
+    if (column.kind === "real") {
+      if (column.values.some((value) => value && Math.abs(value) < 1e-99)) longest = "8.8e-888";
+    } else {
       const present = column.values.filter((value) => value !== null);
       longest = column.format(present.reduce((a, b) => (String(b).length > String(a).length ? b : a)));
     }
