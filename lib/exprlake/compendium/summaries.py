@@ -66,6 +66,26 @@ class SummaryFile(Generic[Summary]):
 
 
 @dataclass(frozen=True)
+class SummaryBatch(Generic[Summary]):
+    """The summaries of some views, in whichever files they lie."""
+
+    files: list[SummaryFile[Summary]]
+
+    @property
+    def numbers(self) -> list[int]:
+        """Of the views, rising."""
+        return sorted(number for file in self.files for numbers in file.views.values() for number in numbers)
+
+    def load(self) -> dict[int, Summary]:
+        """The summaries by number of view, rising."""
+        by_view: dict[int, Summary] = {}
+        with ThreadPoolExecutor(_READS_AT_ONCE) as pool:
+            for loaded in pool.map(SummaryFile.load, self.files):
+                by_view |= loaded
+        return {number: by_view[number] for number in sorted(by_view)}
+
+
+@dataclass(frozen=True)
 class Summaries(Generic[Summary]):
     """One summary for each view that was asked about."""
 
@@ -75,11 +95,28 @@ class Summaries(Generic[Summary]):
 
     def load(self) -> list[Summary]:
         """All of them, in the order of the views."""
-        by_view: dict[int, Summary] = {}
-        with ThreadPoolExecutor(_READS_AT_ONCE) as pool:
-            for loaded in pool.map(SummaryFile.load, self.files):
-                by_view |= loaded
-        return [by_view[number] for number in range(len(by_view))]
+        return list(SummaryBatch(self.files).load().values())
+
+    def batches(self, sizes: Sequence[float]) -> list[SummaryBatch[Summary]]:
+        """Runs of consecutive views, as tasks of a later stage. ``sizes`` has the values that each view brings.
+
+        Unlike the files, they do not depend on when each view was cached, and so neither do sums over them.
+        """
+        source_of = {
+            number: (place, fingerprint)
+            for place, file in enumerate(self.files)
+            for fingerprint, numbers in file.views.items()
+            for number in numbers
+        }
+        batches = []
+        for run in _runs(sizes):
+            wanted: dict[int, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
+            for number in run:
+                place, fingerprint = source_of[number]
+                wanted[place][fingerprint].append(number)
+            files = [replace(self.files[place], views=dict(views)) for place, views in wanted.items()]
+            batches.append(SummaryBatch(files))
+        return batches
 
 
 class _Request(NamedTuple):
@@ -183,10 +220,15 @@ class SummaryCache:
 
 
 def _batches(requests: list[_Request], passes: float) -> list[list[_Request]]:
-    """A task and a file for each batch. Tiny studies count as larger than they are, to bound a file's rows."""
+    """A task and a file for each batch."""
+    sizes = [passes * request.view.size for request in requests]
+    return [requests[run.start : run.stop] for run in _runs(sizes)]
+
+
+def _runs(sizes: Sequence[float]) -> list[range]:
+    """The studies that share a task. Tiny ones count as larger than they are, to bound a file's rows."""
     smallest = planner.TASK_VALUES / STUDIES_PER_FILE
-    sizes = [max(passes * request.view.size, smallest) for request in requests]
-    return [requests[run.start : run.stop] for run in planner.pack(sizes)]
+    return planner.pack([max(size, smallest) for size in sizes])
 
 
 @dataclass(frozen=True)

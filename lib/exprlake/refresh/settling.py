@@ -31,8 +31,9 @@ def settled(source: IngestSettings, seconds: float) -> tuple[IngestSettings | No
         arriving += _arriving(listed, seconds)
     if not arriving:
         return source, []
-    ready = [file for path in source.files for file in matrix_files(path) if file not in arriving]
-    lacks_a_needed_file = any(not file.endswith(_PARTIAL) for file in set(arriving) & set(needed))
+    unready = set(arriving)
+    ready = [file for path in source.files for file in matrix_files(path) if file not in unready]
+    lacks_a_needed_file = any(not file.endswith(_PARTIAL) for file in unready & set(needed))
     if lacks_a_needed_file or members or not (ready or source.accessions or source.studies):
         return None, arriving
     return source.model_copy(update={"files": ready}), arriving

@@ -16,7 +16,7 @@ from exprlake.analyses.metagene.networks import CohortNetwork, places_of
 from exprlake.analyses.metagene.settings import MetageneSettings
 from exprlake.analyses.signatures.cohorts import Cohorts
 from exprlake.compendium.align import StudyView
-from exprlake.compendium.summaries import Summaries, SummaryFile, SummaryKind
+from exprlake.compendium.summaries import Summaries, SummaryBatch, SummaryKind
 from exprlake.errors import InputError, counted, few
 from exprlake.stats import metagene as stats
 
@@ -105,7 +105,7 @@ _Answer = tuple[dict[str, TypeTotals], dict[int, dict[str, Any]]]
 
 @dataclass(frozen=True)
 class _CorrelationSummer:
-    """The task: sum one file of summaries."""
+    """The task: sum one batch of summaries."""
 
     vote_of: Callable[[Any], Vote | str]
     type_by_cohort: list[str]
@@ -114,10 +114,10 @@ class _CorrelationSummer:
     gene_g: np.ndarray
     seeds: list[str]
 
-    def __call__(self, file: SummaryFile[Any]) -> _Answer:
+    def __call__(self, batch: SummaryBatch[Any]) -> _Answer:
         totals: dict[str, TypeTotals] = {}
         records = {}
-        for cohort, summary in sorted(file.load().items()):
+        for cohort, summary in batch.load().items():
             places = self.places_by_cohort[cohort][summary.columns]
             vote = self.vote_of(summary)
             measured = set(self.gene_g[places[summary.seeds]])
@@ -174,8 +174,8 @@ class Ranking:
             cohorts.aligned.genes,
             seeds,
         )
-        size = 4 * len(cohorts) * len(cohorts.aligned.features)
-        totals, records = context.reduce(summer, summaries.files, _merge, "Combining the cohorts", size)
+        sizes = [4 * len(cohorts.aligned.features)] * len(cohorts)
+        totals, records = context.reduce(summer, summaries.batches(sizes), _merge, "Combining the cohorts", sum(sizes))
         self.cohorts = cohorts.labels().join(pd.DataFrame.from_dict(records, orient="index"))
         """A row for each cohort."""
         if (self.cohorts["status"] == "too_few_seeds").all():

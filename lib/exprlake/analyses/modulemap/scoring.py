@@ -5,9 +5,8 @@ Each study is one cached summary, so a new study is the only one that is read.
 Axes are ``m`` modules, ``a`` arrays and ``g`` genes.
 """
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -20,9 +19,8 @@ from exprlake.analyses.context import Context
 from exprlake.analyses.modulemap import tables
 from exprlake.analyses.modulemap.arrays import centred_slabs
 from exprlake.analyses.modulemap.settings import ScoringSettings
-from exprlake.cluster import planner
 from exprlake.compendium.align import Aligned, StudyView
-from exprlake.compendium.summaries import STUDIES_PER_FILE, SummaryFile, SummaryKind
+from exprlake.compendium.summaries import Summaries, SummaryBatch, SummaryKind
 from exprlake.errors import counted
 from exprlake.lake.storage import DataFile, Writer
 from exprlake.stats.fdr import benjamini_hochberg
@@ -153,7 +151,7 @@ def score_modules(
     q_of_p = _overall_q_values(summaries.load()) if settings.fdr_scope == "all" else None
     writer = context.writer if context.owner else None
     task = partial(_gather, writer, context.settings.name, len(modules), settings.fdr, q_of_p)
-    batches = _batches(views, summaries.files, len(modules))
+    batches = _batches(views, summaries, len(modules))
     parts = context.map(task, batches, "Listing the arrays", len(modules) * len(aligned.samples))
     estimates = np.concatenate([part.contrasts for part in parts])
     return ModuleScores(
@@ -203,7 +201,7 @@ def _overall_q_values(studies: list[StudyScores]) -> tuple[np.ndarray, np.ndarra
 
 
 class _Batch(NamedTuple):
-    files: list[SummaryFile[StudyScores]]
+    scores: SummaryBatch[StudyScores]
     samples: Mapping[int, tuple[str, list[str]]]
     """By number of view, its study and samples."""
 
@@ -215,23 +213,11 @@ class _Gathered(NamedTuple):
     contrasts: np.ndarray
 
 
-def _batches(views: list[StudyView], files: list[SummaryFile[StudyScores]], modules: int) -> list[_Batch]:
-    """Runs of studies in order, so that the table's rows do not depend on when each was cached."""
-    source_of = {
-        number: (place, fingerprint)
-        for place, file in enumerate(files)
-        for fingerprint, numbers in file.views.items()
-        for number in numbers
-    }
-    smallest = planner.TASK_VALUES / STUDIES_PER_FILE
+def _batches(views: list[StudyView], summaries: Summaries[StudyScores], modules: int) -> list[_Batch]:
     batches = []
-    for run in planner.pack([max(2 * modules * len(view.rows), smallest) for view in views]):
-        wanted: dict[int, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
-        for number in run:
-            place, fingerprint = source_of[number]
-            wanted[place][fingerprint].append(number)
-        own_files = [replace(files[place], views=dict(numbers)) for place, numbers in wanted.items()]
-        batches.append(_Batch(own_files, {number: (views[number].study, views[number].samples) for number in run}))
+    for scores in summaries.batches([2 * modules * len(view.rows) for view in views]):
+        samples = {number: (views[number].study, views[number].samples) for number in scores.numbers}
+        batches.append(_Batch(scores, samples))
     return batches
 
 
@@ -244,8 +230,7 @@ def _gather(
     batch: _Batch,
 ) -> _Gathered:
     """The task: list a batch's significant pairs of module and array, and write them if there is a ``writer``."""
-    loaded = {number: scores for file in batch.files for number, scores in file.load().items()}
-    studies = [loaded[number] for number in batch.samples]
+    studies = list(batch.scores.load().values())
     sizes = [len(names) for _, names in batch.samples.values()]
     firsts = np.cumsum([0, *sizes])
     pairs = np.hstack([study.pairs for study in studies])

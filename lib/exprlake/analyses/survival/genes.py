@@ -17,7 +17,7 @@ from exprlake.analyses.signatures.hazards import FIT_PASSES, designs_of, pools_o
 from exprlake.analyses.signatures.scoring import SCALES
 from exprlake.analyses.signatures.settings import FollowUpSettings
 from exprlake.compendium.align import StudyView
-from exprlake.compendium.summaries import SummaryFile, SummaryKind
+from exprlake.compendium.summaries import SummaryBatch, SummaryKind
 from exprlake.errors import InputError, counted, few
 from exprlake.stats import survival
 from exprlake.stats.fdr import benjamini_hochberg
@@ -132,8 +132,8 @@ class GeneScreen:
             for cohort in pool.cohorts:
                 pools_by_cohort[cohort].append(number)
         summer = _HazardSummer(pools_by_cohort, [view.positions for view in views], between)
-        size = 20 * len(views) * len(self._cohorts.aligned.features)
-        return self._context.reduce(summer, self._summaries.files, _merge, "Pooling the genes", size)
+        sizes = [20 * len(self._cohorts.aligned.features)] * len(views)
+        return self._context.reduce(summer, self._summaries.batches(sizes), _merge, "Pooling the genes", sum(sizes))
 
 
 def _fit_genes(settings: FollowUpSettings, view: StudyView, clinical: Clinical) -> GeneFits:
@@ -179,17 +179,17 @@ _Answer = tuple[dict[int, _Sums], dict[int, dict[str, Any]]]
 
 @dataclass(frozen=True)
 class _HazardSummer:
-    """The task: sum one file of summaries."""
+    """The task: sum one batch of summaries."""
 
     pools_by_cohort: list[list[int]]
     positions_by_cohort: list[np.ndarray]
     between: dict[int, np.ndarray]
     """By pool, the variance between cohorts, as models by genes. Empty for fixed effects."""
 
-    def __call__(self, file: SummaryFile[GeneFits]) -> _Answer:
+    def __call__(self, batch: SummaryBatch[GeneFits]) -> _Answer:
         sums: dict[int, _Sums] = {}
         records = {}
-        for cohort, fits in sorted(file.load().items()):
+        for cohort, fits in batch.load().items():
             records[cohort] = {name: getattr(fits, name) for name in _COHORT_FIELDS}
             if fits.status != "ok":
                 continue

@@ -168,6 +168,7 @@ def _sentences(areas: pd.DataFrame, contrast: Contrast) -> list[str]:
     for name in names[:DESCRIBED_SIGNATURES]:
         rows = tested[tested["signature"] == name].sort_values("auc", kind="stable")
         worst = rows.iloc[0]
+        best = rows.iloc[-1]
         opening = f"{name} tells {' from '.join(contrast.sides)} with"
         if len(rows) == 1:
             limits = f"95% limits {worst['lower']:.2f} to {worst['upper']:.2f}"
@@ -175,7 +176,7 @@ def _sentences(areas: pd.DataFrame, contrast: Contrast) -> list[str]:
         else:
             line = (
                 f"{opening} a median AUC of {rows['auc'].median():.2f} over {len(rows):,} cohorts, from "
-                f"{worst['auc']:.2f} in {worst['cohort']} to {rows['auc'].max():.2f}."
+                f"{worst['auc']:.2f} in {worst['cohort']} to {best['auc']:.2f} in {best['cohort']}."
             )
         if rows["auc"].median() < 0.5:
             line += f" An AUC under 0.5 means that it is higher in {contrast.sides[1]}."

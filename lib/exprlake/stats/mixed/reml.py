@@ -179,14 +179,21 @@ def _doubtful(optimum: Optimum) -> np.ndarray:
 
 
 def _starts(ratios: np.ndarray) -> list[np.ndarray]:
-    """The optimum with each term switched off or on, then corners where only a few terms are on or off."""
+    """The optimum with each term switched off or on, one exchange, then corners where few terms are on or off."""
     count, terms = ratios.shape
     switched = np.where(ratios > 0, 0, 1 + ratios.sum(axis=1, keepdims=True))
     starts = [np.where(np.arange(terms) == k, switched, ratios) for k in range(terms)]
+    starts.append(_exchanged(ratios))
     for size in sorted({0, 1, 2, terms - 1}):
         for chosen in itertools.combinations(range(terms), size):
             starts.append(np.tile(CORNER * np.isin(np.arange(terms), chosen), (count, 1)))
     return starts
+
+
+def _exchanged(ratios: np.ndarray) -> np.ndarray:
+    """The smallest positive ratio handed to the terms at zero, which may explain the same differences."""
+    smallest = np.where(ratios > 0, ratios, ratios.max(axis=1, keepdims=True)).min(axis=1, keepdims=True)
+    return np.select([ratios == 0, ratios == smallest], [smallest, 0.0], ratios)
 
 
 @kernel
