@@ -1,11 +1,13 @@
 """Methods says what each run did. The tests of most jobs check their own settings; these check what is left."""
 
+import pandas as pd
 import pytest
 
 import exprlake as xl
 from exprlake.analyses import jobs
 from exprlake.analyses.pages import Chart, Grid
 from exprlake.report.methods import analysis_methods
+from tests.builders import fill, matrix
 
 
 def wording(result):
@@ -99,3 +101,17 @@ def test_the_methods_of_scored_signatures_follow_the_scoring_and_the_samples(dem
     means = run(demo_lake, name="worded means", genes=genes, where="study = 'LUNG-1'", scoring="mean")
     phrases = [("percentiles within the sample", "mean of its genes' log2"), ("of 3 studies", "of 1 study")]
     assert_each_says_its_own(ranks, means, phrases)
+
+
+def test_the_methods_and_captions_of_harmonize_follow_its_settings(lake):
+    values = matrix(60, 24)
+    samples = pd.DataFrame({"study": ["A", "B"] * 12, "sample": values.columns, "tissue": "lung"})
+    fill(lake, samples.assign(subtype=["basal"] * 10 + ["luminal"] * 14), values)
+    protected = xl.harmonize(lake, name="protected", method="combat", protect="subtype", quantiles="each")
+    plain = xl.harmonize(lake, name="plain", method="median", protect="none", quantiles="together")
+    phrases = [
+        ("harmonised by ComBat", "harmonised by median centring"),
+        ("normalised within each study", "normalised across studies"),
+        ("Differences in subtype were kept", "assumes that these shares are alike"),
+    ]
+    assert_each_says_its_own(protected, plain, phrases)

@@ -49,7 +49,7 @@ def rule_network(result: Result) -> Drawing:
     rows = rows.fillna({"gene_b": subtype})
     rows = rows.groupby(["gene_a", "gene_b"], sort=False, as_index=False)["frequency"].max()
     stable = "in half the bootstraps or more"
-    unstable = "in fewer"
+    unstable = "in under half the bootstraps"
     edges = [Edge(a, b, stable if share >= STABLE else unstable) for a, b, share in rows[:DRAWN_EDGES].to_numpy()]
     strokes = {stable: Stroke(INK, width=1.6), unstable: Stroke(GREY)}
     return network(edges, "Rules, chained back from the subtype", strokes, {subtype: UP}, directed=True)

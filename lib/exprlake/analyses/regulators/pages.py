@@ -43,7 +43,11 @@ def _rules(result: Result) -> Blocks:
     caption = (
         "An arrow runs from a gene to what it predicts, which it need not cause. Like genes stand in for each other."
     )
-    return [Chart(figures.rule_network(result), caption, wide=True), Grid(rules, "Thresholds are log2 values.")]
+    return [
+        Chart(figures.rule_network(result), caption, wide=True),
+        Grid(rules, "Thresholds are log2 values."),
+        Grid(result.frame("rule_edges"), "Every link from a gene to the goal that it predicts."),
+    ]
 
 
 def _known_network(result: Result) -> Blocks:

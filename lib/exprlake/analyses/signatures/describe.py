@@ -251,10 +251,12 @@ class HazardReport:
         rows = self.table()
         rows = rows[rows["signature"].isin(signatures)]
         is_pooled = ~rows["cohort"].isin(self.cohorts["cohort"])
+        pooled = rows[is_pooled].drop(columns=["cohort", "status"])
+        pooled.insert(1, "tumour_type", pooled.pop("tumour_type"))  # it tells the pools of one end point apart
         ratios = f"Hazard ratios are {PER[self.facts['per']]}."
         return [
             *(chart for name in drawn for chart in self.charts(name)),
-            Grid(rows[is_pooled].drop(columns=["cohort", "status"]), f"Pooled within each end point. {ratios}"),
+            Grid(pooled, f"Pooled within each end point. {ratios}"),
             Grid(rows[~is_pooled], f"Each cohort. {ratios}", "cohort"),
         ]
 
@@ -358,7 +360,8 @@ class HazardReport:
                 traces += _survival_traces(patients, f"{name} ({len(patients)})", colour)
             style = {"y": height, "showarrow": False, "font": {"color": colour, "size": 11}, "xanchor": "left"}
             at_risk += [{"x": time, "text": str((patients["time"] >= time).sum())} | style for time in times]
-        at_risk.append({"x": 1, "xref": "paper", "y": -0.095, "text": "at risk", "showarrow": False})
+        in_margin = {"x": 0, "xref": "paper", "xanchor": "right", "y": -0.095, "font": {"size": 11}}
+        at_risk.append({"text": "at risk", "showarrow": False} | in_margin)
         place = first["cohort"] if len(cohorts) == 1 else f"{len(cohorts)} {first['tumour_type']} cohorts"
         return figure(
             traces,
