@@ -320,7 +320,7 @@ def differential(
     df
         Test by the sample-level mixed model, with these degrees of freedom, in place of the pooled test.
         `satterthwaite` gives lmerTest's result, and `residual` is the paper's. Both call too much when tissues are few.
-        Choices: `satterthwaite`, `residual`.
+        If all studies are of counts, the residual variances are moderated. Choices: `satterthwaite`, `residual`.
     scheme
         The permutation test. The paper's `shuffle` of labels within tissues refits the sample-level model, which then
         also decides; it rejects too often, and is slow. Choices: `sign-flip`, `shuffle`. Default: `sign-flip`.
@@ -990,6 +990,7 @@ def regulators(
     subtype: str,
     subtype_column: str = ...,
     calls: str | None = ...,
+    call_unlabelled: bool = ...,
     steps: str | Sequence[str] = ...,
     gene_sets: _Path | Sequence[_Path] = ...,
     network: _Path | None = ...,
@@ -1046,6 +1047,9 @@ def regulators(
         The column of labels. Default: `subtype`.
     calls
         The name of a stored `subtypes` analysis, whose calls give the status in place of the labels.
+    call_unlabelled
+        Where the labelled studies share few genes, call the subtype in wider studies, as `subtypes` does, and analyse
+        those. Default: `True`.
     steps
         Run only these, with any that they need: `lefe`, `rules`, `factors`, `paths`, `shaving`, `selection`, `bayes`.
         By default, all that have their files.
@@ -1496,6 +1500,8 @@ def modulescore(
     category: str = ...,
     annotations: str | Sequence[str] = ...,
     general_share: float = ...,
+    skip_materials: str | Sequence[str] = ...,
+    keep_repeats: bool = ...,
     where: str | None = ...,
     name: str = ...,
     gene_sets: _Path | Sequence[_Path] = ...,
@@ -1523,6 +1529,11 @@ def modulescore(
         The columns that supply annotations; by default every categorical one, and no free text.
     general_share
         An annotation with this share of its category is general, and is tested against all arrays. Default: `0.7`.
+    skip_materials
+        Samples with one of these in `material` are left out, as in every job. `none` keeps them all. Default: `cell
+        line,metastasis,treated,xenograft`.
+    keep_repeats
+        Count a specimen as often as the lake holds it, and not once.
     where
         An SQL condition that selects the samples to score, such as `study = 'GSE10072'`.
     name
