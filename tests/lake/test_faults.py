@@ -7,7 +7,6 @@ from pathlib import Path
 
 import pandas as pd
 import polars
-import pyarrow as pa
 import pytest
 
 import exprlake as xl
@@ -41,17 +40,16 @@ def prepare(folder, cli, monkeypatch, features=30):
 def state(folder, read=None):
     """Every table's rows, less what tells copies of a folder apart."""
     snapshot = xl.Lake(folder / "lake").snapshot()
-    frames = {table: (read or snapshot.frame)(table) for table in snapshot.tables if table != "runs"}
-    return {table: sorted(map(repr, rows_of(frame))) for table, frame in frames.items()}
+    tables = {table: (read or snapshot.read)(table) for table in snapshot.tables if table != "runs"}
+    return {name: sorted(map(repr, rows_of(table))) for name, table in tables.items()}
 
 
-def rows_of(frame):
-    kept = frame.drop(columns=["source", "source_stamp"], errors="ignore")
-    return pa.Table.from_pandas(kept, preserve_index=False).to_pylist()
+def rows_of(table):
+    return table.select([name for name in table.column_names if name not in ("source", "source_stamp")]).to_pylist()
 
 
 def as_polars_sees(folder):
-    return state(folder, lambda table: polars.read_delta(str(folder / "lake" / table)).to_pandas())
+    return state(folder, lambda table: polars.read_delta(str(folder / "lake" / table)).to_arrow())
 
 
 @pytest.mark.parametrize("command", [INGEST, [*JOB, "--fdr", "0.9"], ["refresh", "pipeline.toml"]], ids=lambda c: c[0])
@@ -60,9 +58,7 @@ def test_killing_the_driver_at_any_step(tmp_path, cli, monkeypatch, command):
     subprocess.run([sys.executable, "-m", "tests.lake.crashes", tmp_path / "work", *command], check=True, cwd=ROOT)
     *killed, finished = sorted(tmp_path.glob("work-*"), key=lambda path: int(path.name[5:]))
     lake, new = xl.Lake(finished / "lake"), state(finished)
-    allowed = [
-        state(finished, lambda t, run=run: lake.frame(t, run=run)) for run in range(2, lake.snapshot().number + 1)
-    ]
+    allowed = [state(finished, lake.snapshot(run).read) for run in range(2, lake.snapshot().number + 1)]
 
     seen = set()
     for folder in killed:

@@ -53,6 +53,7 @@ def test_the_stored_scores_are_those_of_each_sample_alone_however_tasks_are_cut(
     assert_allclose(stored.score["B_17"][alone.index], alone.score)
     assert len(stored) == 4 * 90
     assert result.frame("signatures").samples.tolist() == [90, 90, 90, 0]
+    assert result.frame("signatures").unmeasured.dropna().tolist() == ["X, Y"]
     means = result.frame("means").set_index(["signature", "disease"])["mean"]
     cancers = [f"{study}_{i}" for study in "ABC" for i in range(0, 30, 2)]
     assert means["MODULE", "cancer"] == pytest.approx(stored.score.xs("MODULE", level=1)[cancers].mean())

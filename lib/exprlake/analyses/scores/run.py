@@ -159,12 +159,15 @@ def _describe(signatures: Signatures, opposed: dict[str, list[str]]) -> pd.DataF
         marked_before = np.append(0, np.cumsum(is_marked))
         return np.diff(marked_before[weights.starts])
 
+    genes = signatures.rows()
+    unmeasured = genes[~genes["measured"]].groupby("signature")["gene"].agg(", ".join)
     return pd.DataFrame(
         {
             "signature": signatures.names,
             "rising": count(weights.weights > 0),
             "falling": count(weights.weights < 0),
             "measured": count(weights.genes >= 0),
+            "unmeasured": [unmeasured.get(name) for name in signatures.names],
             "opposed": [", ".join(opposed.get(name, [])) or None for name in signatures.names],
         }
     )

@@ -22,6 +22,7 @@ SIGNATURES = result_table(
     Column("falling", "int", "How many of its genes have a negative weight."),
     Column("measured", "int", "How many of its genes any selected study measures."),
     Column("samples", "long", "How many samples have a score."),
+    Column("unmeasured", "string", "The genes that no selected study measures."),
     Column("opposed", "string", "In an unsigned list, the genes that clearly run against the rest and cancel them."),
 )
 MEANS = result_table(

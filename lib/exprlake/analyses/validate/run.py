@@ -63,7 +63,7 @@ def run(context: Context[Any]) -> Outcome:
     is_tested = pd.MultiIndex.from_frame(names[["study", "sample"]]).isin(
         pd.MultiIndex.from_frame(scores[["study", "sample"]])
     )
-    context.drop(names, pd.Series(~is_tested, names.index), "that gave no independent test")
+    context.drop(names, pd.Series(~is_tested, names.index), "of cohorts that could not be tested")
     context.notes += untested
     facts = {
         "sides": contrast.sides,
