@@ -34,6 +34,10 @@ _PASSES = 0.5
 _COST_OF_A_ROW = 8
 """Of writing ``differential_studies``, in values passed over."""
 _READS_AT_ONCE = 8
+_STUDIES_PER_GROUP = 16
+"""Of the table's file. Each row group stores the features' names once."""
+_MEASURES = ("estimate", "std_error", "case_mean", "control_mean")
+_COUNTS = ("cases", "controls")
 
 
 @dataclass(frozen=True)
@@ -223,7 +227,7 @@ def _reusable_files(context: Context[DifferentialSettings]) -> dict[str, DataFil
 
 @dataclass(frozen=True)
 class _StudiesWriter:
-    """The task: turn a file of summaries into a file of the table, with a row group for each study."""
+    """The task: turn a file of summaries into a file of the table."""
 
     writer: Writer
     analysis: str
@@ -240,21 +244,41 @@ class _StudiesWriter:
             "use_dictionary": ["feature", "study", "tissue", "cases", "controls", "analysis"],
             "write_statistics": ["study", "tissue"],
             "compression": {"feature": "snappy"},
+            "dictionary_pagesize_limit": 2**24,
+            "write_batch_size": 2**14,
         }
         return self.writer.write_groups(STUDIES.name, self._row_groups(*task), {"analysis": self.analysis}, **options)
 
     def _row_groups(self, file: SummaryFile[StudyEffects], views: dict[int, StudyView]) -> Iterator[pa.Table]:
         loaded = file.load()
-        for number, view in views.items():
-            effects = loaded[number]
-            common = np.flatnonzero(~np.isnan(view.on_common_features(effects.estimate)))
-            own = view.positions[common]
-            columns = {"feature": self._feature_names.take(common)}
-            for name, text in {"study": view.study, "tissue": view.key[0], "analysis": self.analysis}.items():
-                columns[name] = pa.DictionaryArray.from_arrays(np.zeros(len(own), np.int32), [text])
-            for name in ("estimate", "std_error", "case_mean", "control_mean"):
-                columns[name] = pa.array(getattr(effects, name)[own], from_pandas=True)
-            for name in ("cases", "controls"):
-                count_g = np.broadcast_to(getattr(effects, name), len(effects.estimate))[own].astype(np.int32)
-                columns[name] = pa.array(count_g, mask=count_g == 0)
-            yield pa.table(columns).select(STUDIES.schema.names)
+        numbers = list(views)
+        for first in range(0, len(numbers), _STUDIES_PER_GROUP):
+            group = numbers[first : first + _STUDIES_PER_GROUP]
+            yield self._rows([views[number] for number in group], [loaded[number] for number in group])
+
+    def _rows(self, views: list[StudyView], effects: list[StudyEffects]) -> pa.Table:
+        """A row for each feature with an effect, study after study."""
+        common = []
+        numbers: dict[str, list[np.ndarray]] = {name: [] for name in (*_MEASURES, *_COUNTS)}
+        for view, own in zip(views, effects, strict=True):
+            common.append(np.flatnonzero(~np.isnan(view.on_common_features(own.estimate))))
+            columns = view.positions[common[-1]]
+            for name, parts in numbers.items():
+                parts.append(np.broadcast_to(getattr(own, name), len(own.estimate))[columns])
+
+        rows = {"feature": pa.DictionaryArray.from_arrays(np.concatenate(common, dtype=np.int32), self._feature_names)}
+        labels = {
+            "study": [view.study for view in views],
+            "tissue": [view.key[0] for view in views],
+            "analysis": [self.analysis] * len(views),
+        }
+        for name, texts in labels.items():
+            distinct, code_d = np.unique(texts, return_inverse=True)
+            codes = np.repeat(code_d.astype(np.int32), [len(features) for features in common])
+            rows[name] = pa.DictionaryArray.from_arrays(codes, distinct.tolist())
+        for name in _MEASURES:
+            rows[name] = pa.array(np.concatenate(numbers[name]), from_pandas=True)
+        for name in _COUNTS:
+            counts = np.concatenate(numbers[name]).astype(np.int32)
+            rows[name] = pa.array(counts, mask=counts == 0)
+        return pa.table(rows).select(STUDIES.schema.names)
