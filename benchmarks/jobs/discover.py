@@ -1,6 +1,6 @@
 """One cohort of 400 samples by 800 genes with four planted subtypes, clustered into up to 8 clusters with 100
-resamples. The peer is timed with the quicker of hierarchical clustering and k-means. Our time includes the 199 null
-draws behind each split, which the peer does not make.
+resamples. The peer is timed without its plots, with the quicker of hierarchical clustering and k-means. Our time
+includes the 199 null draws behind each split, which the peer does not make.
 """
 
 from collections.abc import Iterator
