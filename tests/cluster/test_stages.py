@@ -29,7 +29,10 @@ def test_reducing_uses_every_answer_once_and_in_order(count):
 
 @pytest.mark.spark
 @pytest.mark.parametrize("count", [1, 16, 17, 273])
-def test_spark_reduces_by_the_same_tree_as_the_driver(spark, count):
+@pytest.mark.parametrize("cores", [2, 40])
+def test_spark_reduces_by_the_same_tree_as_the_driver(spark, count, cores, monkeypatch):
+    monkeypatch.setattr(Executors, "cores", cores if count < 100 else cores // 2)
+
     def combine(first, second):
         return f"({first} {second})"
 

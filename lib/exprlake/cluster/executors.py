@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from exprlake.cluster import planner
 from exprlake.cluster.planner import Size
 from exprlake.cluster.session import is_yarn_driver, local_cores, provided_session, start_session
-from exprlake.cluster.tasks import Combine, Failure, combine_in_order, run_on_spark, run_task, warm_up_workers
+from exprlake.cluster.tasks import Combine, Failure, Span, combine_in_order, run_on_spark, run_task, warm_up_workers
 from exprlake.progress import progress
 
 if TYPE_CHECKING:
@@ -77,7 +77,7 @@ class Executors:
         if not tasks:
             return []
         with progress(label) as update:
-            return [_unless_failed(answer) for answer in self._answers(function, tasks, size, update)]
+            return [_unless_failed(span.answer) for span in self._answers(function, tasks, size, update)]
 
     def reduce(
         self,
@@ -102,15 +102,18 @@ class Executors:
         size: Size,
         update: Callable[[float], None],
         combine: Combine | None = None,
-    ) -> Iterator[Any]:
+    ) -> Iterator[Span]:
         alone = len(tasks) == 1 and self._is_embedded
         if alone or not self._needs_spark(size):
-            for done, task in enumerate(tasks, start=1):
-                yield run_task(function, task)
-                update(done / len(tasks))
+            for number, task in enumerate(tasks):
+                yield Span(number, 1, run_task(function, task))
+                update((number + 1) / len(tasks))
             return
         spark = self.spark
-        partitions = planner.plan_partitions(len(tasks), size, self.cores)
+        if combine:
+            partitions = planner.plan_reduction(len(tasks), self.cores)
+        else:
+            partitions = planner.plan_partitions(len(tasks), size, self.cores)
         stage = _in_background(partial(run_on_spark, spark, function, tasks, partitions, combine))
         while not wait([stage], timeout=0.5).done:
             update(_share_done(spark))

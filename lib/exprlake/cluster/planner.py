@@ -43,3 +43,15 @@ def plan_partitions(tasks: int, size: Size, cores: int) -> list[range]:
     sizes = size if isinstance(size, Sequence) else [1.0] * tasks
     share = math.fsum(sizes) / (PARTITIONS_PER_CORE * cores)
     return pack(sizes, share)
+
+
+def plan_reduction(tasks: int, cores: int) -> list[range]:
+    """As ``plan_partitions``, in runs of a power of two, so that each partition merges its answers into one.
+
+    >>> plan_reduction(20, cores=1)[-2:]
+    [range(12, 16), range(16, 20)]
+    """
+    length = 1
+    while tasks > length * PARTITIONS_PER_CORE * cores:
+        length *= 2
+    return [range(first, min(first + length, tasks)) for first in range(0, tasks, length)]

@@ -9,7 +9,7 @@ import pickle
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, partial, reduce
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import cloudpickle
 from threadpoolctl import ThreadpoolController
@@ -22,8 +22,8 @@ if TYPE_CHECKING:
 
 Combine = Callable[[Any, Any], Any]
 FAN_IN = 16
-"""Answers are combined this many at a time, level by level, so a sum is rounded alike on any cluster."""
-_ANSWERS = "task long, answer binary"
+"""Each further stage of a reduction merges this many partitions into one, until the driver can take them all."""
+_ANSWERS = "first long, tasks long, answer binary"
 _NO_USE_RETRYING = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EACCES)
 
 
@@ -32,6 +32,14 @@ class Failure:
     """An error that the user can fix travels back as an answer, so that Spark neither retries nor rewords it."""
 
     error: Exception
+
+
+class Span(NamedTuple):
+    """The answer of ``tasks`` consecutive tasks, from number ``first`` on."""
+
+    first: int
+    tasks: int
+    answer: Any
 
 
 def run_task(function: Callable[..., Any], task: Any) -> Any:
@@ -45,29 +53,26 @@ def run_task(function: Callable[..., Any], task: Any) -> Any:
         return Failure(error)
 
 
-def combine_in_order(combine: Combine, answers: Iterable[Any]) -> Any:
-    """One answer from many, by the same tree as on Spark. It holds one partial answer for each level."""
-    levels: list[tuple[Any, int]] = []  # each level's running answer, and how many answers went into it
+def combine_in_order(combine: Combine, spans: Iterable[Span]) -> Any:
+    """One answer from those of all tasks, in order, however many of them are already merged."""
+    answers = (span.answer for span in _merged(combine, spans))
+    return reduce(partial(_combine_two, combine), answers)
 
-    def add(answer: Any, level: int) -> None:
-        if level == len(levels):
-            levels.append((None, 0))
-        running, count = levels[level]
-        running = _combine_two(combine, running, answer) if count else answer
-        levels[level] = (running, count + 1)
-        if count + 1 == FAN_IN:
-            levels[level] = (None, 0)
-            add(running, level + 1)
 
-    for answer in answers:
-        add(answer, 0)
-    level = 0
-    while level < len(levels) - 1:
-        running, count = levels[level]
-        if count:
-            add(running, level + 1)
-        level += 1
-    return levels[-1][0]
+def _merged(combine: Combine | None, spans: Iterable[Span]) -> list[Span]:
+    """Merge siblings of one binary tree over the tasks' numbers, so that a sum is rounded alike on any cluster."""
+    merged: list[Span] = []
+    for span in spans:
+        while combine and merged and _are_siblings(merged[-1], span):
+            left = merged.pop()
+            span = Span(left.first, 2 * left.tasks, _combine_two(combine, left.answer, span.answer))
+        merged.append(span)
+    return merged
+
+
+def _are_siblings(left: Span, right: Span) -> bool:
+    is_next = right.first == left.first + left.tasks
+    return is_next and left.tasks == right.tasks and left.first % (2 * left.tasks) == 0
 
 
 def run_on_spark(
@@ -76,16 +81,15 @@ def run_on_spark(
     tasks: Sequence[Any],
     partitions: Sequence[range],
     combine: Combine | None = None,
-) -> list[Any]:
-    """The tasks' answers in order. With ``combine``, executors first reduce them to at most ``FAN_IN``."""
+) -> list[Span]:
+    """The tasks' answers in order. With ``combine``, executors first merge them to about ``FAN_IN`` at most."""
     stage = _task_rows(spark, tasks, partitions)
-    stage = stage.mapInPandas(partial(_run_partitions, cloudpickle.dumps(function)), _ANSWERS)
-    answers = len(tasks)
-    while combine and answers > FAN_IN:
-        stage = _combined(stage, combine)
-        answers = -(-answers // FAN_IN)
-    rows: pd.DataFrame = stage.toPandas()  # `collect` would pickle each answer again
-    return [pickle.loads(answer) for answer in rows.sort_values("task")["answer"]]
+    stage = stage.mapInPandas(partial(_run_partitions, cloudpickle.dumps((function, combine))), _ANSWERS)
+    width = len(partitions[0])
+    while combine and len(tasks) > FAN_IN * width:
+        width *= FAN_IN
+        stage = _combined(stage, combine, width)
+    return list(_spans_of(stage.toPandas()))  # `collect` would pickle each answer again
 
 
 def warm_up_workers(spark: "SparkSession") -> None:
@@ -104,27 +108,33 @@ def _task_rows(spark: "SparkSession", tasks: Sequence[Any], partitions: Sequence
 
 
 def _run_partitions(pickled: bytes, batches: Iterator["pd.DataFrame"]) -> Iterator["pd.DataFrame"]:
-    import pandas as pd
-
-    function = pickle.loads(pickled)
+    function, combine = pickle.loads(pickled)
     for batch in batches:
         for first, tasks in zip(batch["first"], batch["tasks"], strict=True):
-            answers = [pickle.dumps(run_task(function, task), protocol=5) for task in pickle.loads(tasks)]
-            yield pd.DataFrame({"task": range(first, first + len(answers)), "answer": answers})
+            numbered = enumerate(pickle.loads(tasks), start=first)
+            spans = (Span(number, 1, run_task(function, task)) for number, task in numbered)
+            yield _rows_of(_merged(combine, spans))
 
 
-def _combined(stage: "DataFrame", combine: Combine) -> "DataFrame":
-    """The next level of the tree: one answer for each ``FAN_IN`` consecutive ones."""
+def _combined(stage: "DataFrame", combine: Combine, width: int) -> "DataFrame":
+    """The answers of each ``width`` consecutive tasks, brought together and merged."""
 
     def combine_group(rows: "pd.DataFrame") -> "pd.DataFrame":
-        import pandas as pd
+        return _rows_of(_merged(combine, _spans_of(rows)))
 
-        answers = map(pickle.loads, rows.sort_values("task")["answer"])
-        combined = reduce(partial(_combine_two, combine), answers)
-        return pd.DataFrame({"task": [rows["parent"].iloc[0]], "answer": [pickle.dumps(combined, protocol=5)]})
-
-    with_parents = stage.selectExpr("task", "answer", f"task div {FAN_IN} as parent")
+    with_parents = stage.selectExpr("*", f"first div {width} as parent")
     return with_parents.groupBy("parent").applyInPandas(combine_group, _ANSWERS)
+
+
+def _rows_of(spans: list[Span]) -> "pd.DataFrame":
+    import pandas as pd
+
+    return pd.DataFrame([span._replace(answer=pickle.dumps(span.answer, protocol=5)) for span in spans])
+
+
+def _spans_of(rows: "pd.DataFrame") -> Iterator[Span]:
+    for first, tasks, answer in rows.sort_values("first")[list(Span._fields)].itertuples(index=False):
+        yield Span(first, tasks, pickle.loads(answer))
 
 
 def _combine_two(combine: Combine, first: Any, second: Any) -> Any:
