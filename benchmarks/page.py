@@ -11,7 +11,7 @@ RESULTS = Path(__file__).with_name("results")
 PAGE = Path(__file__).parents[1] / "docs" / "benchmarks.md"
 INTRODUCTION = """# Benchmarks
 
-`make bench` regenerates this page, `make bench JOBS=differential` one section of it, and `make bench JOBS=tiny` one
+`make bench` regenerates this page, `make bench JOBS=differential` one section of it, and `make bench JOBS=real` one
 column of [width](#width). `make bench JOBS=wide` measures one [large](#large) compendium. The R peers come from Debian
 (`benchmarks/debian-packages.txt`). Each peer runs beside exprlake in one run, on the same data and one thread. Times
 are core-seconds: a whole command's wall time, Spark's start included, is multiplied by the number of cores. Memory is

@@ -1,4 +1,4 @@
-"""Every command and public function on compendia of six shapes, in wall seconds with kernels compiled. A cell gives
+"""Every command and public function on whole compendia, in wall seconds with kernels compiled. A cell gives
 the command line, `spark-submit.sh` and Python, in that order. Each command pays for its own start, Spark's included,
 whereas the Python calls share one process and one session. A dash means that the step has no such way in.
 """
