@@ -101,4 +101,4 @@ def _preview(answer: "pd.DataFrame") -> str:
         if len(text.partition("\n")[0]) <= shutil.get_terminal_size((140, 0)).columns:
             break
     size = f"{counted(len(answer), 'row')} and {counted(len(answer.columns), 'column')}"
-    return text if part.shape == answer.shape else f"{text}\nThere are {size}; --output FILE writes all."
+    return text if part.shape == answer.shape else f"{text}\nThe answer has {size}; --output FILE writes all."
