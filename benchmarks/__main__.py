@@ -46,5 +46,6 @@ for name in sys.argv[1:] or [*(module.name for module in pkgutil.iter_modules(jo
             large.measure(name, Path(scratch))
         else:
             folder, measured = measure(name, Path(scratch))
+            folder.mkdir(exist_ok=True)
             (folder / f"{name}.json").write_text(json.dumps({"machine": machine(), **measured}, indent=1) + "\n")
     PAGE.write_text(page())

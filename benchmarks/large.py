@@ -2,7 +2,8 @@
 
 Each study is a Parquet file of tumours and normals of one of 20 tissues, with the demo's planted programmes and
 follow-up. Jobs run with their defaults and the demo's 84 gene sets. CPU time and memory are sampled five times a
-second over the command's processes: the driver is Python's, and a task's is the largest of the workers'.
+second over the command's processes: the driver is Python's, and a task's is the largest of the workers'. A job too
+small for Spark has no tasks. Only the sizes and commands that have been measured are listed.
 """
 
 import json

@@ -35,17 +35,18 @@ def _large_section() -> str:
     rows = []
     for name, size in large.SIZES.items():
         usages, tenths = _usages(name), _usages(f"{name}-tenth")
-        for command, usage in usages.items() if tenths else ():
+        for command, usage in usages.items():
+            growth = f"{usage.cpu_seconds / tenths[command].cpu_seconds:.1f}" if command in tenths else ""
             rows.append(
                 [
                     str(size) if command == "ingest" else "",
                     f"`{command}`",
                     _duration(usage.seconds),
                     _duration(usage.cpu_seconds),
-                    f"{usage.cpu_seconds / tenths[command].cpu_seconds:.1f}",
+                    growth,
                     f"{usage.driver_cpu_seconds / usage.cpu_seconds:.0%}",
                     f"{usage.driver_gigabytes:.1f} GB",
-                    f"{usage.task_gigabytes:.1f} GB",
+                    f"{usage.task_gigabytes:.1f} GB" if usage.task_gigabytes else "",
                 ]
             )
     headings = ["Compendium", "Command", "Wall", "CPU", "Times a tenth's CPU", "Driver's share", "Driver", "Task"]
@@ -61,6 +62,8 @@ def _usages(name: str) -> dict[str, Usage]:
 def _width_section() -> str:
     files = {name: RESULTS / "width" / f"{name}.json" for name in SHAPES}
     stored = {name: json.loads(file.read_text()) for name, file in files.items() if file.exists()}
+    if not stored:
+        return f"## width\n\n{width.__doc__.strip()}\n\nNo shape has been measured for this release.\n"
     columns = [list(each["timings"].values()) for each in stored.values()]
     longest_first = sorted((timings for column in columns for timings in column), key=len, reverse=True)
     labels = dict.fromkeys(label for timings in longest_first for label in timings)
