@@ -32,7 +32,8 @@ class Step:
         yield from (self.command, "--lake", "lake") if "lake" in command.flags else (self.command,)
         for name, value in sorted(self.settings.items(), key=lambda item: item[0] not in command.positional):
             yield from () if name in command.positional else (f"--{name.replace('_', '-')}",)
-            yield from map(str, value if isinstance(value, list) else [value])
+            if value is not True:  # a switch takes no value
+                yield from map(str, value if isinstance(value, list) else [value])
 
     def call(self, lake: xl.Lake) -> None:
         if self.command == "remove":
