@@ -24,6 +24,7 @@ from exprlake.compendium.store import Stored
 from exprlake.compendium.studies import Study, studies_of
 from exprlake.compendium.summaries import SummaryCache
 from exprlake.compendium.tables import GENES
+from exprlake.errors import counted
 from exprlake.formats.detect import name_of
 from exprlake.formats.gene_sets import read_gene_sets
 from exprlake.lake.schema import Table
@@ -165,6 +166,19 @@ class Context(Generic[S]):
     def drop_studies(self, samples: pd.DataFrame, unwanted: pd.Series, reason: str) -> pd.DataFrame:
         """As ``drop``, naming the studies that go."""
         return self.selection.drop_studies(samples, unwanted, reason)
+
+    @contextmanager
+    def without_notes(self) -> Iterator[None]:
+        """Discard the notes of these steps, for a job whose tables say the same. Roles are still recorded."""
+        earlier = len(self.notes)
+        yield
+        del self.notes[earlier:]
+
+    def note_left_out(self, job: str) -> None:
+        """One note for all the samples that have been left out, in place of one for each reason."""
+        unused = int(self.selection.roles()["role"].isna().sum())
+        if unused:
+            self.notes.append(f"Left out {counted(unused, 'sample')}; the table {job}_roles gives each one's reason.")
 
     def align(
         self, samples: pd.DataFrame, level: Level = "auto", shared: float | None = None, covered: float = 1.0

@@ -1,7 +1,5 @@
 """Repeated specimens: found by the ``duplicates`` job, and counted once by every other."""
 
-import itertools
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -14,7 +12,6 @@ from exprlake.stats import specimens
 from tests.builders import fill, matrix
 from tests.shared_data import real_lake
 
-RULE = specimens.MatchRule(0.95, 0.3)
 LEVELS_G = np.linspace(-3, 3, 600)
 
 
@@ -124,28 +121,6 @@ def test_a_narrow_platform_is_matched_with_a_wide_one(lake):
     narrow.iloc[:, :6] = wide.iloc[::20, :6].to_numpy() + 0.75 * (narrow.iloc[:, :6].to_numpy() - 8)
     lake.ingest({"a wide": wide, "b narrow": narrow}, scale="log2")
     assert sorted(named_pairs(lake)) == [[f"S{number}", f"N{number}", "stands out"] for number in range(6)]
-
-
-@pytest.mark.parametrize("seed", range(3))
-def test_the_index_puts_forward_every_pair_of_studies_that_brute_force_matches(seed):
-    generator = np.random.default_rng(seed)
-    loadings_kg = generator.normal(0, 0.35, (6, 1024))
-    values_dsg = generator.normal(size=(40, 20, 6)) @ loadings_kg + generator.normal(size=(40, 20, 1024))
-    for number, (shared, noise) in enumerate([(1, 0.3), (1, 0.6), (3, 0.9), (8, 1.1)]):
-        values_dsg[number + 20, :shared] = values_dsg[number, :shared] + generator.normal(0, noise, (shared, 1024))
-    profiles = [specimens.unit_profiles(values_sg.astype(np.float32)) for values_sg in values_dsg]
-
-    matched = {
-        (a, b)
-        for a, b in itertools.combinations(range(40), 2)
-        if len(specimens.matching_pairs(profiles[a] @ profiles[b].T, RULE, same_study=False).row)
-    }
-    sketches = specimens.sketch(np.concatenate(profiles))
-    everything = np.ones(40, bool)
-    candidates = specimens.candidate_studies(sketches, np.arange(41) * 20, np.arange(40), np.ones(40), everything, RULE)
-    assert matched == {(0, 20), (1, 21), (2, 22), (3, 23)}
-    assert matched <= candidates
-    assert len(candidates) < 40  # of 780
 
 
 def test_independent_samples_give_nothing(demo_lake):

@@ -52,10 +52,10 @@ def assign_roles(context: Context[MetageneSettings]) -> Roles:
     settings = context.settings
     testing = None
     names_columns = (settings.time_column, settings.event_column) != ("time_months", "event")
-    if settings.validate or names_columns or has_follow_up(context):
-        testing = followed_samples(context, settings.validate)
-    candidates = cohorts_of(context, tumours_among(context, context.select(settings.where)))
-    context.notes.clear()  # each sample's reason is in the table of roles
+    with context.without_notes():  # each sample's reason is in the table of roles
+        if settings.validate or names_columns or has_follow_up(context):
+            testing = followed_samples(context, settings.validate)
+        candidates = cohorts_of(context, tumours_among(context, context.select(settings.where)))
     seeds = _seeds(context, candidates.aligned.features)
     deriving = _suitable(context, candidates, seeds)
 
@@ -89,10 +89,8 @@ def assign_roles(context: Context[MetageneSettings]) -> Roles:
 
 def _drop(context: Context[MetageneSettings], samples: pd.DataFrame, unwanted: pd.Series, reason: str) -> pd.DataFrame:
     """Record the reason in the table of roles, with no note."""
-    notes = len(context.notes)
-    kept = context.drop(samples, unwanted, reason)
-    del context.notes[notes:]
-    return kept
+    with context.without_notes():
+        return context.drop(samples, unwanted, reason)
 
 
 def _is_enough(samples: pd.DataFrame) -> bool:

@@ -61,9 +61,7 @@ def run(context: Context[MetageneSettings]) -> Outcome:
     if testing and not sources:
         context.selection.assign(testing.samples, HELD_OUT)
 
-    unused = int(context.selection.roles()["role"].isna().sum())
-    if unused:
-        context.notes.append(f"Left out {counted(unused, 'sample')}; the table metagene_roles gives each one's reason.")
+    context.note_left_out("metagene")
     return Outcome(results, summary, facts)
 
 
@@ -78,9 +76,8 @@ def _assign(context: Context[MetageneSettings], cohorts: Cohorts, status: pd.Ser
     status_s = names["cohort"].map(status)
     context.selection.assign(names, role)
     if (status_s == "ok").any():
-        notes = len(context.notes)
-        context.selection.drop(names, status_s != "ok", f"unfit for {role}", status_s.str.replace("_", " "))
-        del context.notes[notes:]
+        with context.without_notes():
+            context.selection.drop(names, status_s != "ok", f"unfit for {role}", status_s.str.replace("_", " "))
 
 
 def _derive(

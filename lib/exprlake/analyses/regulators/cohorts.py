@@ -74,12 +74,12 @@ class PooledCohorts:
 
 def prepare(context: Context[RegulatorsSettings]) -> PooledCohorts:
     """Choose the samples, the studies and the genes."""
-    earlier_notes = len(context.notes)
-    samples, caveats = _choose_samples(context)
-    samples = _within_limits(context, samples, _shared_genes(context, samples))
-    aligned = context.align(samples, "gene", shared=1)
+    with context.without_notes():  # why each sample was left out is in the table of roles
+        samples, caveats = _choose_samples(context)
+        samples = _within_limits(context, samples, _shared_genes(context, samples))
+        aligned = context.align(samples, "gene", shared=1)
+    context.notes += caveats
     samples = aligned.samples[["study", "sample", "in_subtype", "predicted"]]
-    context.notes[earlier_notes:] = caveats  # why each sample was left out is in the table of roles
 
     variances = _variances(aligned.reader.read().T, _sizes(samples))
     usable = variances > 0

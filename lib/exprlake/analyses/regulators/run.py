@@ -38,11 +38,7 @@ def run(context: Context[RegulatorsSettings]) -> Outcome:
         for table, rows in result.tables.items():
             step_input.earlier[table] = table.to_arrow(rows, analysis="").to_pandas()  # an empty one gets its columns
 
-    unused = int(context.selection.roles()["role"].isna().sum())
-    if unused:
-        context.notes.append(
-            f"Left out {counted(unused, 'sample')}; the table regulators_roles gives each one's reason."
-        )
+    context.note_left_out("regulators")
     facts = {
         "steps": steps,
         "genes": len(cohort.genes),

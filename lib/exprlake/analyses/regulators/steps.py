@@ -40,10 +40,8 @@ class StepInput:
 
     def gene_sets(self, universe: list[str]) -> GeneSets:
         """The user's gene sets within ``universe``, with no note: the tables give each set's measured size."""
-        earlier_notes = len(self.context.notes)
-        sets = self.context.gene_sets(self.settings.gene_sets, universe)
-        del self.context.notes[earlier_notes:]
-        return sets
+        with self.context.without_notes():
+            return self.context.gene_sets(self.settings.gene_sets, universe)
 
     @cached_property
     def network(self) -> pd.DataFrame:

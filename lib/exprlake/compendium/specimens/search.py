@@ -13,6 +13,8 @@ import numpy as np
 import pandas as pd
 import xxhash
 
+from exprlake.cluster import planner
+from exprlake.cluster.executors import Executors
 from exprlake.compendium.align import StudyView, align, stored_union
 from exprlake.compendium.specimens.registry import METHOD_VERSION, accession_order
 from exprlake.compendium.specimens.tables import PAIRS
@@ -21,16 +23,8 @@ from exprlake.compendium.summaries import SummaryCache, SummaryKind, content_has
 from exprlake.compendium.tables import FEATURES
 from exprlake.errors import counted
 from exprlake.lake.snapshot import Snapshot
-from exprlake.stats.specimens import (
-    MIN_SHARED_GENES,
-    SKETCH_BITS,
-    MatchRule,
-    candidate_studies,
-    matching_pairs,
-    sketch,
-    unit_profiles,
-    varies,
-)
+from exprlake.stats.specimen_index import SKETCH_BITS, SketchIndex, sketch
+from exprlake.stats.specimens import MIN_SHARED_GENES, MatchRule, matching_pairs, unit_profiles, varies
 
 __all__ = ["KINDS", "MatchRule", "find_pairs"]
 
@@ -42,6 +36,8 @@ MIN_IDENTICAL_VALUES = 10
 OWN_PANEL_COVERAGE = 0.8
 MIN_PANEL_COVERAGE = 0.5
 SURE_COPY = 0.99
+COMPARISONS_PER_VALUE = 2
+"""So many distances between sketches cost what a pass spends on one value."""
 MAX_REPEATED_SHARE = 0.2
 """Where more of a study's samples have a near copy in it, they are replicates by design."""
 
@@ -82,7 +78,7 @@ def find_pairs(
     sketches = cache.summarise(SKETCHES, partial(_sketch, columns), parts, label, arguments, shared=True).load()
 
     new_d = np.array([part.study in new for part in parts])
-    candidates = _candidates(parts, platforms, sketches, new_d, rule)
+    candidates = _candidates(cache.executors, parts, platforms, sketches, new_d, rule)
     tasks = [(parts[a], parts[b]) for a, b in candidates]
     hashes = {part.feature_list: platforms[part.feature_list].gene_hashes for task in tasks for part in task}
     sizes = [a.size + b.size for a, b in tasks]
@@ -184,6 +180,7 @@ def _digests(values_sg: np.ndarray, feature_list: str) -> np.ndarray:
 
 
 def _candidates(
+    executors: Executors,
     parts: Sequence[StudyView],
     platforms: Mapping[str, Platform],
     sketches: Sequence[Sketches],
@@ -205,8 +202,13 @@ def _candidates(
         bits = [sketches[number].bits_ks[place] for number, place in own]
         coverage_d = np.array([platforms[parts[number].feature_list].coverage_k[place] for number, place in own])
         starts_d = np.cumsum([0, *map(len, bits)])
-        pairs = candidate_studies(np.concatenate(bits), starts_d, source_d[numbers], coverage_d, new_d[numbers], rule)
-        candidates |= {(int(numbers[a]), int(numbers[b])) for a, b in pairs}
+        index = SketchIndex(np.concatenate(bits), starts_d, source_d[numbers], coverage_d, new_d[numbers], rule)
+        size = index.comparisons / COMPARISONS_PER_VALUE
+        if size < planner.SIZEABLE:  # a lake has many panels, and a stage for each would cost more than the search
+            leads = [index.search(task) for task in index.tasks]
+        else:
+            leads = executors.map(index.search, index.tasks, "Searching the sketches", size)
+        candidates |= {(int(numbers[a]), int(numbers[b])) for a, b in index.candidates(leads)}
     return sorted(candidates)
 
 
