@@ -46,6 +46,13 @@ class Reader:
         file_s, row_s = files_and_rows([samples_in(file, features) for file in files])
         return cls(storage, list(files), np.zeros(len(files), int), _in_order(features), file_s, row_s)
 
+    @classmethod
+    def of_scratch_copy(cls, writer: Writer, values_sg: np.ndarray) -> Self:
+        """Store samples by features for as long as the writer's transaction lasts. They are read back whole."""
+        samples, features = values_sg.shape
+        file = _write_floats(writer, values_sg, features)
+        return cls(writer.storage, [file], np.zeros(1, int), _in_order(features), *files_and_rows([samples]), features)
+
     def reindexed(self, features: np.ndarray) -> Self:
         """A reader of these features, in this order. One given as -1 reads as NaN."""
         return replace(self, positions=np.where(features >= 0, self.positions[:, features], -1))
@@ -80,7 +87,7 @@ class Reader:
         positions = self.positions[:, features]
         values_sg = np.empty((len(file_s), positions.shape[1]), dtype=np.float32)
         lists = np.unique(self.list_of_file[file_s]).tolist()
-        plans = {number: _plan(positions[number], self.block) for number in lists}
+        plans = {number: _plan(positions[number].astype(np.int32).tobytes(), self.block) for number in lists}
         visits = self._visits(file_s, self.row_s[samples])
         reads = ((visit, plans[self.list_of_file.item(visit.number)]) for visit in visits)
         buffer = np.empty(SAMPLES_PER_FILE * self.block, dtype=np.float32)
@@ -288,7 +295,10 @@ class _Visit(NamedTuple):
 _Read = tuple[_Visit, _Plan]
 
 
-def _plan(positions: np.ndarray, width: int) -> _Plan:
+@lru_cache(maxsize=64)
+def _plan(position_bytes: bytes, width: int) -> _Plan:
+    """Thousands of small studies are read alike, so the positions come as bytes, which can key a cache."""
+    positions = np.frombuffer(position_bytes, np.int32)
     wanted = np.flatnonzero(positions >= 0)
     wanted = wanted[np.argsort(positions[wanted] // width, kind="stable")]
     blocks, firsts = np.unique(positions[wanted] // width, return_index=True)
@@ -362,8 +372,11 @@ class _Neighbours:
 
 
 def _narrow_copy(writer: Writer, width: int, reader: Reader) -> DataFile:
-    """Store a reader's values as bare floats, in blocks of ``width`` features that are each one strip."""
-    values_sg = reader.read()
+    return _write_floats(writer, reader.read(), width)
+
+
+def _write_floats(writer: Writer, values_sg: np.ndarray, width: int) -> DataFile:
+    """Store a scratch file of bare floats, in blocks of ``width`` features that are each one strip."""
     samples, features = values_sg.shape
     firsts = range(0, features, width)
     sums = []

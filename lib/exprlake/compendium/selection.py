@@ -151,9 +151,9 @@ class Selection:
         """``study``, ``sample``, ``role`` and ``reason`` for every sample that met a condition, in stored order."""
         if not self._candidates:
             return pd.DataFrame(columns=[*KEY, "role", "reason"])
-        mentions = pd.concat([*self._candidates, *self._verdicts], ignore_index=True).astype(object)
-        order = mentions.drop_duplicates(KEY)[KEY]
-        return order.merge(mentions.drop_duplicates(KEY, keep="last"), on=KEY, how="left")
+        mentions = pd.concat([*self._candidates, *self._verdicts], ignore_index=True)
+        last_mentions = pd.Series(mentions.index).groupby([mentions[key] for key in KEY], sort=False).max()
+        return mentions.iloc[last_mentions.to_numpy()].astype(object).reset_index(drop=True)
 
     def _drop(
         self, samples: pd.DataFrame, unwanted: pd.Series, noted: str, recorded: str, details: pd.Series | None = None

@@ -62,7 +62,7 @@ class GeneSets:
 
     def within(self, genes: Iterable[str]) -> "GeneSets":
         """The same sets over a smaller universe."""
-        keep = np.flatnonzero(pd.Index(self.universe).isin(list(genes)))
+        keep = np.flatnonzero(pd.Index(self.universe, dtype=object).isin(list(genes)))
         return GeneSets(self.names, self.universe[keep], self.members[:, keep])
 
 

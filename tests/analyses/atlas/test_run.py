@@ -10,6 +10,7 @@ from exprlake.analyses.atlas import stored as atlas_stored
 from exprlake.analyses.atlas.stored import similarity_matrix
 from exprlake.cluster import planner
 from exprlake.compendium.reader import Reader
+from exprlake.lake.storage import SCRATCH_FOLDER
 from tests.builders import files_of, fill, matrix, stored
 from tests.oracles.dense_svd import assert_agrees, centred, mean_over_pairs
 
@@ -93,10 +94,11 @@ def test_spark_gives_the_same(filled, spark):
 def test_each_pass_reads_each_value_once(filled, monkeypatch, settings):
     read = Reader.read
     sizes = []
+    scratch_sizes = []
 
     def counting(self, *arguments, **options):
         values = read(self, *arguments, **options)
-        sizes.append(values.size)
+        (scratch_sizes if self.files[0].table == SCRATCH_FOLDER else sizes).append(values.size)
         return values
 
     monkeypatch.setattr(Reader, "read", counting)
@@ -105,6 +107,8 @@ def test_each_pass_reads_each_value_once(filled, monkeypatch, settings):
     # A correction reads for its profiles and its validation too, and its later passes read the scratch store.
     passes = 3 if result.facts["imputed"] else result.facts["passes"]
     assert sum(sizes) <= (passes + 0.15) * 480 * 1300
+    scratch_passes = result.facts["passes"] - 1 if result.facts["imputed"] else 0
+    assert sum(scratch_sizes) == scratch_passes * 480 * 1300
 
 
 def test_a_study_processed_otherwise_is_normalised_and_leaves_no_scratch(lake, compendium):

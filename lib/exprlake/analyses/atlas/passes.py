@@ -21,7 +21,6 @@ from exprlake.analyses.context import Context
 from exprlake.cluster import planner
 from exprlake.compendium.align import Aligned
 from exprlake.compendium.reader import Reader
-from exprlake.compendium.scratch import Scratch
 from exprlake.compendium.studies import RATIO_SCALES
 from exprlake.lake.storage import DataFile, Writer
 from exprlake.stats.centring import centre, subtract, subtract_and_sum
@@ -66,19 +65,15 @@ class Tile:
     """Its rows of the sample table."""
     study_s: np.ndarray
     reader: Reader
-    prepared: str | None = None
-    """The scratch file of its prepared values, once there is one."""
+    """After the first pass, it reads the prepared values."""
 
     @property
     def size(self) -> int:
         return len(self.rows) * self.reader.shape[1]
 
-    def centred(self, scratch: Scratch, means_g: np.ndarray) -> np.ndarray:
-        """Its values as they are decomposed: prepared, less these means, and with 0 in any gaps."""
-        if self.prepared:
-            values_sg = scratch.get(self.prepared).reshape(self.reader.shape).copy()
-        else:
-            values_sg = self.reader.read()
+    def centred(self, means_g: np.ndarray) -> np.ndarray:
+        """Its values less these means, and with 0 in any gaps."""
+        values_sg = self.reader.read()
         subtract(values_sg, means_g)
         return values_sg
 
@@ -119,7 +114,8 @@ class _FirstSums(NamedTuple):
     totals: np.ndarray
     missing_g: np.ndarray
     product_gb: np.ndarray
-    prepared: list[str | None]
+    prepared: list[Reader]
+    """For each tile, its prepared values. Empty if preparing changes nothing."""
 
 
 class Passes:
@@ -136,7 +132,6 @@ class Passes:
         self.context = context
         self.samples = aligned.samples
         self.preparation = preparation
-        self.scratch = Scratch(context.writer)
         self.count = 0
         study_s = pd.factorize(aligned.samples["study"])[0]
         self.tiles = tiles_of(aligned.reader, study_s, group_s)
@@ -151,10 +146,11 @@ class Passes:
         """The first pass. It centres by the sketch's means, and then corrects its sums to the true ones."""
         basis_gb = self.solver.basis
         assert basis_gb is not None
-        task = partial(_first_pass, self.preparation, self.scratch, self._means_g, basis_gb, in_subset_s)
+        task = partial(_first_pass, self.preparation, self.context.writer, self._means_g, basis_gb, in_subset_s)
         cost = 4 if self.preparation.changes_values else 1
         sums = self.context.reduce(task, self.tiles, _add_first_sums, self._label(), self._sizes(cost))
-        self.tiles = [replace(tile, prepared=path) for tile, path in zip(self.tiles, sums.prepared, strict=True)]
+        if sums.prepared:
+            self.tiles = [replace(tile, reader=reader) for tile, reader in zip(self.tiles, sums.prepared, strict=True)]
 
         # Each has a row for the samples outside the subset, and one for those in it.
         counts, totals, squares = sums.totals
@@ -178,7 +174,7 @@ class Passes:
     def converge(self) -> None:
         """Make as many passes as the components need."""
         while self.solver.basis is not None:
-            task = partial(_multiply, self.scratch, self._means_g, self.solver.basis)
+            task = partial(_multiply, self._means_g, self.solver.basis)
             self.solver.absorb(self.context.reduce(task, self.tiles, np.add, self._label(), self._sizes()))
 
     def score(
@@ -223,29 +219,29 @@ def _sketch(preparation: Preparation, components: int, seed: int, tile: Tile) ->
 
 def _first_pass(
     preparation: Preparation,
-    scratch: Scratch,
+    writer: Writer,
     means_g: np.ndarray,
     basis_gb: np.ndarray,
     in_subset_s: np.ndarray,
     tile: Tile,
 ) -> _FirstSums:
     values_sg = tile.reader.read()
-    prepared = None
+    prepared = []
     filled_g = np.count_nonzero(np.isnan(values_sg), axis=0) if preparation.correction else 0
     if preparation.changes_values:
         preparation.apply(values_sg, tile.study_s)
-        prepared = scratch.put([values_sg])
+        prepared.append(Reader.of_scratch_copy(writer, values_sg))
     totals = subtract_and_sum(values_sg, means_g, in_subset_s[tile.rows].astype(np.int64))
     missing_g = filled_g + len(values_sg) - totals[0].sum(axis=0).astype(int)
-    return _FirstSums(totals, missing_g, multiply(values_sg, basis_gb), [prepared])
+    return _FirstSums(totals, missing_g, multiply(values_sg, basis_gb), prepared)
 
 
 def _add_first_sums(first: _FirstSums, second: _FirstSums) -> _FirstSums:
     return _FirstSums(*map(operator.add, first, second))
 
 
-def _multiply(scratch: Scratch, means_g: np.ndarray, basis_gb: np.ndarray, tile: Tile) -> np.ndarray:
-    return multiply(tile.centred(scratch, means_g), basis_gb)
+def _multiply(means_g: np.ndarray, basis_gb: np.ndarray, tile: Tile) -> np.ndarray:
+    return multiply(tile.centred(means_g), basis_gb)
 
 
 @dataclass(frozen=True)
@@ -258,7 +254,7 @@ class _Scorer:
 
     def __call__(self, task: tuple[Tile, pa.Table]) -> Scored:
         tile, keys = task
-        centred_sg = tile.centred(Scratch(self.writer), self.means_g)
+        centred_sg = tile.centred(self.means_g)
         scores_sk = centred_sg @ self.loadings_gk
         samples, components = scores_sk.shape
         keys = keys.take(np.repeat(np.arange(samples), components))

@@ -233,10 +233,12 @@ def _compare(
     if len(columns_a) < MIN_SHARED_GENES:
         return []
     is_one_part = (a.study, a.key) == (b.study, b.key)
-    values_a = a.reader.read(columns_a[:max_genes])
-    values_b = values_a if is_one_part else b.reader.read(columns_b[:max_genes])
+    drawn = np.argsort(columns_a[:max_genes])  # those with the smallest hashes, in the order that is quickest to read
+    values_a = a.reader.read(columns_a[drawn])
+    values_b = values_a if is_one_part else b.reader.read(columns_b[drawn])
     measured_g = ~np.isnan(values_a).all(axis=0) & ~np.isnan(values_b).all(axis=0)
-    correlations = unit_profiles(values_a[:, measured_g]) @ unit_profiles(values_b[:, measured_g]).T
+    profiles_a, profiles_b = (unit_profiles(values.compress(measured_g, axis=1)) for values in (values_a, values_b))
+    correlations = profiles_a @ profiles_b.T
     if is_one_part:
         np.fill_diagonal(correlations, np.nan)
     matches = matching_pairs(correlations, rule, same_study=a.study == b.study)
