@@ -195,6 +195,25 @@ class SummaryCache:
         ]
         return Summaries(files, computed=len(requests))
 
+    def summarise_jointly(
+        self, kind: SummaryKind[Summary], compute: Callable[[], Summary], views: Sequence[StudyView], settings: Any
+    ) -> Summary:
+        """One summary of several views, from the cache if it is there and else from ``compute()``.
+
+        That runs on the driver, and may start stages. ``settings`` is all else that can change its answer.
+        """
+        fingerprint = content_hash((kind.name, kind.version, settings, [view.fingerprint for view in views]))
+        for slot, file, fingerprints in self._stored(kind):
+            if fingerprint in fingerprints:
+                self._read.add(slot)
+                return SummaryFile(kind, self.snapshot.storage, file, {fingerprint: [0]}).load()[0]
+
+        summary = compute()
+        stored = _store(self.writer, _rows_of(kind.name, views[0], fingerprint, summary))
+        if isinstance(stored, DataFile):
+            self._written[f"{kind.name}/{self.owner}/{stored.name}"] = stored
+        return summary
+
     def changes(self) -> Changes:
         """The new files, and the dropping of those that this analysis has outgrown or whose studies are gone."""
         stored = self.snapshot.slots.get(SUMMARIES.name, {})
@@ -233,7 +252,7 @@ def _runs(sizes: Sequence[float]) -> list[range]:
 
 @dataclass(frozen=True)
 class _Summariser:
-    """The task: summarise a batch of views, and store them as one file with a row for each array."""
+    """The task: summarise a batch of views, and store them as one file."""
 
     kind: str
     function: Callable[[StudyView, Any], Any]
@@ -243,14 +262,26 @@ class _Summariser:
         rows = []
         readers = read_together([request.view.reader for request in batch])
         for (fingerprint, view, argument), reader in zip(batch, readers, strict=True):
-            identity = {"kind": self.kind, "study": view.study, "source": view.source, "fingerprint": fingerprint}
-            for name, value in self.function(replace(view, reader=reader), argument)._asdict().items():
-                array = np.asarray(value)
-                assert not array.dtype.hasobject, f"{self.kind}.{name} must be numbers or fixed-width text"
-                layout = {"field": name, "dtype": array.dtype.str, "shape": array.shape}
-                rows.append(identity | layout | {"data": array.tobytes()})
-        table = pa.Table.from_pylist(rows, SUMMARIES.schema)
-        return self.writer.write_groups(SUMMARIES.name, [table], {}, **_PARQUET) if self.writer else table
+            summary = self.function(replace(view, reader=reader), argument)
+            rows += _rows_of(self.kind, view, fingerprint, summary)
+        return _store(self.writer, rows)
+
+
+def _rows_of(kind: str, view: StudyView, fingerprint: str, summary: Any) -> list[dict[str, Any]]:
+    """A row of ``summaries`` for each of the summary's arrays."""
+    identity = {"kind": kind, "study": view.study, "source": view.source, "fingerprint": fingerprint}
+    rows = []
+    for name, value in summary._asdict().items():
+        array = np.asarray(value)
+        assert not array.dtype.hasobject, f"{kind}.{name} must be numbers or fixed-width text"
+        rows.append(identity | {"field": name, "dtype": array.dtype.str, "shape": array.shape, "data": array.tobytes()})
+    return rows
+
+
+def _store(writer: Writer | None, rows: list[dict[str, Any]]) -> DataFile | pa.Table:
+    """The file of these rows or, for a query, the rows themselves."""
+    table = pa.Table.from_pylist(rows, SUMMARIES.schema)
+    return writer.write_groups(SUMMARIES.name, [table], {}, **_PARQUET) if writer else table
 
 
 def content_hash(value: Any) -> str:

@@ -138,6 +138,28 @@ def test_unchanged_cohorts_are_reused_and_the_result_is_that_of_a_fresh_run(smal
         assert set(computed) == {"A"}
 
 
+def test_random_seeds_run_again_only_when_their_cohorts_or_settings_change(small, tmp_path, monkeypatch):
+    monkeypatch.setattr(run, "LARGEST_COHORTS", 2)
+    null = SeedSets._null
+    nulls = []
+    monkeypatch.setattr(SeedSets, "_null", lambda *given: nulls.append(given) or null(*given))
+    settings = QUICK | {"where": "true"}
+    xl.metagene(small, **settings)
+
+    reusing = xl.metagene(ingest(small, cohort("E", samples=40)), **settings)
+    assert len(nulls) == 1
+    earlier = cohort("A"), cohort("B", decoy=True), cohort("C", "breast"), cohort("D", "breast")
+    fresh = ingest(xl.Lake(tmp_path / "fresh"), *earlier, cohort("E", samples=40))
+    assert_same_results(reusing, xl.metagene(fresh, **settings))
+
+    nulls.clear()
+    xl.metagene(ingest(small, cohort("F", samples=100)), **settings)
+    others = [{"seed": 1}, {"direction": "down"}, {"within": "sex"}, {"least_variable": 0.2}, {"seed_genes": SEEDS[1:]}]
+    for other in others:
+        xl.metagene(small, name=next(iter(other)), **settings | other)
+    assert len(nulls) == 1 + len(others)
+
+
 def test_all_cohorts_rank_the_genes_though_only_the_largest_have_networks(small, monkeypatch):
     whole = xl.metagene(small, where="true", **QUICK)
     monkeypatch.setattr(run, "LARGEST_COHORTS", 2)

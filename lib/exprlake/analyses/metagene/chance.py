@@ -6,6 +6,7 @@ their *best* gene's score. So random seeds give a signature with any gene in it 
 Axes are ``b`` the seed sets, of which row 0 is the real seeds, and ``k`` the seeds of a set.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
@@ -13,11 +14,12 @@ from typing import NamedTuple
 import numpy as np
 
 from exprlake.analyses.context import Context
-from exprlake.analyses.metagene.cohorts import CohortLabels, CohortReader
+from exprlake.analyses.metagene.cohorts import COHORT_SETTINGS, CohortLabels, CohortReader
 from exprlake.analyses.metagene.settings import MetageneSettings
 from exprlake.analyses.signatures.cohorts import Cohorts
 from exprlake.cluster import planner
 from exprlake.compendium.align import StudyView
+from exprlake.compendium.summaries import Summary, SummaryKind
 from exprlake.stats import metagene as stats
 from exprlake.stats.permutation import add_one_p
 from exprlake.stats.streams import stream
@@ -55,6 +57,10 @@ class Null(NamedTuple):
         return float(self.best_b[-int(level * (len(self.best_b) + 1))])
 
 
+class _Agreement(NamedTuple):
+    agrees_bk: np.ndarray
+
+
 @dataclass(frozen=True)
 class SeedSets:
     """The real seeds and random sets like them, as features of a gene-level alignment."""
@@ -89,13 +95,37 @@ class SeedSets:
 
     def without_strays(self, context: Context[MetageneSettings]) -> "SeedSets":
         """With -1 in place of each seed whose pooled correlation with the others of its set is negative."""
-        size = 10 * len(np.unique(self.sets_bk)) * sum(len(view.rows) for view in self.cohorts.views)
-        task = partial(_seed_correlations, self.reader, self.sets_bk)
-        (correlation_bkk,) = context.reduce(task, self._tasks(), _add, "Comparing the seeds", size)
-        return SeedSets(self.cohorts, self.reader, np.where(stats.agreeing_seeds(correlation_bkk), self.sets_bk, -1))
+        agreement = self._cached(context, SummaryKind("seed agreement", _Agreement), self._agreement)
+        return SeedSets(self.cohorts, self.reader, np.where(agreement.agrees_bk, self.sets_bk, -1))
 
     def null(self, context: Context[MetageneSettings]) -> Null:
         """Score every gene from every set."""
+        return self._cached(context, SummaryKind("random seeds", Null), self._null)
+
+    def _cached(
+        self,
+        context: Context[MetageneSettings],
+        kind: SummaryKind[Summary],
+        compute: Callable[[Context[MetageneSettings]], Summary],
+    ) -> Summary:
+        """These are the largest cohorts, which a new study seldom joins."""
+        settings = self.reader.settings
+        inputs = (
+            self.cohorts.aligned.features,
+            self.reader.is_seed_g,
+            self.sets_bk,
+            CohortLabels.of(self.cohorts, settings.within),
+            settings.model_dump(include=COHORT_SETTINGS | {"direction"}),
+        )
+        return context.cache.summarise_jointly(kind, partial(compute, context), self.cohorts.views, inputs)
+
+    def _agreement(self, context: Context[MetageneSettings]) -> _Agreement:
+        size = 10 * len(np.unique(self.sets_bk)) * sum(len(view.rows) for view in self.cohorts.views)
+        task = partial(_seed_correlations, self.reader, self.sets_bk)
+        (correlation_bkk,) = context.reduce(task, self._tasks(), _add, "Comparing the seeds", size)
+        return _Agreement(stats.agreeing_seeds(correlation_bkk))
+
+    def _null(self, context: Context[MetageneSettings]) -> Null:
         tasks = self._tasks()
         sizes = [len(view.rows) * len(self.reader.gene_g) for view, _ in tasks]
         packs = [tasks[run.start : run.stop] for run in planner.pack(sizes)]

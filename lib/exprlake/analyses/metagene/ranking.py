@@ -246,15 +246,14 @@ class Ranking:
 
     def by_type(self) -> pd.DataFrame:
         """The rows of ``TYPES``."""
-        t, g = np.nonzero(~np.isnan(self._mean_gt.T))
-        order = np.lexsort((-self._mean_gt[g, t], t))
-        t = t[order]
-        g = g[order]
+        best_first_tg = np.argsort(-self._mean_gt.T, axis=1, kind="stable")
+        t, place = np.nonzero(~np.isnan(np.take_along_axis(self._mean_gt.T, best_first_tg, axis=1)))
+        g = best_first_tg[t, place]
         return pd.DataFrame(
             {
-                "tumour_type": np.array(self.types, dtype=object)[t],
-                "gene": self._aligned.genes[g],
-                "feature": self._aligned.features[g],
+                "tumour_type": pd.Index(self.types).take(t),
+                "gene": pd.Index(self._aligned.genes).take(g),
+                "feature": pd.Index(self._aligned.features).take(g),
                 "meta_connectivity": self._mean_gt[g, t],
                 "cohorts": self._cohorts_gt[g, t],
                 "lowest": self._lowest_gt[g, t],

@@ -236,7 +236,7 @@ def _derivation_sentences(results: Results, facts: dict[str, Any], settings: Met
     deriving = facts["deriving"]
     origin = (
         f"{counted(len(facts['seeds']), 'seed')} in {counted(deriving['cohorts'], 'cohort')} "
-        f"({counted(deriving['samples'], 'sample')}; {', '.join(facts['types'])})"
+        f"({counted(deriving['samples'], 'sample')}; {few(facts['types'], 10)})"
     )
     if chosen.empty:
         reason = "passes the cut" if settings.by_connectivity else "follows them more closely than random seeds allow"

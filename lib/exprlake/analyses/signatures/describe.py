@@ -54,7 +54,8 @@ def scoring_sentence(methods: Sequence[str]) -> str:
 def ratio_words(row: Any, prefix: str = "") -> str:
     """A row's hazard ratio with its limits and p-value."""
     ratio, lower, upper, p = (row[prefix + column] for column in _RATIO)
-    return f"{ratio:.2f} (95% limits {lower:.2f} to {upper:.2f}, p = {p:.2g})"
+    p_words = "p < 1e-300" if p < 1e-300 else f"p = {p:.2g}"
+    return f"{ratio:.2f} (95% limits {lower:.2f} to {upper:.2f}, {p_words})"
 
 
 def write_figures(path: str, charts: Sequence[Chart]) -> None:
