@@ -57,6 +57,11 @@ def command(*arguments: object) -> tuple[float, float]:
     return measured([sys.executable, "-m", "exprlake", *arguments])
 
 
+def confined_to(cores: int) -> list[str]:
+    """What to put before a program, so that it and all that it starts use only so many cores."""
+    return ["taskset", "--cpu-list", f"0-{cores - 1}"]
+
+
 def measured(arguments: Sequence[object]) -> tuple[float, float]:
     """Wall seconds of a program, and peak gigabytes of all its processes."""
     usage = usage_of(arguments)

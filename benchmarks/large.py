@@ -3,10 +3,11 @@
 Each study is a Parquet file of tumours and normals of one of 20 tissues, with the demo's planted programmes and
 follow-up. Jobs run with their defaults and the demo's 84 gene sets. CPU time and memory are sampled five times a
 second over the command's processes: the driver is Python's, and a task's is the largest of the workers'. A job too
-small for Spark has no tasks. Only the sizes and commands that have been measured are listed.
+small for Spark has no tasks. At full size each command runs a second time, confined to one core, JVM and all.
 """
 
 import json
+import os
 import shutil
 import sys
 from dataclasses import asdict, dataclass
@@ -17,13 +18,14 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from benchmarks.harness import Usage, usage_of
+from benchmarks.harness import CORES, confined_to, usage_of
 from exprlake.demo.simulate import ACTIVITY, LOG_HAZARD_PER_SD
 from exprlake.demo.truth import PROGRAMME_SIZE, Truth, pathways, plant
 from exprlake.formats.gene_sets import write_gmt
 from exprlake.stats.streams import stream
 
 RESULTS = Path(__file__).with_name("results") / "large"
+ONE_CORE = "-one-core"
 TISSUES = 20
 SETS = ("--gene-sets", "pathways.gmt")
 COMMANDS = {
@@ -99,19 +101,23 @@ def _write_study(folder: Path, name: str, tissue: int, truth: Truth, level_tg: n
     }
 
 
-def run_command(folder: Path, command: str, *more: str) -> Usage:
-    return usage_of([sys.executable, "-m", "exprlake", command, "--lake", "lake", *COMMANDS[command], *more], folder)
-
-
 def measure(name: str, folder: Path) -> None:
     """Store each command's usage as it ends. Co-expression needs datasets of 16 samples, which the tall ones lack."""
     write_compendium(folder, SIZES[name])
+    os.sync()
+    cores_by_run = {name: CORES} if name.endswith("tenth") else {name: CORES, name + ONE_CORE: 1}
+    usages: dict[str, dict] = {run: {} for run in cores_by_run}
     RESULTS.mkdir(exist_ok=True)
-    usages = {}
-    for command in COMMANDS:
-        if command != "coexpression" or name.startswith("wide"):
-            usages[command] = asdict(run_command(folder, command))
-            print(name, command, usages[command], flush=True)
-            (RESULTS / f"{name}.json").write_text(json.dumps(usages, indent=1) + "\n")
+    for command, options in COMMANDS.items():
+        if command == "coexpression" and not name.startswith("wide"):
+            continue
+        for run, cores in cores_by_run.items():
+            arguments = [*confined_to(cores), sys.executable, "-m", "exprlake", command, "--lake", run, *options]
+            usages[run][command] = asdict(usage_of(arguments, folder))
+            print(run, command, usages[run][command], flush=True)
+            (RESULTS / f"{run}.json").write_text(json.dumps(usages[run], indent=1) + "\n")
         if command == "ingest":
             shutil.rmtree(folder / "studies")
+            for run in cores_by_run.keys() - {name}:  # two lakes of links to the same files fit the page cache
+                shutil.rmtree(folder / run)
+                shutil.copytree(folder / name, folder / run, copy_function=os.link)

@@ -13,9 +13,9 @@ INTRODUCTION = """# Benchmarks
 
 `make bench` regenerates this page, `make bench JOBS=differential` one section of it, and `make bench JOBS=real` one
 column of [width](#width). `make bench JOBS=wide` measures one [large](#large) compendium. The R peers come from Debian
-(`benchmarks/debian-packages.txt`). Each peer runs beside exprlake in one run, on the same data and one thread. Times
-are core-seconds: a whole command's wall time, Spark's start included, is multiplied by the number of cores. Memory is
-the peak over all of the command's processes.
+(`benchmarks/debian-packages.txt`), and use OpenBLAS. Each peer runs beside exprlake in one run, on the same data and
+one thread. Times are core-seconds: a whole command's wall time, Spark's start included, is multiplied by the number of
+cores. Memory is the peak over all of the command's processes.
 """
 
 
@@ -34,9 +34,10 @@ def _job_section(path: Path) -> str:
 def _large_section() -> str:
     rows = []
     for name, size in large.SIZES.items():
-        usages, tenths = _usages(name), _usages(f"{name}-tenth")
+        usages, tenths, on_one_core = (_usages(name + ending) for ending in ("", "-tenth", large.ONE_CORE))
         for command, usage in usages.items():
             growth = f"{usage.cpu_seconds / tenths[command].cpu_seconds:.1f}" if command in tenths else ""
+            speed_up = f"{on_one_core[command].seconds / usage.seconds:.2f}" if command in on_one_core else ""
             rows.append(
                 [
                     str(size) if command == "ingest" else "",
@@ -44,13 +45,15 @@ def _large_section() -> str:
                     _duration(usage.seconds),
                     _duration(usage.cpu_seconds),
                     growth,
+                    speed_up,
                     f"{usage.driver_cpu_seconds / usage.cpu_seconds:.0%}",
                     f"{usage.driver_gigabytes:.1f} GB",
                     f"{usage.task_gigabytes:.1f} GB" if usage.task_gigabytes else "",
                 ]
             )
-    headings = ["Compendium", "Command", "Wall", "CPU", "Times a tenth's CPU", "Driver's share", "Driver", "Task"]
-    return f"## large\n\n{large.__doc__.strip()}\n\n{_table(headings, '|---|---|' + '--:|' * 6, rows)}"
+    headings = ["Compendium", "Command", "Wall", "CPU", "Times a tenth's CPU", "Times as fast as one core"]
+    headings += ["Driver's share", "Driver", "Task"]
+    return f"## large\n\n{large.__doc__.strip()}\n\n{_table(headings, '|---|---|' + '--:|' * 7, rows)}"
 
 
 def _usages(name: str) -> dict[str, Usage]:

@@ -13,7 +13,7 @@ from pathlib import Path
 import pandas as pd
 
 import exprlake as xl
-from benchmarks.harness import CORES, Row, measured
+from benchmarks.harness import CORES, Row, confined_to, measured
 from benchmarks.large import Size, write_compendium
 
 STUDIES = 500
@@ -60,8 +60,7 @@ def _refresh(folder: Path, jobs: tuple[str, ...], sheets: str = "", cores: int =
 
     lake = xl.Lake(folder / "lake")
     earlier_runs = lake.snapshot().number if (folder / "lake").exists() else 0
-    confined = ["taskset", "--cpu-list", f"0-{cores - 1}"]
-    whole, _ = measured([*confined, sys.executable, "-m", "exprlake", "refresh", folder / "pipeline.toml"])
+    whole, _ = measured([*confined_to(cores), sys.executable, "-m", "exprlake", "refresh", folder / "pipeline.toml"])
     runs = lake.snapshot().runs[earlier_runs:]
     seconds = {run.job: (run.finished - run.started).total_seconds() for run in runs}
     return seconds | {"The whole command for those five": whole}
