@@ -3,28 +3,16 @@
 import importlib
 import json
 import pkgutil
-import platform
-import re
 import sys
 import tempfile
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-import psutil
-
 from benchmarks import jobs, large, width
-from benchmarks.harness import CORES
+from benchmarks.harness import machine
 from benchmarks.page import PAGE, RESULTS, page
 from benchmarks.shapes import SHAPES
-
-
-def machine() -> str:
-    cpuinfo = Path("/proc/cpuinfo")
-    model = re.search(r"model name\s*: (.*)", cpuinfo.read_text()) if cpuinfo.exists() else None
-    return (
-        f"{CORES} cores of {model[1] if model else platform.machine()}, {psutil.virtual_memory().total / 2**30:.0f} GiB"
-    )
 
 
 def measure(name: str, scratch: Path) -> tuple[Path, dict[str, Any]]:

@@ -2,6 +2,8 @@
 
 import contextlib
 import os
+import platform
+import re
 import resource
 import subprocess
 import sys
@@ -39,6 +41,19 @@ class Row:
     goal: float | None = None
     """The ratio aimed for."""
     gigabytes: float | None = None
+
+
+def machine() -> str:
+    """The cores and memory in words. Virtual machines give many processors one name, so the vector width is added."""
+    cpuinfo = Path("/proc/cpuinfo")
+    details = cpuinfo.read_text() if cpuinfo.exists() else ""
+    model = re.search(r"model name\s*: (.*)", details)
+    processor = model[1] if model else platform.machine()
+    if "avx512f" in details:
+        processor += " with AVX-512"
+    elif "avx2" in details:
+        processor += " with AVX2"
+    return f"{CORES} cores of {processor}, {psutil.virtual_memory().total / 2**30:.0f} GiB"
 
 
 def one_core(work: Callable[[], object], repeats: int = 3) -> float:

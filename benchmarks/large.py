@@ -18,7 +18,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from benchmarks.harness import CORES, confined_to, usage_of
+from benchmarks.harness import CORES, confined_to, machine, usage_of
 from exprlake.demo.simulate import ACTIVITY, LOG_HAZARD_PER_SD
 from exprlake.demo.truth import PROGRAMME_SIZE, Truth, pathways, plant
 from exprlake.formats.gene_sets import write_gmt
@@ -115,7 +115,8 @@ def measure(name: str, folder: Path) -> None:
             arguments = [*confined_to(cores), sys.executable, "-m", "exprlake", command, "--lake", run, *options]
             usages[run][command] = asdict(usage_of(arguments, folder))
             print(run, command, usages[run][command], flush=True)
-            (RESULTS / f"{run}.json").write_text(json.dumps(usages[run], indent=1) + "\n")
+            stored = {"machine": machine(), "usages": usages[run]}
+            (RESULTS / f"{run}.json").write_text(json.dumps(stored, indent=1) + "\n")
         if command == "ingest":
             shutil.rmtree(folder / "studies")
             for run in cores_by_run.keys() - {name}:  # two lakes of links to the same files fit the page cache

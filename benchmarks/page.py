@@ -1,6 +1,7 @@
 """docs/benchmarks.md, from the stored results."""
 
 import json
+from collections.abc import Iterable
 from pathlib import Path
 
 from benchmarks import large, width
@@ -53,12 +54,14 @@ def _large_section() -> str:
             )
     headings = ["Compendium", "Command", "Wall", "CPU", "Times a tenth's CPU", "Times as fast as one core"]
     headings += ["Driver's share", "Driver", "Task"]
-    return f"## large\n\n{large.__doc__.strip()}\n\n{_table(headings, '|---|---|' + '--:|' * 7, rows)}"
+    table = _table(headings, "|---|---|" + "--:|" * 7, rows)
+    machines = _machines(json.loads(file.read_text()) for file in sorted(large.RESULTS.glob("*.json")))
+    return f"## large\n\n{large.__doc__.strip()}\n\nMeasured on {machines}.\n\n{table}"
 
 
 def _usages(name: str) -> dict[str, Usage]:
     file = large.RESULTS / f"{name}.json"
-    stored = json.loads(file.read_text()) if file.exists() else {}
+    stored = json.loads(file.read_text())["usages"] if file.exists() else {}
     return {command: Usage(**usage) for command, usage in stored.items()}
 
 
@@ -72,9 +75,13 @@ def _width_section() -> str:
     labels = dict.fromkeys(label for timings in longest_first for label in timings)
     rows = [[label, *(_ways_in([timings.get(label) for timings in column]) for column in columns)] for label in labels]
     legend = "\n".join(f"- `{name}`: {SHAPES[name].description}" for name in stored)
-    machines = "; ".join(dict.fromkeys(each["machine"] for each in stored.values()))
+    machines = _machines(stored.values())
     table = _table(["Step", *(f"`{name}`" for name in stored)], "|---|" + "--:|" * len(stored), rows)
     return f"## width\n\n{width.__doc__.strip()}\n\n{legend}\n\nMeasured on {machines}.\n\n{table}"
+
+
+def _machines(results: Iterable[dict]) -> str:
+    return "; ".join(dict.fromkeys(result["machine"] for result in results))
 
 
 def _table(headings: list[str], rule: str, rows: list[list[str]]) -> str:
