@@ -3,7 +3,9 @@
 Each study is a Parquet file of tumours and normals of one of 20 tissues, with the demo's planted programmes and
 follow-up. Jobs run with their defaults and the demo's 84 gene sets. CPU time and memory are sampled five times a
 second over the command's processes: the driver is Python's, and a task's is the largest of the workers'. A job too
-small for Spark has no tasks. At full size each command runs a second time, confined to one core, JVM and all.
+small for Spark has no tasks. Each command is confined to two cores, JVM and all, and at full size it runs again on one.
+The serial share is the part of the time on one core that the second core does not halve. It includes the 4 to 5 seconds
+in which Python and Spark start.
 """
 
 import json
@@ -18,7 +20,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from benchmarks.harness import CORES, confined_to, machine, usage_of
+from benchmarks.harness import confined_to, machine, usage_of
 from exprlake.demo.simulate import ACTIVITY, LOG_HAZARD_PER_SD
 from exprlake.demo.truth import PROGRAMME_SIZE, Truth, pathways, plant
 from exprlake.formats.gene_sets import write_gmt
@@ -105,7 +107,7 @@ def measure(name: str, folder: Path) -> None:
     """Store each command's usage as it ends. Co-expression needs datasets of 16 samples, which the tall ones lack."""
     write_compendium(folder, SIZES[name])
     os.sync()
-    cores_by_run = {name: CORES} if name.endswith("tenth") else {name: CORES, name + ONE_CORE: 1}
+    cores_by_run = {name: 2} if name.endswith("tenth") else {name: 2, name + ONE_CORE: 1}
     usages: dict[str, dict] = {run: {} for run in cores_by_run}
     RESULTS.mkdir(exist_ok=True)
     for command, options in COMMANDS.items():

@@ -38,7 +38,7 @@ def _large_section() -> str:
         usages, tenths, on_one_core = (_usages(name + ending) for ending in ("", "-tenth", large.ONE_CORE))
         for command, usage in usages.items():
             growth = f"{usage.cpu_seconds / tenths[command].cpu_seconds:.1f}" if command in tenths else ""
-            speed_up = f"{on_one_core[command].seconds / usage.seconds:.2f}" if command in on_one_core else ""
+            scaling = _scaling(usage, on_one_core[command]) if command in on_one_core else ["", ""]
             rows.append(
                 [
                     str(size) if command == "ingest" else "",
@@ -46,17 +46,24 @@ def _large_section() -> str:
                     _duration(usage.seconds),
                     _duration(usage.cpu_seconds),
                     growth,
-                    speed_up,
+                    *scaling,
                     f"{usage.driver_cpu_seconds / usage.cpu_seconds:.0%}",
                     f"{usage.driver_gigabytes:.1f} GB",
                     f"{usage.task_gigabytes:.1f} GB" if usage.task_gigabytes else "",
                 ]
             )
     headings = ["Compendium", "Command", "Wall", "CPU", "Times a tenth's CPU", "Times as fast as one core"]
-    headings += ["Driver's share", "Driver", "Task"]
-    table = _table(headings, "|---|---|" + "--:|" * 7, rows)
+    headings += ["Serial share", "Driver's share of CPU", "Driver", "Task"]
+    table = _table(headings, "|---|---|" + "--:|" * 8, rows)
     machines = _machines(json.loads(file.read_text()) for file in sorted(large.RESULTS.glob("*.json")))
     return f"## large\n\n{large.__doc__.strip()}\n\nMeasured on {machines}.\n\n{table}"
+
+
+def _scaling(on_two_cores: Usage, on_one_core: Usage) -> list[str]:
+    """The speed-up over one core, and the serial share that Amdahl's law infers from it."""
+    speed_up = on_one_core.seconds / on_two_cores.seconds
+    serial_share = 2 / speed_up - 1
+    return [f"{speed_up:.2f}", f"{serial_share:.0%}"]
 
 
 def _usages(name: str) -> dict[str, Usage]:
