@@ -1,6 +1,7 @@
 """Tests run tasks in their own process unless they ask for ``spark``, which keeps the suite quick."""
 
 import fcntl
+import math
 import os
 import re
 import shutil
@@ -9,6 +10,8 @@ import pytest
 
 import exprlake as xl
 from exprlake.cli import main
+from exprlake.cluster.executors import Executors
+from exprlake.cluster.planner import total_of
 from exprlake.cluster.session import ONE_THREAD, start_session
 from exprlake.demo.simulate import simulate
 from tests.builders import files_of, pipeline_of_every_job
@@ -46,6 +49,20 @@ def pytest_collection_modifyitems(items):
 @pytest.fixture(scope="session")
 def spark():
     return start_session("local[2]")
+
+
+@pytest.fixture
+def stage_sizes(monkeypatch):
+    """The size that the latest stage of each label was given."""
+    sizes = {}
+    run_stage = Executors.map
+
+    def record(self, function, tasks, label, size=math.inf):
+        sizes[label] = total_of(size)
+        return run_stage(self, function, tasks, label, size)
+
+    monkeypatch.setattr(Executors, "map", record)
+    return sizes
 
 
 @pytest.fixture(scope="session")

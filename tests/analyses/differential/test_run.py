@@ -87,6 +87,14 @@ def test_the_sample_level_model_does_not_depend_on_tiles(small, monkeypatch, set
     assert whole.facts["test"] == scheme
 
 
+def test_satterthwaites_test_makes_the_stage_larger(small, stage_sizes):
+    xl.differential(small, df="residual", permutations=0, force=True)
+    label = next(label for label in stage_sizes if label.startswith("Fitting 40 "))
+    without = stage_sizes[label]
+    xl.differential(small, df="satterthwaite", permutations=0, force=True)
+    assert stage_sizes[label] > 2 * without
+
+
 def test_satterthwaites_test_gives_lmertests_row(lake):
     samples, values, _ = lmertest.zero_variances()
     fill(lake, samples, values.set_axis(samples["sample"]).T.rename("G{:03}".format))

@@ -55,6 +55,14 @@ def test_different_subtypes_fail_after_xpn_too(lake, other, seed):
     assert_frame_equal(found[0].frame("predictions"), found[1].frame("predictions"))
 
 
+def test_a_comparison_is_sized_by_the_narrower_cohort(lake, stage_sizes):
+    xl.subtypes(filled(lake, cohort("A"), cohort("B")), **QUICK)
+    both_wide = stage_sizes["Comparing cohorts"]
+    samples, values = cohort("C")
+    xl.subtypes(filled(lake, (samples, values[: len(values) // 2])), where="study != 'B'", **QUICK)
+    assert stage_sizes["Comparing cohorts"] == both_wide / 2
+
+
 def test_noise_gives_no_equivalence_no_signature_and_no_call(lake):
     filled(lake, cohort("A", markers={}), cohort("B", markers={}), cohort("C", markers={}, subtype=""))
     result = xl.subtypes(lake, **QUICK)

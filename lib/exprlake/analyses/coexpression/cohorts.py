@@ -29,7 +29,7 @@ HELD_VALUES = 2**23
 SCORE_COST = 2
 """The time of reading and scoring a value, in values of a stage's size."""
 BACKGROUND_COST = 4
-PRODUCTS_PER_VALUE = 2500
+PRODUCTS_PER_VALUE = 1500
 DATASET_COST = 80
 """Transforming a correlation takes as long as the products of this many samples."""
 _DATASET = "_dataset"

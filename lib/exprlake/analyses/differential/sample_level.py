@@ -33,6 +33,8 @@ CROSS_VALUES = 2**23
 """How many of the design's cross-products (``W'W`` in ``stats.mixed``) are held at once."""
 _COST_OF_A_STEP = 2
 """Of one step of the elimination, over all of a fit's passes, in values passed over."""
+_COST_WITH_SATTERTHWAITE = 3
+"""Of a fit with Satterthwaite's degrees of freedom, in fits without them."""
 
 
 def apply_sample_model(
@@ -48,8 +50,10 @@ def apply_sample_model(
     fitter = _TileFitter(reader, comparison, design, _count_studies(context, comparison), settings, draws)
 
     label = f"Fitting {counted(len(aligned.features), aligned.level)} on {counted(len(samples), 'sample')}"
-    refits = WHOLE_DRAWS if isinstance(fitter.test, Shuffle) else 1
-    cost_of_a_feature = refits * (len(samples) + _COST_OF_A_STEP * len(fitter.model.plan.target))
+    fits = _COST_WITH_SATTERTHWAITE if fitter.satterthwaite else 1
+    if isinstance(fitter.test, Shuffle):
+        fits += WHOLE_DRAWS
+    cost_of_a_feature = fits * (len(samples) + _COST_OF_A_STEP * len(fitter.model.plan.target))
     answers = context.map(fitter, reader.feature_tiles(), label, cost_of_a_feature * len(aligned.features))
     parts = [part for tile in answers for part in tile]
     fitted = pd.concat([part.columns for part in parts], ignore_index=True)

@@ -7,7 +7,7 @@ from exprlake.analyses.subtype_calls.calls import call_cohorts, train_classifier
 from exprlake.analyses.subtype_calls.cohorts import for_comparing, prepare
 from exprlake.analyses.subtype_calls.settings import SubtypesSettings
 from exprlake.analyses.subtypes import tables
-from exprlake.analyses.subtypes.pairs import ComparisonTables, PairComparer, pairs_of
+from exprlake.analyses.subtypes.pairs import ComparisonTables, Pair, PairComparer, pairs_of
 from exprlake.analyses.subtypes.summary import summarise
 from exprlake.compendium.align import Aligned, align
 from exprlake.compendium.tables import INGESTED
@@ -55,7 +55,7 @@ def _compare_pairs(context: Context[SubtypesSettings], aligned: Aligned) -> Comp
 
     pairs = list(pairs_of(labelled, set(largest), settings.min_samples))
     passes = XPN_PASSES + settings.permutations / RELABELLINGS_PER_PASS
-    work = [len(pair.samples) * len(ingested.features) * passes for pair in pairs]
+    work = [len(pair.samples) * _most_shared_features(ingested, pair) * passes for pair in pairs]
     answers = context.map(PairComparer(ingested, derived, settings), pairs, "Comparing cohorts", work)
     skipped = {" with ".join(pair.studies) for pair, answer in zip(pairs, answers, strict=True) if not answer}
     if skipped:
@@ -64,3 +64,11 @@ def _compare_pairs(context: Context[SubtypesSettings], aligned: Aligned) -> Comp
     if not compared:
         return ComparisonTables(pd.DataFrame(), pd.DataFrame(), pd.DataFrame(), pd.DataFrame())
     return ComparisonTables(*(pd.concat(frames, ignore_index=True) for frames in zip(*compared, strict=True)))
+
+
+def _most_shared_features(aligned: Aligned, pair: Pair) -> int:
+    """A pair is compared on the features of both cohorts, which are at most those of the narrower one."""
+    studies = [aligned.studies[name] for name in pair.studies]
+    if aligned.level == "gene":
+        return min(study.genes for study in studies)
+    return min(study.features for study in studies)
