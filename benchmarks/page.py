@@ -14,9 +14,10 @@ INTRODUCTION = """# Benchmarks
 
 `make bench` regenerates this page, `make bench JOBS=differential` one section of it, and `make bench JOBS=real` one
 column of [width](#width). `make bench JOBS=wide` measures one [large](#large) compendium. The R peers come from Debian
-(`benchmarks/debian-packages.txt`), and use OpenBLAS. Each peer runs beside exprlake in one run, on the same data and
-one thread. Times are core-seconds: a whole command's wall time, Spark's start included, is multiplied by the number of
-cores. Memory is the peak over all of the command's processes.
+(`benchmarks/debian-packages.txt`), and use the serial build of OpenBLAS, since affy fails with the threaded one. Each
+peer runs beside exprlake in one run, on the same data and one thread. Times are core-seconds: a whole command's wall
+time, Spark's start included, is multiplied by the number of cores. Memory is the peak over all of the command's
+processes. Ratios as well as times vary with the processor, so each section names its own.
 """
 
 
